@@ -9,7 +9,7 @@ typedef struct marker_walk {
     size_t root_size; /* Of the instant's folder, with its slash. */
     parka_status (*visit)(struct marker_walk *walker, const char *key, parka_error *err);
 
-    buf files;
+    listed_files files;
 } marker_walk;
 
 static parka_status walk_folder(marker_walk *walker, const char *folder, parka_error *err) {

@@ -147,7 +147,7 @@ static parka_status complete(const undo_run *undo, tl_model model, json_t *recor
 
 static parka_status planned_files(undo_run *undo, file_listing *out, parka_error *err) {
     const json_t *requests = json_object_get(undo->plan, "RollbackRequests");
-    buf files = {.mem = undo->a.mem};
+    listed_files files = {.mem = undo->a.mem};
     parka_status rc = PARKA_OK;
     for (size_t i = 0; i < json_array_size(requests); i++) {
         const json_t *request = json_array_get(requests, i), *paths = json_object_get(request, "filesToBeDeleted");

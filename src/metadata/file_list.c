@@ -10,7 +10,8 @@
 typedef struct {
     arena *a;
     col_array partitions;
-    buf entries, files;
+    buf entries;
+    listed_files files;
 } lister;
 
 static parka_status take_partitions(void *self, size_t row, mdt_values values, parka_error *err) {
@@ -36,7 +37,7 @@ static parka_status take_files(void *self, size_t row, mdt_values values, parka_
         if (!file.name) return err_memory(err);
         if (strchr(file.name, '/')) return err_set(err, PARKA_CORRUPT, "the file '%s' leaves its partition", file.name);
         file.parts = file_name_parse(file.name);
-        if (file.parts.kind != FILE_OTHER) BUF_PUSH(&l->files, file);
+        if (file.parts.kind != FILE_OTHER) VEC_PUSH(&l->files, file);
     }
     return PARKA_OK;
 }

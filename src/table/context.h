@@ -1,11 +1,11 @@
-/* What every reader of one operation shares. */
+/* What all the reading of one operation shares: the table's state, schema and keys, and its share of memory. */
 #pragma once
 
 #include "table/files/view.h"
 #include "table/keygen/record_key.h"
 #include "util/budget.h"
 
-/* What a pass over the rows touched, for explaining it. */
+/* What a query read and skipped, for explaining it. "Groups" are row groups. */
 typedef struct {
     atomic_uint_least64_t base_files, log_files, cdc_files, groups_read, groups_skipped, rows_skipped, rows_decoded;
     atomic_uint_least64_t files_ruled_out, keys_compared; /* In a search for given keys. */

@@ -39,10 +39,12 @@ static parka_status check_field(const col_field *columns, const char *role, cons
     char type[COL_TYPE_TEXT_SIZE];
     if (!field || (text_ends(name, ".") && !field->original_name)) return refuse_unknown(columns, role, name, err);
     bool names_folders = !strcmp(role, "partition path");
+
     if (col_is_nested(field) || (names_folders && (field->kind == COL_BINARY || field->kind == COL_FIXED))) {
         return err_set(err, PARKA_UNSUPPORTED, "column '%s' has the type %s, which the %s cannot have", name,
                        col_type_text(field, type), role);
     }
+
     for (size_t i = 0; i < index; i++) {
         if (col_field_at_path(columns, names->at[i], NULL) == field)
             return err_set(err, PARKA_BAD_INPUT, "the %s names '%s' twice", role, name);
@@ -50,6 +52,7 @@ static parka_status check_field(const col_field *columns, const char *role, cons
     return PARKA_OK;
 }
 
+/* Checks the fields that the property `key` lists, and rewrites it with their stored names. */
 static parka_status settle_fields(properties *props, const char *key, const char *role, const col_field *columns,
                                   size_t *count, parka_error *err) {
     text_list names;
@@ -57,6 +60,7 @@ static parka_status settle_fields(properties *props, const char *key, const char
     if (names.count > KEYS_MAX_FIELDS)
         return err_set(err, PARKA_UNSUPPORTED, "the %s has more than %d fields", role, KEYS_MAX_FIELDS);
     for (size_t i = 0; i < names.count; i++) TRY(check_field(columns, role, &names, i, err));
+
     buf exact = {.mem = props->a->mem};
     for (size_t i = 0; i < names.count; i++) {
         if (i) buf_put_byte(&exact, ',');
@@ -71,26 +75,31 @@ static void set_default(properties *props, const char *key, const char *value) {
     if (!props_get(props, key)) props_set(props, key, value);
 }
 
+/* Checks the key, partition and ordering fields, and derives the key generator and the merge mode from them. */
 static parka_status settle_layout(properties *props, const col_field *columns, parka_error *err) {
     size_t keys, partitions, orderings;
     TRY(settle_fields(props, PROP_KEY_FIELDS, "record key", columns, &keys, err));
     TRY(settle_fields(props, PROP_PARTITION_FIELDS, "partition path", columns, &partitions, err));
     TRY(settle_fields(props, PROP_ORDERING_FIELDS, "ordering", columns, &orderings, err));
+
     const char *keygen = keys > 1 || partitions > 1 ? "COMPLEX" : "SIMPLE";
     if (!partitions) keygen = "NON_PARTITION";
     const char *asked = props_get(props, PROP_KEYGEN);
     if (asked && strcmp(asked, keygen) != 0 && strcmp(asked, "COMPLEX") != 0) {
         return err_set(err, PARKA_BAD_INPUT, "the key generator %s does not fit these key and partition fields", asked);
     }
+
     for (size_t i = 0; i < props->count; i++) {
         if (text_starts(props->at[i].key, TIME_PATH_PREFIX))
             return err_set(err, PARKA_UNSUPPORTED,
                            "making a table with the timestamp key generator is not supported; partition by a column "
                            "that holds the path");
     }
+
     if (!orderings && text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING")) {
         return err_set(err, PARKA_BAD_INPUT, "EVENT_TIME_ORDERING needs ordering fields");
     }
+
     /* Unescaped, a slash would put one partition inside another. */
     if (partitions && !props_flag(props, PROP_SLASHED_DATES, false)) set_default(props, PROP_URL_ENCODE, "true");
     set_default(props, PROP_KEYGEN, keygen);
@@ -149,6 +158,7 @@ static void format_for_version_6(properties *props) {
                                           PROP_MERGE_MODE,
                                           PROP_STRATEGY};
     const char *keygen = props_get(props, PROP_KEYGEN), *class_name = "Nonpartitioned";
+
     if (text_equal(keygen, "SIMPLE")) class_name = "Simple";
     if (text_equal(keygen, "COMPLEX")) class_name = "Complex";
     props_set(props, PROP_KEYGEN_CLASS, arena_printf(props->a, "org.apache.hudi.keygen.%sKeyGenerator", class_name));
@@ -186,10 +196,12 @@ static parka_status print_properties(parka_table *table, const col_field *column
     properties props = {.a = a};
     tbl_schema given;
     col_field stored;
+
     TRY(schema_from_columns(a, columns, &given, err));
     if (!given.user.num_children) return err_set(err, PARKA_BAD_INPUT, "a table needs at least one column");
     TRY(col_field_for_table(a, &given.user, &stored, err));
     TRY(col_bind_names(a, NULL, &stored, err));
+
     options_store(&table->options, &props);
     TRY(settle_layout(&props, &stored, err));
     TRY(index_choice_set_default(&props, err));
@@ -197,6 +209,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     TRY(format_for_version(&props, err));
     ask_for_file_list(table, &props);
     shared_settings_add(&props, table->env.store);
+
     TRY(props_status(&props, err));
     TRY(options_settle(&table->options, &(tbl_config){.props = props}, &(tbl_settings){0}, err));
     TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));
@@ -214,17 +227,20 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     properties written = {.a = &a};
     store_listing names;
     parka_status rc;
+
     TRY_DONE(print_properties(table, columns, &a, &text, err));
     TRY_DONE(tbl_check_nesting(table, err));
     TRY_DONE(s->ops->list(s, ".hoodie", false, &a, &names, err));
-    /* Another engine's table lacks its properties for a moment while it replaces them. */
     const char *folder =
         text_equal(props_get(&table->options, PROP_VERSION), "6") ? ".hoodie/archived" : ".hoodie/timeline";
+
+    /* Another engine's table has only the backup for a moment, while that engine replaces its properties. */
     rc = store_find(&names, "hoodie.properties.backup") ? PARKA_EXISTS : s->ops->make_folder(s, folder, err);
     if (!rc) rc = s->ops->create(s, CONFIG_FILE, buf_span(&text), err);
     if (rc == PARKA_EXISTS) err_describe(err, rc, "a Hudi table already exists at %s", s->uri);
     if (!rc) rc = props_parse(&written, buf_span(&text), err);
     if (!rc) rc = config_keep_copy(&table->env, &written, err);
+
 done:
     buf_clear(&text);
     arena_clear(&a);
@@ -238,9 +254,11 @@ void tbl_remove_if_unused(parka_table *table, bool remove_root) {
     store_lease *lock;
     tbl_state *state = NULL;
     if (tbl_lock(&table->env, (wait_policy){.wait_ms = 1000}, &lock, NULL)) return;
+
     bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&
                   !s->ops->remove(s, CONFIG_FILE, true, NULL);
     tbl_state_release(state);
+
     if (unused) s->ops->remove(s, CONFIG_COPY, false, NULL);
     if (unused) store_remove_tree(s, ".hoodie/metadata", table->env.mem, NULL);
     if (unused) store_remove_tree(s, ".hoodie/.index_defs", table->env.mem, NULL);

@@ -1,4 +1,4 @@
-/* Makes a table, and unmakes one whose first write failed. */
+/* Creates a table, and removes it again if its first write failed. */
 #pragma once
 
 #include "table/schema/schema.h"

@@ -1,4 +1,5 @@
-/* What every operation on a table works with. The handle owns it. */
+/* The services that every operation on a table works with. The table's handle owns them, and tests replace them to
+ * inject faults. */
 #pragma once
 
 #include "store/store.h"
@@ -12,6 +13,7 @@ typedef struct {
     thread_pool *pool;
     store *store;
     util_clock *clock;
-    const char *spill_folder;                      /* The handle's option, for queries; NULL for TMPDIR. */
-    _Atomic(struct tbl_state *) *metadata_commits; /* Those of the metadata table that were read last, or NULL. */
+    const char *spill_folder; /* The handle's option, for queries; NULL for TMPDIR. */
+    _Atomic(struct tbl_state *)
+        *metadata_commits; /* The metadata table's last state, whose commits the next one shares. */
 } tbl_env;

@@ -12,13 +12,13 @@ typedef struct {
     util_clock *clock;
     lease_terms terms;
     pthread_t thread;
-    pthread_mutex_t lock; /* Of what follows. */
+    pthread_mutex_t lock; /* Guards the members below. */
     pthread_cond_t stop;
     int64_t renewed_ms;
     bool stopping, lapsed;
 } kept_lease;
 
-/* With the lock held. */
+/* The caller has the lease's mutex. */
 static parka_status renew(kept_lease *lease, parka_error *err) {
     int64_t now_ms = lease->clock->now_ms(lease->clock), longest_ms = lease->terms.lapses_after_ms;
     lease->lapsed |= longest_ms && now_ms - lease->renewed_ms > longest_ms;

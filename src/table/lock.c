@@ -37,8 +37,8 @@ typedef struct {
     uint64_t seen_after_ms;
 } lease_watch;
 
-/* PARKA_EXISTS unless it removed the lock. Only parka's own can run out: Spark never renews its lock, and nothing could
- * stop a Spark that was merely slow from committing afterwards. */
+/* Removes the lock if its lease has run out, and otherwise returns PARKA_EXISTS. Only parka's locks can run out:
+ * Spark never renews its lock, and nothing could stop a Spark that was merely slow from committing afterwards. */
 static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uint64_t waited_ms, parka_error *err) {
     store *s = env->store;
     lease_status lock;

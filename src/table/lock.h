@@ -5,15 +5,16 @@
 #include "table/timeline/time/instant_time.h"
 #include "util/progress.h"
 
-/* See commit/turn.h. Start as {0}. */
+/* A long write's claim that parka's other writes wait for it (commit/turn.h). Start as {0}. */
 typedef struct {
     tl_time name; /* Empty if there is none. */
     int64_t taken_ms;
-    store_lease *beat; /* NULL if it is only borrowed. */
+    store_lease *beat; /* Its heartbeat; NULL if the turn is only borrowed. */
 } write_turn;
 
 #define LOCK_FILE ".hoodie/lock"
-/* Under the default wait, so that the first write after a crash on another machine succeeds. */
+/* How long the lock outlives its last renewal. That is less than the default wait for the lock, so the first write
+ * after a crash on another machine succeeds. */
 #define LOCK_LEASE_MS 45000
 
 typedef struct {

@@ -5,7 +5,8 @@
 
 #include "table/files/names.h"
 
-/* The search is a courtesy, so it gives up in a vast tree. What keeps a user's file safe is the pattern of its name. */
+/* The search gives up in a vast tree. It is only a courtesy, since a user's file is kept safe by not having a name
+ * like Hudi's. */
 #define MOST_FOLDERS_SEARCHED 1000
 
 /* Cuts the last part off, and says whether there was one. The first `root_size` bytes stay. */
@@ -32,7 +33,7 @@ static parka_status find_local_table_above(arena *a, char *path, const char **ou
     return PARKA_OK;
 }
 
-/* Keys that allow only the table's own prefix cannot see above it, and that is no reason to refuse. */
+/* Credentials that allow only the table's own prefix cannot see above it, so a failed read is no reason to refuse. */
 static parka_status find_remote_table_above(arena *a, char *uri, store_options options, const char **out,
                                             parka_error *err) {
     size_t scheme_size = (size_t)(strstr(uri, "://") - uri) + strlen("://");
@@ -99,6 +100,7 @@ static parka_status check_place(const parka_table *table, arena *a, parka_error 
     store *s = table->env.store;
     const char *above, *below = NULL;
     store_listing own;
+
     TRY(find_table_above(a, s->uri, table->storage_options, &above, err));
     if (!above) TRY(search_below(s, a, &below, err));
     if (!above && !below) return PARKA_OK;
@@ -112,6 +114,7 @@ static parka_status check_place(const parka_table *table, arena *a, parka_error 
         return err_set(err, PARKA_BAD_INPUT, "cannot create a table at %s, above the table %s/%.*s", s->uri, s->uri,
                        (int)(strlen(below) - strlen("/.hoodie")), below);
     }
+
     const char *way_out = own.count ? "if they are a table's, put its hoodie.properties back"
                                     : "give the table a folder of its own, and load the files into it";
     return err_set(err, PARKA_BAD_INPUT, "cannot create a table at %s, among data files such as %s; %s", s->uri, below,
@@ -125,8 +128,9 @@ parka_status tbl_check_nesting(const parka_table *table, parka_error *err) {
     return rc;
 }
 
-/* Spark asks less of a base file's name than we do: sales_2024_01.parquet is enough. */
-static bool could_be_a_tables(const char *uri) {
+/* Whether an engine could take the file for part of a table. Spark is less strict about a base file's name than we
+ * are: sales_2024_01.parquet is enough. */
+static bool could_be_table_file(const char *uri) {
     const char *name = strrchr(uri, '/') + 1, *last = strrchr(name, '_');
     bool has_three_parts = last && strchr(name, '_') != last && text_digits(last + 1);
     return (has_three_parts && is_data_file(name)) || file_name_parse(name).kind != FILE_OTHER ||
@@ -140,7 +144,7 @@ static parka_status check_output(arena *a, const char *uri, store_options option
     else if (!store_names_s3(uri) && *uri != '/' && getcwd(real, sizeof real)) uri = store_join(a, real, uri);
     if (!uri) return err_memory(err);
 
-    if (strchr(uri, '/') && could_be_a_tables(uri)) TRY(find_table_above(a, uri, options, &table, err));
+    if (strchr(uri, '/') && could_be_table_file(uri)) TRY(find_table_above(a, uri, options, &table, err));
     if (!table) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "%s would be taken for a file of the table %s; write it elsewhere", uri,
                    table);

@@ -6,7 +6,7 @@
 #include "table/state_remote.h"
 #include "table/timeline/time/writer_zone.h"
 
-#define MOST_READINGS 50
+#define MOST_ATTEMPTS 50
 #define REMOTE_THREADS 16 /* At least, since they spend much of their time waiting. */
 
 void tbl_state_release(tbl_state *state) {
@@ -33,7 +33,7 @@ static void set_latest(parka_table *table, tbl_state *state) {
     tbl_state_release(earlier);
 }
 
-static parka_status read_in_turn(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
+static parka_status read_local(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
     TRY(config_load(state->env, &state->a, &state->config, err));
     return tl_load(state->env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline,
                    err);
@@ -50,11 +50,12 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->ignores_statistics = !props_flag(&table->options, OPTION_DATA_SKIPPING, true);
     state->takes_turns = text_equal(props_get(&table->options, OPTION_CONCURRENCY), "SINGLE_WRITER");
     tbl_state *known = tbl_state_latest(table);
-    TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
+    TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_local)(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
     TRY_DONE(writer_zone_follow(state, &table->options, known, err));
     set_latest(table, state);
     *out = state;
+
 done:
     tbl_state_release(known);
     if (rc) tbl_state_release(state);
@@ -63,7 +64,7 @@ done:
 
 parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use, void *context, parka_error *err) {
     parka_status rc = PARKA_CONFLICT;
-    for (int attempt = 0; rc == PARKA_CONFLICT && attempt < MOST_READINGS; attempt++) {
+    for (int attempt = 0; rc == PARKA_CONFLICT && attempt < MOST_ATTEMPTS; attempt++) {
         tbl_state *state;
         TRY(tbl_state_load(table, archive, &state, err));
         rc = use(context, state, err);
@@ -73,7 +74,6 @@ parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use,
 }
 
 static parka_status take_options(parka_table *table, const parka_open_options *options, parka_error *err) {
-
     parka_option *kept;
     TRY(ARENA_NEW(&table->a, kept, options->num_storage_options + 1, err));
     table->storage_options = (store_options){options->num_storage_options, kept};
@@ -83,6 +83,7 @@ static parka_status take_options(parka_table *table, const parka_open_options *o
                                  arena_strdup(&table->a, text_or(given->value, ""))};
         if (!kept[i].key || !kept[i].value) return err_memory(err);
     }
+
     for (size_t i = 0; i < options->num_options; i++) {
         TRY(options_add(&table->options, options->options[i].key, options->options[i].value, err));
     }
@@ -106,6 +107,7 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     bool waits = !options->threads && store_is_remote(table->env.store);
     TRY_DONE(pool_new(mem, waits ? MAX(os_usable_cores(), REMOTE_THREADS) : options->threads, &table->env.pool, err));
     *out = table;
+
 done:
     if (rc) tbl_handle_release(table);
     return rc;

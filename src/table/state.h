@@ -1,4 +1,5 @@
-/* One immutable reading of a table's properties and timeline, which an operation keeps from start to end. */
+/* The table's handle, and its states. A state is one reading of the table's properties and timeline. It never
+ * changes, and an operation keeps one from start to end, so that all its steps see the same table. */
 #pragma once
 
 #include <pthread.h>
@@ -19,9 +20,9 @@ typedef struct tbl_state {
     arena a;
     tbl_config config;
     tl_timeline timeline;
-    bool is_task_state;                        /* A task's, whose commits name no files. */
+    bool is_task_state;                        /* A worker's part of its driver's state. The commits name no files. */
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
-    bool lacks_partition_columns;              /* Of a task's table state: what its driver's schema said. */
+    bool lacks_partition_columns;              /* In a worker: the value that the driver's schema had. */
     bool takes_turns;                          /* The handle's options say that no other engine writes meanwhile. */
     /* What table/timeline/time/writer_zone.h knows of a timeline in local time. */
     const char *given_zone; /* By the handle's options, or NULL. */
@@ -33,7 +34,7 @@ typedef struct tbl_state {
     bool lacks_schema_history;
 } tbl_state;
 
-/* Adds a reference, for tbl_state_release to drop. The count is all of a state that changes, so it may be const. */
+/* Adds a reference, for tbl_state_release to drop. Only the count changes, so the state may be const. */
 static inline tbl_state *tbl_state_retain(const tbl_state *state) {
     ((tbl_state *)state)->references++;
     return (tbl_state *)state;
@@ -47,16 +48,16 @@ struct parka_table {
     arena a;
     properties options;
     store_options storage_options; /* For input files on S3. They may be secret. */
-    pthread_mutex_t lock;
+    pthread_mutex_t lock;          /* Guards `latest`, `turn` and `turn_taker`. It is not the table's lock. */
     tbl_state *latest;
-    write_turn turn; /* Under `lock`, as is the next. */
+    write_turn turn;
     pthread_t turn_taker;
     _Atomic(tbl_state *) metadata_commits;
     atomic_bool has_chosen_views;            /* Its option parka.publish has had its effect, or was overruled. */
     atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */
 };
 
-/* Touches no file. */
+/* Makes a handle, without touching any file. */
 parka_status tbl_handle_new(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err);
 parka_table *tbl_handle_retain(parka_table *table);
 void tbl_handle_release(parka_table *table); /* Accepts NULL. */

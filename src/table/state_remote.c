@@ -30,8 +30,9 @@ static size_t count_active(const tbl_state *state, const char **oldest) {
     return count;
 }
 
-/* Asks for the commits that are new. If there are none, and none has gone, this listing and the known one are the two
- * alike that show one moment. The view's cache changes with the oldest commit. */
+/* Asks for the commits that are new, and for the second listing that tl_list needs. If no commit is new or gone,
+ * this listing agrees with the known state, and serves as the second too. The view's cache is fetched only if the
+ * oldest commit has changed. */
 static void want_commits(store_prefetch *prefetch, const char *folder, const tbl_state *known, bool *keeps_cache) {
     store_listing names = *prefetch_peek(prefetch, folder);
     const char *known_oldest = NULL, *oldest = NULL;
@@ -44,6 +45,7 @@ static void want_commits(store_prefetch *prefetch, const char *folder, const tbl
         num_new += !kept;
         if (!kept) prefetch_want_file(prefetch, store_join(&prefetch->a, folder, entry->name));
     }
+
     if (!num_new && num_kept == num_known) prefetch_repeat(prefetch, folder);
     else prefetch_want_listing(prefetch, folder);
     *keeps_cache = !oldest || text_equal(oldest, known_oldest);
@@ -61,7 +63,8 @@ static parka_status take_view_cache(tbl_state *state, store_prefetch *prefetch, 
     return state->view_cache.at ? PARKA_OK : err_memory(err);
 }
 
-/* A commit that starts the history says so. It cannot have come and gone unseen while a known commit is still here. */
+/* Whether the table still has no schema history, so that its folder need not be listed. A commit that starts a
+ * history says so, and it cannot have come and gone unseen while a known commit is still active. */
 static bool still_lacks_history(const tbl_state *state, const tbl_state *known) {
     const tl_instant *last = known ? tl_latest_write(&known->timeline, TL_NOW) : NULL;
     for (size_t i = 0; i < state->timeline.count; i++) {
@@ -76,16 +79,19 @@ static parka_status read_through(store_prefetch *prefetch, tbl_state *state, con
     tbl_env env = *state->env;
     bool keeps_cache, first = !known || !tl_latest_write(&known->timeline, TL_NOW);
     env.store = &prefetch->base;
+
     prefetch_want_file(prefetch, CONFIG_FILE);
     prefetch_want_listing(prefetch, known ? known->config.timeline_folder : USUAL_TIMELINE);
     if (first) prefetch_want_listing(prefetch, SCHEMA_HISTORY_FOLDER);
     TRY(prefetch_fetch(prefetch, err));
     TRY(config_load(&env, &state->a, &state->config, err));
+
     const char *folder = state->config.timeline_folder;
     if (!prefetch_peek(prefetch, folder)) prefetch_want_listing(prefetch, folder);
     TRY(prefetch_fetch(prefetch, err));
     want_commits(prefetch, folder, known, &keeps_cache);
     TRY(prefetch_fetch(prefetch, err));
+
     TRY(tl_load(&env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline, err));
     state->lacks_schema_history =
         still_lacks_history(state, known) && !(first && prefetch_peek(prefetch, SCHEMA_HISTORY_FOLDER)->count);

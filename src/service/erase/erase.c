@@ -139,11 +139,11 @@ static parka_status note_rows(erasure *e, parka_error *err) {
 }
 
 static parka_status list_going(const erase_plan *plan, arena *a, file_listing *out, parka_error *err) {
-    buf files = {.mem = a->mem};
+    listed_files files = {.mem = a->mem};
     for (const erase_file *own = plan->files; own < plan->files + plan->num_files; own++) {
         const view_file *file = own->file;
         listed_file listed = {file->partition, file->name, file->size, file_name_parse(file->name)};
-        if (own->goes) BUF_PUSH(&files, listed);
+        if (own->goes) VEC_PUSH(&files, listed);
     }
     return tbl_adopt_files(a, &files, PARKA_OK, out, err);
 }

@@ -202,7 +202,7 @@ parka_status clean_listed(service_run *run, locked_table *locked, const file_lis
 }
 
 static parka_status read_plan(const tbl_state *state, const tl_instant *instant, cleaning *c, parka_error *err) {
-    buf files = {.mem = c->a.mem};
+    listed_files files = {.mem = c->a.mem};
     const char *partition;
     json_t *listed;
     parka_status rc = tl_read_body(state->env, &state->config, instant, ".requested", &c->plan, err);

@@ -86,7 +86,8 @@ static parka_status mark_savepointed(const tbl_view *view, const view_group *gro
 }
 
 static parka_status add_unneeded(const tbl_view *view, const view_group *group, const tbl_retention *retention,
-                                 const char *horizon, as_of_list savepointed, arena *a, buf *files, parka_error *err) {
+                                 const char *horizon, as_of_list savepointed, arena *a, listed_files *files,
+                                 parka_error *err) {
     bool replaced = group->replaced_by && strcmp(group->replaced_by->completed, horizon) < 0;
     const view_file *oldest = oldest_needed(group, retention, horizon);
     size_t count = group->num_bases + group->num_logs + group->num_changes;
@@ -99,14 +100,14 @@ static parka_status add_unneeded(const tbl_view *view, const view_group *group, 
         bool superseded =
             replaced || strcmp(file->kind == FILE_LOG ? file->completed : file->instant, oldest->instant) < 0;
         listed_file listed = {file->partition, file->name, file->size, file_name_parse(file->name)};
-        if (superseded && !saved[i] && !file->missing) BUF_PUSH(files, listed);
+        if (superseded && !saved[i] && !file->missing) VEC_PUSH(files, listed);
     }
     return PARKA_OK;
 }
 
 parka_status retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon, arena *a,
                                 file_listing *out, parka_error *err) {
-    buf files = {.mem = a->mem};
+    listed_files files = {.mem = a->mem};
     as_of_list savepointed;
     parka_status rc = list_savepointed(view->state, a, &savepointed, err);
     for (size_t i = 0; !rc && i < view->count; i++)

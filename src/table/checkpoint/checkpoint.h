@@ -1,4 +1,5 @@
-/* A checkpoint's text: which source was read, from where and up to where. Positions are formatted by their source. */
+/* A checkpoint says which rows a consumer has read: from which source, from which position, and up to which. Its
+ * text is a JSON object. Each kind of source has its own format for positions. */
 #pragma once
 
 #include <jansson.h>
@@ -12,7 +13,7 @@ typedef struct {
     const char *source;
     const char *from; /* NULL for the beginning. */
     const char *to;
-    json_t *parsed;  /* Holds the others after checkpoint_parse. */
+    json_t *parsed;  /* After checkpoint_parse, it owns the other members. */
     json_t *details; /* Whatever else the source's reader must know when it starts again, or NULL. */
 } checkpoint;
 

@@ -45,12 +45,14 @@ parka_status holds_set(const tbl_env *env, const char *name, const char *time, p
     json_t *holds;
     buf text = {.mem = env->mem};
     parka_status rc;
+
     TRY_DONE(read_holds(env, &holds, err));
     const char *stored = json_text_at(holds, name);
     if (time ? text_equal(stored, time) : !stored) goto done;
     if (!time) json_object_del(holds, name);
     TRY_DONE(json_print_checked(!time || json_put(holds, name, json_string(time)) ? holds : NULL, &text, err));
     rc = s->ops->replace(s, HOLDS_FILE, buf_span(&text), err);
+
 done:
     buf_clear(&text);
     json_decref(holds);

@@ -1,5 +1,5 @@
-/* Where an ingest keeps what a commit's checkpoint names: a folder for each checkpoint, in which a file with the suffix
- * holds bad records until they are in the quarantine. */
+/* Where an ingest stages what does not fit in a checkpoint. Each checkpoint's name has a folder. In it, a file with
+ * STAGED_SUFFIX keeps bad records until they are in the quarantine. */
 #pragma once
 
 #define STAGED_FILES_FOLDER ".hoodie/parka.ingest"

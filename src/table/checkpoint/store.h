@@ -1,9 +1,12 @@
-/* The checkpoints that a table holds: parka's by name, and those of Hudi's Streamer and of Spark's streaming sink.
+/* The checkpoints that are stored in a table's commits: parka's, by name, and those of Hudi's Streamer and of
+ * Spark's streaming sink.
  *
- * Each commit of ours notes all of them, so that archival loses none. The note is a JSON object of
- *   "parka/<name>" | "streamer" | "sink/<writer id>"  ->  {"commit": the instant that set it, "value": ...}
- * The entry "streamer" also has "shared": true once we have moved on a position that Streamer stored.
- * An entry ends with the commit that set it, also where a slower commit that carries it survives a restore. */
+ * Each commit of ours carries all of them, so that archival loses none. Its note is a JSON object:
+ *
+ *    "parka/<name>" | "streamer" | "sink/<writer id>"  ->  {"commit": the instant that set it, "value": ...}
+ *
+ * The entry "streamer" also has "shared": true once we have advanced a position that Streamer stored. An entry is
+ * void once the commit that set it is undone, even if a slower commit that carries it survives the restore. */
 #pragma once
 
 #include "table/state.h"
@@ -11,7 +14,7 @@
 /* The stored checkpoint's text, in `a`, or NULL if there is none. May read the table again, with its archive. */
 parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, const char *name, arena *a,
                                    const char **out, parka_error *err);
-/* The same for every name. */
+/* Gives every stored checkpoint of parka's, by name. */
 parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out,
                                    parka_error *err);
 
@@ -30,7 +33,7 @@ typedef struct {
 parka_status checkpoint_store_check(parka_table *table, const tbl_state *state, const checkpoint_store_update *update,
                                     parka_error *err);
 
-/* Under the lock: checks the update, and gives the `checkpoint_notes` of the commit `instant`, in `a`. */
+/* Checks the update, and gives the `checkpoint_notes` for the commit `instant`, in `a`. The caller has the lock. */
 parka_status checkpoint_store_notes(parka_table *table, const tbl_state *state, const char *instant,
                                     const checkpoint_store_update *update, arena *a, const char **out,
                                     parka_error *err);

@@ -15,11 +15,11 @@ uint32_t config_checksum(const properties *props) {
     return sum;
 }
 
-static const char *either(const properties *props, const char *key, const char *older_key) {
+static const char *get_either(const properties *props, const char *key, const char *older_key) {
     return text_or(props_get(props, key), props_get(props, older_key));
 }
 
-static bool is_word(const char *text, const char *word) { return text && !strcasecmp(text, word); }
+static bool equals_ignoring_case(const char *text, const char *word) { return text && !strcasecmp(text, word); }
 
 /* The name of one of Hudi's own classes without its package, which was Uber's before 0.5; or the whole name of anyone
  * else's. */
@@ -28,49 +28,55 @@ static const char *short_class(const char *name) {
     return is_hudis ? strrchr(name, '.') + 1 : name;
 }
 
-static parka_status interpret_layout(tbl_config *c, parka_error *err) {
-    const properties *p = &c->props;
-    c->name = text_or(props_get(p, PROP_NAME), "table");
-    const char *version = text_or(props_get(p, PROP_VERSION), "0"); /* Hudi records it since 0.6. */
-    c->version = (int)MIN(strtol(version, NULL, 10), CONFIG_NEWEST_VERSION + 1);
-    if (!text_digits(version) || c->version > CONFIG_NEWEST_VERSION) {
+static parka_status interpret_layout(tbl_config *config, parka_error *err) {
+    const properties *props = &config->props;
+    config->name = text_or(props_get(props, PROP_NAME), "table");
+    const char *version = text_or(props_get(props, PROP_VERSION), "0"); /* Hudi records it since 0.6. */
+    config->version = (int)MIN(strtol(version, NULL, 10), CONFIG_NEWEST_VERSION + 1);
+    if (!text_digits(version) || config->version > CONFIG_NEWEST_VERSION) {
         return err_set(err, PARKA_UNSUPPORTED, "table version %.20s is not supported; parka reads 0 to 9", version);
     }
-    const char *type = text_or(props_get(p, PROP_TYPE), "COPY_ON_WRITE");
-    c->mor = is_word(type, "MERGE_ON_READ");
-    if (!c->mor && !is_word(type, "COPY_ON_WRITE")) return err_set(err, PARKA_CORRUPT, "unknown table type %s", type);
-    const char *format = text_or(props_get(p, "hoodie.table.base.file.format"), "PARQUET");
-    if (!is_word(format, "PARQUET")) {
-        const char *name = is_word(format, "LANCE") ? "Lance" : format;
+
+    const char *type = text_or(props_get(props, PROP_TYPE), "COPY_ON_WRITE");
+    config->mor = equals_ignoring_case(type, "MERGE_ON_READ");
+    if (!config->mor && !equals_ignoring_case(type, "COPY_ON_WRITE"))
+        return err_set(err, PARKA_CORRUPT, "unknown table type %s", type);
+
+    const char *format = text_or(props_get(props, "hoodie.table.base.file.format"), "PARQUET");
+    if (!equals_ignoring_case(format, "PARQUET")) {
+        const char *name = equals_ignoring_case(format, "LANCE") ? "Lance" : format;
         return err_set(err, PARKA_UNSUPPORTED, "%s base files are not supported (the table's format is %s)", name,
                        format);
     }
-    format = text_or(props_get(p, "hoodie.table.format"), "native");
-    if (!is_word(format, "native"))
+
+    format = text_or(props_get(props, "hoodie.table.format"), "native");
+    if (!equals_ignoring_case(format, "native"))
         return err_set(err, PARKA_UNSUPPORTED, "the table format %s is not supported", format);
-    if (props_get(p, "hoodie.bootstrap.base.path"))
+    if (props_get(props, "hoodie.bootstrap.base.path"))
         return err_set(err, PARKA_UNSUPPORTED, "bootstrap tables are not supported");
 
-    const char *layout = props_get(p, "hoodie.timeline.layout.version");
-    bool is_layout_2 = layout ? text_equal(layout, "2") : c->version >= 8;
-    c->timeline_layout = is_layout_2 ? 2 : 1;
-    c->no_empty_commits = props_get(p, PROP_CREATOR);
-    c->utc = is_word(props_get(p, PROP_TIMEZONE), "UTC");
-    c->zone.local = !c->utc;
-    if (tbl_has_timeline_folder(c)) {
-        c->timeline_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.timeline.path"), "timeline"));
-        c->history_folder =
-            store_join(p->a, c->timeline_folder, text_or(props_get(p, "hoodie.timeline.history.path"), "history"));
+    const char *layout = props_get(props, "hoodie.timeline.layout.version");
+    bool is_layout_2 = layout ? text_equal(layout, "2") : config->version >= 8;
+    config->timeline_layout = is_layout_2 ? 2 : 1;
+    config->no_empty_commits = props_get(props, PROP_CREATOR);
+    config->utc = equals_ignoring_case(props_get(props, PROP_TIMEZONE), "UTC");
+    config->zone.local = !config->utc;
+    if (tbl_has_timeline_folder(config)) {
+        config->timeline_folder =
+            store_join(props->a, ".hoodie", text_or(props_get(props, "hoodie.timeline.path"), "timeline"));
+        config->history_folder = store_join(props->a, config->timeline_folder,
+                                            text_or(props_get(props, "hoodie.timeline.history.path"), "history"));
     } else {
-        c->timeline_folder = ".hoodie";
-        c->history_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.archivelog.folder"), "archived"));
+        config->timeline_folder = ".hoodie";
+        config->history_folder =
+            store_join(props->a, ".hoodie", text_or(props_get(props, "hoodie.archivelog.folder"), "archived"));
     }
-    if (!c->history_folder) return err_memory(err);
-    if (store_key_is_safe(c->history_folder)) return PARKA_OK;
-    return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", c->history_folder);
+    if (!config->history_folder) return err_memory(err);
+    if (store_key_is_safe(config->history_folder)) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", config->history_folder);
 }
 
-static void interpret_keygen(tbl_config *c) {
+static void interpret_keygen(tbl_config *config) {
     static const struct {
         const char *type, *class_name;
         keygen_kind kind;
@@ -81,64 +87,68 @@ static void interpret_keygen(tbl_config *c) {
         {"TIMESTAMP", "TimestampBased", KEYGEN_SIMPLE},
         {"CUSTOM", "Custom", KEYGEN_SIMPLE},
     };
-    const char *type = props_get(&c->props, PROP_KEYGEN);
-    const char *class_name = short_class(props_get(&c->props, PROP_KEYGEN_CLASS));
-    c->keygen_name = text_or(class_name, type);
-    c->keygen = KEYGEN_FOREIGN;
-    for (size_t i = 0; c->keygen_name && i < COUNT_OF(known); i++) {
-        if (!text_starts(c->keygen_name, class_name ? known[i].class_name : known[i].type)) continue;
-        c->keygen = known[i].kind;
-        c->keygen_type = known[i].type;
+    const char *type = props_get(&config->props, PROP_KEYGEN);
+    const char *class_name = short_class(props_get(&config->props, PROP_KEYGEN_CLASS));
+    config->keygen_name = text_or(class_name, type);
+    config->keygen = KEYGEN_FOREIGN;
+    for (size_t i = 0; config->keygen_name && i < COUNT_OF(known); i++) {
+        if (!text_starts(config->keygen_name, class_name ? known[i].class_name : known[i].type)) continue;
+        config->keygen = known[i].kind;
+        config->keygen_type = known[i].type;
     }
-    if (!c->keygen_name && tbl_records_key_fields(c)) { /* Spark infers it from the fields, and so do we. */
-        c->keygen = c->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;
+
+    if (!config->keygen_name && tbl_records_key_fields(config)) { /* Spark infers it from the fields, and so do we. */
+        config->keygen = config->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;
     }
-    c->keygen_name = text_or(c->keygen_name, "(not recorded)");
+    config->keygen_name = text_or(config->keygen_name, "(not recorded)");
 }
 
-/* A failure here stops only writes. */
-static parka_status load_time_path(tbl_config *c, parka_error *err) {
+/* Settings that we cannot follow stop only writes, so the reason is kept for then. */
+static parka_status load_time_path(tbl_config *config, parka_error *err) {
     parka_error why;
-    parka_status rc = time_path_load(&c->props, &c->time_path, &why);
-    if (rc == PARKA_UNSUPPORTED && (c->why_unformattable = arena_strdup(c->props.a, why.message))) return PARKA_OK;
+    parka_status rc = time_path_load(&config->props, &config->time_path, &why);
+    if (rc == PARKA_UNSUPPORTED && (config->why_unformattable = arena_strdup(config->props.a, why.message)))
+        return PARKA_OK;
     return rc ? err_memory(err) : PARKA_OK;
 }
 
-static parka_status interpret_paths(tbl_config *c, parka_error *err) {
-    bool all_timed = !strncasecmp(c->keygen_name, "timestamp", strlen("timestamp"));
-    bool custom = !strncasecmp(c->keygen_name, "custom", strlen("custom"));
-    for (size_t i = 0; i < c->partition_fields.count; i++) { /* The custom generator's are `name:TYPE`. */
-        const char *field = c->partition_fields.at[i], *colon = strchr(field, ':');
-        if ((all_timed || (colon && !is_word(colon + 1, "SIMPLE"))) && i < 64) c->timed_fields |= UINT64_C(1) << i;
+static parka_status interpret_paths(tbl_config *config, parka_error *err) {
+    bool all_timed = !strncasecmp(config->keygen_name, "timestamp", strlen("timestamp"));
+    bool custom = !strncasecmp(config->keygen_name, "custom", strlen("custom"));
+    for (size_t i = 0; i < config->partition_fields.count; i++) { /* The custom generator's are `name:TYPE`. */
+        const char *field = config->partition_fields.at[i], *colon = strchr(field, ':');
+        if ((all_timed || (colon && !equals_ignoring_case(colon + 1, "SIMPLE"))) && i < 64)
+            config->timed_fields |= UINT64_C(1) << i;
         if (custom && !colon)
-            c->why_unformattable =
+            config->why_unformattable =
                 "the table does not record the types of its custom key generator's fields; give them as Spark was "
                 "given them, such as hoodie.datasource.write.partitionpath.field=city:SIMPLE,day:TIMESTAMP";
-        if (colon && !(c->partition_fields.at[i] = arena_strndup(c->props.a, field, (size_t)(colon - field))))
+        if (colon && !(config->partition_fields.at[i] = arena_strndup(config->props.a, field, (size_t)(colon - field))))
             return err_memory(err);
     }
-    c->slashes_in_dates = props_flag(&c->props, PROP_SLASHED_DATES, false);
-    c->plain_partitions =
-        c->keygen != KEYGEN_FOREIGN && !c->timed_fields && !c->slashes_in_dates && !c->why_unformattable;
-    c->slashes_in_dates &= custom || c->partition_fields.count == 1;
-    return c->timed_fields ? load_time_path(c, err) : PARKA_OK;
+
+    config->slashes_in_dates = props_flag(&config->props, PROP_SLASHED_DATES, false);
+    config->plain_partitions = config->keygen != KEYGEN_FOREIGN && !config->timed_fields && !config->slashes_in_dates &&
+                               !config->why_unformattable;
+    config->slashes_in_dates &= custom || config->partition_fields.count == 1;
+    return config->timed_fields ? load_time_path(config, err) : PARKA_OK;
 }
 
-static parka_status interpret_keys(tbl_config *c, parka_error *err) {
-    const properties *p = &c->props;
-    TRY(text_split(p->a, props_get(p, PROP_KEY_FIELDS), &c->key_fields, err));
-    TRY(text_split(p->a, props_get(p, PROP_PARTITION_FIELDS), &c->partition_fields, err));
-    interpret_keygen(c);
-    TRY(interpret_paths(c, err));
-    c->hive_style = props_flag(p, PROP_HIVE_STYLE, false);
-    c->url_encode = props_flag(p, PROP_URL_ENCODE, false);
-    c->drops_partition_columns = props_flag(p, "hoodie.datasource.write.drop.partition.columns", false);
-    c->has_meta_columns = props_flag(p, "hoodie.populate.meta.fields", true);
+static parka_status interpret_keys(tbl_config *config, parka_error *err) {
+    const properties *props = &config->props;
+    TRY(text_split(props->a, props_get(props, PROP_KEY_FIELDS), &config->key_fields, err));
+    TRY(text_split(props->a, props_get(props, PROP_PARTITION_FIELDS), &config->partition_fields, err));
+    interpret_keygen(config);
+    TRY(interpret_paths(config, err));
+    config->hive_style = props_flag(props, PROP_HIVE_STYLE, false);
+    config->url_encode = props_flag(props, PROP_URL_ENCODE, false);
+    config->drops_partition_columns = props_flag(props, "hoodie.datasource.write.drop.partition.columns", false);
+    config->has_meta_columns = props_flag(props, "hoodie.populate.meta.fields", true);
     return PARKA_OK;
 }
 
 /* Before version 9, a Java class stood for these settings. */
-static parka_status interpret_payload(tbl_config *c, const char *name, const char **ordering, parka_error *err) {
+static parka_status interpret_payload(tbl_config *config, const char *name, const char **ordering, parka_error *err) {
     static const struct {
         const char *name;
         bool event_time;
@@ -156,11 +166,11 @@ static parka_status interpret_payload(tbl_config *c, const char *name, const cha
     };
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (!text_equal(short_class(name), known[i].name)) continue;
-        c->event_time = known[i].event_time;
-        c->partial = known[i].partial;
-        c->unavailable_value = "__debezium_unavailable_value";
-        c->delete_field = known[i].delete_field;
-        c->delete_marker = known[i].delete_marker;
+        config->event_time = known[i].event_time;
+        config->partial = known[i].partial;
+        config->unavailable_value = "__debezium_unavailable_value";
+        config->delete_field = known[i].delete_field;
+        config->delete_marker = known[i].delete_marker;
         *ordering = text_or(known[i].ordering, *ordering);
         return PARKA_OK;
     }
@@ -168,44 +178,49 @@ static parka_status interpret_payload(tbl_config *c, const char *name, const cha
                    text_or(name, "(unnamed)"));
 }
 
-static parka_status interpret_mode(tbl_config *c, const char **ordering, parka_error *err) {
-    const properties *p = &c->props;
-    const char *mode = props_get(p, PROP_MERGE_MODE);
-    const char *payload = either(p, PROP_PAYLOAD, "hoodie.table.legacy.payload.class");
-    const char *strategy = either(p, PROP_STRATEGY, "hoodie.compaction.record.merger.strategy");
-    if (mode && !is_word(mode, "CUSTOM")) {
-        c->event_time = is_word(mode, "EVENT_TIME_ORDERING");
-        if (c->event_time || is_word(mode, "COMMIT_TIME_ORDERING")) return PARKA_OK;
+static parka_status interpret_mode(tbl_config *config, const char **ordering, parka_error *err) {
+    const properties *props = &config->props;
+    const char *mode = props_get(props, PROP_MERGE_MODE);
+    const char *payload = get_either(props, PROP_PAYLOAD, "hoodie.table.legacy.payload.class");
+    const char *strategy = get_either(props, PROP_STRATEGY, "hoodie.compaction.record.merger.strategy");
+
+    if (mode && !equals_ignoring_case(mode, "CUSTOM")) {
+        config->event_time = equals_ignoring_case(mode, "EVENT_TIME_ORDERING");
+        if (config->event_time || equals_ignoring_case(mode, "COMMIT_TIME_ORDERING")) return PARKA_OK;
         return err_set(err, PARKA_UNSUPPORTED, "the merge mode %s is not supported", mode);
     }
+
     bool by_commit = text_equal(strategy, STRATEGY_COMMIT_TIME);
     bool built_in = !strategy || by_commit || text_equal(strategy, STRATEGY_EVENT_TIME);
     if (!built_in && !text_equal(strategy, STRATEGY_PAYLOAD)) {
         return err_set(err, PARKA_UNSUPPORTED, "the custom Java merger %s is not supported", strategy);
     }
-    if (payload) return interpret_payload(c, payload, ordering, err);
+
+    if (payload) return interpret_payload(config, payload, ordering, err);
     if (mode) return err_set(err, PARKA_UNSUPPORTED, "the merge mode CUSTOM, a custom Java merger, is not supported");
-    c->event_time = !by_commit;
+    config->event_time = !by_commit;
     return PARKA_OK;
 }
 
-static parka_status interpret_merging(tbl_config *c, parka_error *err) {
-    const properties *p = &c->props;
-    const char *ordering = either(p, PROP_ORDERING_FIELDS, PROP_PRECOMBINE_FIELD);
-    TRY(interpret_mode(c, &ordering, err));
-    TRY(text_split(p->a, ordering, &c->ordering_fields, err));
-    c->event_time &= c->ordering_fields.count > 0;
+static parka_status interpret_merging(tbl_config *config, parka_error *err) {
+    const properties *props = &config->props;
+    const char *ordering = get_either(props, PROP_ORDERING_FIELDS, PROP_PRECOMBINE_FIELD);
+    TRY(interpret_mode(config, &ordering, err));
+    TRY(text_split(props->a, ordering, &config->ordering_fields, err));
+    config->event_time &= config->ordering_fields.count > 0;
 
-    const char *partial = props_get(p, PROP_PARTIAL_MODE);
-    if (is_word(partial, "IGNORE_DEFAULTS")) c->partial = PARTIAL_IGNORE_DEFAULTS;
-    else if (is_word(partial, "FILL_UNAVAILABLE")) c->partial = PARTIAL_FILL_UNAVAILABLE;
-    else if (partial && !is_word(partial, "NONE") && !is_word(partial, "KEEP_VALUES"))
+    const char *partial = props_get(props, PROP_PARTIAL_MODE);
+    if (equals_ignoring_case(partial, "IGNORE_DEFAULTS")) config->partial = PARTIAL_IGNORE_DEFAULTS;
+    else if (equals_ignoring_case(partial, "FILL_UNAVAILABLE")) config->partial = PARTIAL_FILL_UNAVAILABLE;
+    else if (partial && !equals_ignoring_case(partial, "NONE") && !equals_ignoring_case(partial, "KEEP_VALUES"))
         return err_set(err, PARKA_UNSUPPORTED, "the partial update mode %s is not supported", partial);
-    c->unavailable_value =
-        text_or(props_get(p, MERGE_PROPERTY "hoodie.write.partial.update.unavailable.value"), c->unavailable_value);
-    c->delete_field = text_or(props_get(p, MERGE_PROPERTY "hoodie.payload.delete.field"), c->delete_field);
-    c->delete_marker = text_or(props_get(p, MERGE_PROPERTY "hoodie.payload.delete.marker"), c->delete_marker);
-    if (!c->delete_marker) c->delete_field = NULL;
+    config->unavailable_value = text_or(
+        props_get(props, MERGE_PROPERTY "hoodie.write.partial.update.unavailable.value"), config->unavailable_value);
+    config->delete_field =
+        text_or(props_get(props, MERGE_PROPERTY "hoodie.payload.delete.field"), config->delete_field);
+    config->delete_marker =
+        text_or(props_get(props, MERGE_PROPERTY "hoodie.payload.delete.marker"), config->delete_marker);
+    if (!config->delete_marker) config->delete_field = NULL;
     return PARKA_OK;
 }
 
@@ -216,8 +231,8 @@ parka_status config_interpret(tbl_config *config, parka_error *err) {
     const char *mode = props_get(&config->props, PROP_CDC_MODE);
     config->is_published = *text_or(props_get(&config->props, PROP_PUBLISH), "");
     config->cdc = props_flag(&config->props, PROP_CDC, false);
-    if (is_word(mode, "DATA_BEFORE")) config->cdc_mode = CDC_BEFORE;
-    if (is_word(mode, "OP_KEY_ONLY")) config->cdc_mode = CDC_KEY_ONLY;
+    if (equals_ignoring_case(mode, "DATA_BEFORE")) config->cdc_mode = CDC_BEFORE;
+    if (equals_ignoring_case(mode, "OP_KEY_ONLY")) config->cdc_mode = CDC_KEY_ONLY;
     return PARKA_OK;
 }
 
@@ -230,10 +245,12 @@ static parka_status load_file(const tbl_env *env, const char *key, properties *p
                      "%s/%s does not match its checksum; if it was edited on purpose, delete its first line",
                      env->store->uri, key);
     }
+
     if (!rc) rc = props_parse(props, buf_span(&text), err);
     buf_clear(&text);
     if (rc) return rc;
     const char *sum = props_get(props, "hoodie.table.checksum");
+
     if (props_get(props, PROP_NAME) && (!sum || strtoull(sum, NULL, 10) == config_checksum(props))) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT, "%s/%s is damaged: %s", env->store->uri, key,
                    sum ? "its checksum is wrong" : "it has no table name");
@@ -247,7 +264,7 @@ static bool has_own_settings(const properties *props) {
 }
 
 static bool began_before_version_9(const properties *props) {
-    return strtol(text_or(either(props, "hoodie.table.initial.version", PROP_VERSION), "0"), NULL, 10) < 9;
+    return strtol(text_or(get_either(props, "hoodie.table.initial.version", PROP_VERSION), "0"), NULL, 10) < 9;
 }
 
 static bool may_have_been_dropped(const char *key) {
@@ -260,7 +277,8 @@ static bool may_have_been_dropped(const char *key) {
     return false;
 }
 
-/* CREATE TABLE always stores a schema, which spares most other tables the look. */
+/* Restores the settings that Spark's CREATE TABLE dropped (see CONFIG_COPY). That statement always stores a schema,
+ * so a table without one is spared the read. */
 static parka_status complete_from_copy(const tbl_env *env, tbl_config *config, parka_error *err) {
     properties *props = &config->props, copy = {.a = props->a};
     if (has_own_settings(props) || !began_before_version_9(props) || !props_get(props, PROP_CREATE_SCHEMA))
@@ -310,20 +328,24 @@ parka_status config_replace(const tbl_env *env, const properties *props, parka_e
     return replace_file(env, CONFIG_FILE, props, err);
 }
 
-parka_status config_check_writable(const tbl_config *c, parka_error *err) {
-    if (c->version < 6 || c->version == 7) {
+parka_status config_check_writable(const tbl_config *config, parka_error *err) {
+    if (config->version < 6 || config->version == 7) {
         return err_set(err, PARKA_UNSUPPORTED,
                        "table version %d is read-only: parka writes versions 6, 8 and 9, and never upgrades a table; a "
                        "write from Spark with Hudi 0.14 or later does",
-                       c->version);
+                       config->version);
     }
-    if (c->keygen == KEYGEN_FOREIGN) {
-        return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported", c->keygen_name);
+
+    if (config->keygen == KEYGEN_FOREIGN) {
+        return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported",
+                       config->keygen_name);
     }
-    if (c->why_unformattable) return err_set(err, PARKA_UNSUPPORTED, "%s", c->why_unformattable);
+
+    if (config->why_unformattable) return err_set(err, PARKA_UNSUPPORTED, "%s", config->why_unformattable);
     const char *feature = NULL;
-    if (c->cdc && !c->has_meta_columns) feature = "change data capture and no meta columns";
-    if (c->cdc && c->drops_partition_columns) feature = "change data capture and dropped partition columns";
-    if (!c->plain_partitions && c->drops_partition_columns) feature = "time-based paths and dropped partition columns";
+    if (config->cdc && !config->has_meta_columns) feature = "change data capture and no meta columns";
+    if (config->cdc && config->drops_partition_columns) feature = "change data capture and dropped partition columns";
+    if (!config->plain_partitions && config->drops_partition_columns)
+        feature = "time-based paths and dropped partition columns";
     return feature ? err_set(err, PARKA_UNSUPPORTED, "writing to a table with %s is not supported", feature) : PARKA_OK;
 }

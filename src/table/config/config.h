@@ -1,4 +1,4 @@
-/* What hoodie.properties says of a table, in one form for versions 0 to 9. */
+/* Reads hoodie.properties, and interprets it into one struct that has the same form for table versions 0 to 9. */
 #pragma once
 
 #include "table/config/properties.h"
@@ -7,9 +7,9 @@
 #include "table/timeline/time/instant_time.h"
 
 #define CONFIG_FILE ".hoodie/hoodie.properties"
-/* Before Hudi 1.1, CREATE TABLE on an existing table writes hoodie.properties anew, and drops all that it does not
- * know, and the time zone and payload class too. So a table of such a version that has settings of parka's keeps a
- * copy. */
+/* Before Hudi 1.1, Spark's CREATE TABLE on an existing table rewrites hoodie.properties. It drops every setting that
+ * it does not know, and the time zone and payload class too. So a table of such a version keeps a copy, if it has
+ * settings of parka's. */
 #define CONFIG_COPY ".hoodie/parka.properties"
 #define CONFIG_NEWEST_VERSION 9
 
@@ -48,23 +48,25 @@ typedef enum {
     KEYGEN_FOREIGN, /* Java code, or not recorded: only the stored keys are known. */
 } keygen_kind;
 
-/* What a metadata table may hold, as far as parka knows. src/metadata has the rest. */
+/* The indexes of a metadata table that parka knows, and sets of them. src/metadata has their formats. */
 typedef enum { MDT_FILES, MDT_COLUMN_STATS, MDT_PARTITION_STATS, MDT_RECORD_INDEX, MDT_INDEXES } mdt_index;
 typedef unsigned mdt_indexes;
 #define MDT_BIT(index) (1U << (index))
 #define MDT_ALL (MDT_BIT(MDT_INDEXES) - 1)
 
+/* Which values of a newer row count as not given, so that the older row's stay: none, nulls, or a placeholder. */
 typedef enum { PARTIAL_NONE, PARTIAL_IGNORE_DEFAULTS, PARTIAL_FILL_UNAVAILABLE } partial_mode;
+/* What a change file stores of each change, besides the operation. */
 typedef enum { CDC_BEFORE_AFTER, CDC_BEFORE, CDC_KEY_ONLY } cdc_mode;
 
 typedef struct {
     properties props;
     const char *name;
     int version;
-    bool mor;
+    bool mor;            /* Merge-on-read, or else copy-on-write. */
     int timeline_layout; /* 2 from version 8 on, else 1. Ask features.h rather than this or `version`. */
-    bool utc;
-    tl_zone zone; /* That of its instants. */
+    bool utc;            /* Instants are in UTC, or else in local time. */
+    tl_zone zone;        /* The zone of its instants. */
     const char *timeline_folder, *history_folder;
 
     text_list key_fields, partition_fields, ordering_fields;
@@ -74,19 +76,19 @@ typedef struct {
     bool plain_partitions;   /* A path is made of the partition values themselves, not of formatted times. */
     uint64_t timed_fields;   /* A bit for each partition field that goes through `time_path`. */
     time_path time_path;
-    const char *why_unformattable; /* NULL if we can make its partition paths. */
+    const char *why_unformattable; /* Why we cannot make its partition paths, or NULL if we can. */
     bool slashes_in_dates, hive_style, url_encode, drops_partition_columns, has_meta_columns;
 
     bool event_time; /* The ordering fields decide merges. */
     partial_mode partial;
-    const char *unavailable_value;
-    const char *delete_field, *delete_marker; /* Marker-style deletes; NULL if none. */
+    const char *unavailable_value;            /* The placeholder of PARTIAL_FILL_UNAVAILABLE. */
+    const char *delete_field, *delete_marker; /* A row whose field has the marker is a delete. NULL if there is none. */
 
     bool cdc;
     cdc_mode cdc_mode;
     bool is_published;            /* The table has an Iceberg or Delta view. */
     bool was_completed_from_copy; /* hoodie.properties has lost settings that `props` has. */
-    bool no_empty_commits;        /* parka made the table, so no Hudi old enough to leave one has written to it. */
+    bool no_empty_commits;        /* parka made the table, so an empty commit file is damage. */
 } tbl_config;
 
 /* PARKA_NOT_FOUND if there is no table, and PARKA_UNSUPPORTED if parka could not read it rightly. */
@@ -99,5 +101,5 @@ parka_status config_keep_copy(const tbl_env *env, const properties *props, parka
 parka_status config_interpret(tbl_config *config, parka_error *err);
 /* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table. */
 parka_status config_check_writable(const tbl_config *config, parka_error *err);
-/* "<database>.<name>" as Hudi sums it. */
+/* The value of hoodie.table.checksum: a CRC-32 of "<database>.<name>". */
 uint32_t config_checksum(const properties *props);

@@ -41,14 +41,17 @@ static parka_status interpret(const properties *options, const tbl_config *confi
     const char *count = options_setting(options, config, OPTION_BUCKETS);
     const char *type = text_or(options_setting(options, config, OPTION_INDEX_TYPE), count ? "BUCKET" : NULL);
     bool asks_for_buckets = props_get(options, OPTION_BUCKETS) && !props_get(options, OPTION_INDEX_TYPE);
+
     if (asks_for_buckets && text_equal(type, DEFAULT_INDEX)) type = "BUCKET";
     *out = (tbl_index){.type = type};
+
     if (!type) return PARKA_OK;
     if (strstr(type, "RECORD")) out->kind = INDEX_RECORD;
     if (text_equal(type, "BUCKET")) out->kind = INDEX_BUCKET;
     out->global = out->kind == INDEX_RECORD || text_starts(type, "GLOBAL");
     if (!key_fields && (out->global || out->kind == INDEX_BUCKET))
         return err_set(err, PARKA_BAD_INPUT, "the index %s needs a record key, and the table has none", type);
+
     if (out->kind != INDEX_BUCKET) return PARKA_OK;
     out->buckets = count ? (uint32_t)MIN(strtoull(count, NULL, 10), UINT32_MAX) : DEFAULT_BUCKETS;
     out->buckets_given = count;
@@ -63,10 +66,11 @@ parka_status index_choice_settle(const properties *options, const tbl_config *co
     TRY(interpret(&none, config, &stored, err));
     TRY(interpret(options ? options : &none, config, out, err));
     out->is_new = out->type && !text_equal(out->type, stored.type);
-    if (stored.kind != INDEX_BUCKET ||
-        (out->buckets == stored.buckets && fields_within(out->hash_fields, stored.hash_fields) &&
-         fields_within(stored.hash_fields, out->hash_fields)))
-        return PARKA_OK;
+
+    bool has_same_buckets = stored.kind == INDEX_BUCKET && out->buckets == stored.buckets &&
+                            fields_within(out->hash_fields, stored.hash_fields) &&
+                            fields_within(stored.hash_fields, out->hash_fields);
+    if (stored.kind != INDEX_BUCKET || has_same_buckets) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "the table has a bucket index of %u buckets on '%s', and that cannot change",
                    stored.buckets, stored.hash_fields);
 }
@@ -96,14 +100,17 @@ parka_status index_choice_remember(const tbl_env *env, const tbl_index *index, p
     tbl_config config;
     properties *props = &config.props;
     parka_status rc;
+
     TRY_DONE(config_load(env, &a, &config, err));
     props_set(props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, index->type);
     if (index->kind == INDEX_BUCKET) {
         props_set(props, OPTIONS_STORED_PREFIX OPTION_BUCKETS, arena_printf(&a, "%u", index->buckets));
         props_set(props, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS, index->hash_fields);
     }
+
     shared_settings_add(props, env->store);
     rc = config_replace(env, props, err);
+
 done:
     arena_clear(&a);
     return rc;

@@ -19,7 +19,7 @@ typedef struct {
     bool is_new;             /* The handle's options chose it, and the table does not remember it yet. */
 } tbl_index;
 
-/* The choice of `options`, which may be NULL, or else the table's. The result borrows from both. */
+/* Gives the index that `options` choose, or else the table's. `options` may be NULL. The result borrows from both. */
 parka_status index_choice_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err);
 
 /* Whether two rows with one key could be in different partitions, which they cannot if the key has every partition
@@ -35,7 +35,7 @@ static inline void index_choice_add_record_index(tbl_index *index) {
     index->global = true;
 }
 
-/* Replaces the table's properties, so the caller holds the lock. */
+/* Stores the choice in the table's properties. The caller has the lock. */
 parka_status index_choice_remember(const tbl_env *env, const tbl_index *index, parka_error *err);
 
 /* Whether a list that is separated by commas has the name. */

@@ -130,7 +130,7 @@ static const struct {
 
 const char *options_policy_name(clean_policy policy) { return policies[policy].name; }
 
-/* The one that is named, or else the one whose amount is given, or NULL. */
+/* The policy that the options name, or else the one whose amount they give, or NULL. */
 static const char *chosen_policy(const properties *options) {
     const char *name = props_get(options, OPTION_CLEAN_POLICY);
     for (size_t i = 0; !name && i < COUNT_OF(policies); i++)
@@ -172,6 +172,7 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
     uint64_t number;
     pq_codec codec;
     size_t size = strlen(*value);
+
     switch (spec->type) {
     case TEXT: return PARKA_OK;
     case CODEC_NAME: return pq_codec_parse(*value, &codec, err);
@@ -188,6 +189,7 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
         return (*value = arena_printf(a, "%llu", (unsigned long long)number)) ? PARKA_OK : err_memory(err);
     case CHOICE: break;
     }
+
     for (const char *choice = spec->choices; *choice; choice = strchr(choice, ' ') + 1) {
         if (strcspn(choice, " ") != size || strncasecmp(choice, *value, size) != 0) continue;
         return (*value = arena_strndup(a, choice, size)) ? PARKA_OK : err_memory(err);
@@ -248,7 +250,7 @@ static bool adds_types(const char *typed, const char *fields) {
     return !*fields;
 }
 
-/* What the table's properties lack under the option's name, or NULL. */
+/* Gives the value to add to the table's properties for this option, or NULL if they lack nothing. */
 static const char *missing_value(const tbl_config *config, const parka_option *option) {
     const char *stored = props_get(&config->props, option->key);
     if (text_equal(option->key, PROP_SLASHED_DATES)) return text_equal(stored, "true") ? NULL : option->value;
@@ -283,7 +285,8 @@ static const char *fixed_value(const tbl_config *config, const char *key) {
     return !strcmp(key, PROP_KEYGEN) ? config->keygen_type : NULL;
 }
 
-/* The user may give the original names, which the schema of the table's creation has. */
+/* Whether two lists of fields name the same columns. The user may give a column's original name, which differs from
+ * the stored one if Avro could not take it. */
 static parka_status names_same_fields(mem_pool *mem, const tbl_config *config, const char *stored, const char *given,
                                       bool *out, parka_error *err) {
     const char *json = props_get(&config->props, PROP_CREATE_SCHEMA);
@@ -293,6 +296,7 @@ static parka_status names_same_fields(mem_pool *mem, const tbl_config *config, c
     col_field columns;
     text_list ours, theirs;
     parka_status rc;
+
     TRY_DONE(avro_schema_parse(&a, span_of_text(json), &avro, err));
     TRY_DONE(avro_schema_to_field(&a, avro, &columns, err));
     TRY_DONE(text_split(&a, stored, &ours, err));
@@ -300,6 +304,7 @@ static parka_status names_same_fields(mem_pool *mem, const tbl_config *config, c
     *out = ours.count == theirs.count && col_has_paths(&columns, ours);
     for (size_t i = 0; *out && i < ours.count; i++)
         *out = col_field_at_path(&columns, ours.at[i], NULL) == col_field_at_path(&columns, theirs.at[i], NULL);
+
 done:
     arena_clear(&a);
     return rc;
@@ -328,7 +333,8 @@ static const char *stored_option(const properties *table, const char *key) {
     return props_get(table, stored);
 }
 
-/* Spark goes by the policy under Hudi's own names, so parka follows an edit there, if it makes sense. */
+/* Spark cleans by the policy that is stored under Hudi's own names. If someone edits that to a valid value, parka
+ * follows. */
 static const char *shared_cleaning(const tbl_config *config, const char *key) {
     if (!text_starts(key, "hoodie.clean.") || !options_were_stored(config)) return NULL;
     const option_spec *spec = find_spec(key);
@@ -343,7 +349,7 @@ static const char *shared_cleaning(const tbl_config *config, const char *key) {
     return NULL;
 }
 
-/* Where another engine or the user has stored that keys are unique in the table, they are so for parka too. */
+/* If another engine or the user has stored a global index type, keys are unique in the whole table for parka too. */
 static const char *shared_global_index(const tbl_config *config, const char *key) {
     const char *type = text_equal(key, OPTION_INDEX_TYPE) ? props_get(&config->props, key) : NULL;
     bool is_global = text_equal(type, "GLOBAL_SIMPLE") || text_equal(type, "GLOBAL_BLOOM");
@@ -373,7 +379,7 @@ static uint64_t number_or(const char *text, uint64_t fallback) { return text ? s
 
 static bool flag_or(const char *text, bool fallback) { return text ? !strcmp(text, "true") : fallback; }
 
-/* A table that has no policy, as one that another engine made, is cleaned only when asked. */
+/* A table without a policy, such as one that another engine made, is cleaned only when the user asks. */
 static tbl_retention settle_retention(const properties *options, const tbl_config *config) {
     const char *name = text_or(chosen_policy(options), options_setting(options, config, OPTION_CLEAN_POLICY));
     tbl_retention retention = {KEEP_HOURS, 0, flag_or(options_setting(options, config, OPTION_CLEAN_AUTOMATIC), name)};
@@ -415,7 +421,7 @@ static parka_status settle_services(const properties *options, const tbl_config 
 static const struct {
     const char *key, *stored_key;
     mdt_indexes indexes;
-} wishes[] = {
+} index_options[] = {
     {OPTION_METADATA, OPTIONS_STORED_PREFIX OPTION_METADATA, MDT_BIT(MDT_FILES)},
     {OPTION_COLUMN_STATS, OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS,
      MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS)},
@@ -423,9 +429,9 @@ static const struct {
 };
 
 void options_stop_wanting(properties *table, mdt_indexes indexes) {
-    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        if (indexes & wishes[i].indexes && props_get(table, wishes[i].stored_key))
-            props_set(table, wishes[i].stored_key, "false");
+    for (size_t i = 0; i < COUNT_OF(index_options); i++) {
+        if (indexes & index_options[i].indexes && props_get(table, index_options[i].stored_key))
+            props_set(table, index_options[i].stored_key, "false");
     }
     const char *type = props_get(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE);
     if (indexes & MDT_BIT(MDT_RECORD_INDEX) && type && strstr(type, "RECORD"))
@@ -434,9 +440,9 @@ void options_stop_wanting(properties *table, mdt_indexes indexes) {
 }
 
 static void settle_metadata(const properties *options, const tbl_config *config, tbl_settings *out) {
-    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        if (flag_or(options_setting(options, config, wishes[i].key), false))
-            out->metadata_partitions |= wishes[i].indexes;
+    for (size_t i = 0; i < COUNT_OF(index_options); i++) {
+        if (flag_or(options_setting(options, config, index_options[i].key), false))
+            out->metadata_partitions |= index_options[i].indexes;
     }
     if (out->index.kind == INDEX_RECORD) out->metadata_partitions |= MDT_BIT(MDT_RECORD_INDEX);
     if (!props_flag(options, OPTION_METADATA, true)) out->metadata_partitions = 0;

@@ -1,4 +1,5 @@
-/* The options that users may give, under Hudi's names. docs/options.md lists them. */
+/* The options that users may give, under Hudi's names: how they are checked, stored with a new table, and turned
+ * into settings. Some are fixed, which means that they define the table. The others are each writer's own choice. */
 #pragma once
 
 #include "format/parquet/writer.h"
@@ -12,14 +13,14 @@ typedef enum { KEEP_COMMITS, KEEP_VERSIONS, KEEP_HOURS } clean_policy;
 
 typedef struct {
     clean_policy policy;
-    uint64_t amount;
+    uint64_t amount; /* Of commits, versions or hours, as the policy says. */
     bool automatic;
 } tbl_retention;
 
 /* A trigger that is 0 is off. With all off, compaction goes by the size of the logs. */
 typedef struct {
     uint64_t commits, seconds, records;
-    bool needs_all;
+    bool needs_all; /* All the triggers that are on must be reached, rather than any. */
 } tbl_compaction_trigger;
 
 /* What a write or a service goes by: the handle's options, else those stored with the table, else the defaults. */
@@ -29,9 +30,9 @@ typedef struct {
     bool avro_logs;
     bool null_for_missing_columns;
     wait_policy lock;
-    bool passes_over_future;     /* A new instant need not follow those from the future, since it is to undo them. */
-    bool lock_wait_is_given;     /* It then also limits the wait for another engine's live write. */
-    bool never_waits_for_others; /* For other engines' writes: true of the services that follow a write. */
+    bool passes_over_future; /* A new instant need not be later than those from the future, since it will undo them. */
+    bool lock_wait_is_given; /* The user set `lock`, so it also limits the wait for another engine's write. */
+    bool never_waits_for_others; /* Do not wait for other engines' writes. Set for the services after a write. */
     uint64_t conflict_retries;
     const char *spill_folder; /* NULL for TMPDIR. */
     tbl_index index;
@@ -42,8 +43,8 @@ typedef struct {
     uint64_t keep_min_commits, keep_max_commits;
 
     mdt_indexes metadata_partitions; /* A write builds those that the table lacks. */
-    uint64_t metadata_commits;       /* Between its compactions; 0 to go by their cost. */
-    uint64_t record_index_groups;    /* The fewest that a new record index gets. */
+    uint64_t metadata_commits;       /* Commits between the metadata table's compactions; 0 to go by their cost. */
+    uint64_t record_index_groups;    /* The fewest file groups that a new record index gets. */
 } tbl_settings;
 
 #define OPTION_METADATA "hoodie.metadata.enable"
@@ -90,4 +91,5 @@ parka_status options_complete(const properties *options, tbl_config *config, par
 
 /* PARKA_BAD_INPUT if an option that is fixed at creation differs from the table's. */
 parka_status options_check(const properties *options, const tbl_config *config, parka_error *err);
+/* Works out the settings, from the handle's `options` and those that are stored. */
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err);

@@ -69,13 +69,18 @@ static bool take_code_unit(span *in, uint32_t *out) {
     return true;
 }
 
+static bool is_high_surrogate(uint32_t unit) { return unit >= 0xD800 && unit <= 0xDBFF; }
+static bool is_low_surrogate(uint32_t unit) { return unit >= 0xDC00 && unit <= 0xDFFF; }
+
 static void take_escape(span *in, buf *out) {
     static const char letters[] = "tnrf", controls[] = "\t\n\r\f";
     uint32_t code, low;
     uint8_t byte;
+
     if (take_code_unit(in, &code)) {
         span rest = *in;
-        if (code >> 10 == 0x36 && parse_take_byte(&rest, '\\') && take_code_unit(&rest, &low) && low >> 10 == 0x37) {
+        if (is_high_surrogate(code) && parse_take_byte(&rest, '\\') && take_code_unit(&rest, &low) &&
+            is_low_surrogate(low)) {
             code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
             *in = rest;
         }
@@ -128,6 +133,7 @@ parka_status props_parse(properties *props, span text, parka_error *err) {
         props_set(props, buf_text(&key), buf_text(&value));
         if (++count > LIMIT_PROPERTIES) break;
     }
+
     if (comments.size && !(props->comments = arena_strdup(props->a, buf_text(&comments)))) props->failed = true;
     props->failed |= key.failed || value.failed || comments.failed;
     buf_clear(&comments);

@@ -1,4 +1,4 @@
-/* Java's properties text. Start as {.a = arena}. */
+/* Keys and values, and their text as a Java properties file. Start a set as {.a = arena}. */
 #pragma once
 
 #include "util/text.h"
@@ -7,7 +7,7 @@ typedef struct {
     arena *a;
     size_t count, capacity;
     parka_option *at;
-    const char *comments; /* Whole lines, which are printed first; or NULL. Java's tell the writer's time zone. */
+    const char *comments; /* Whole lines, printed first; or NULL. Those that Java writes show its time zone. */
     bool failed;          /* An allocation failed; props_status reports it. */
 } properties;
 
@@ -24,4 +24,5 @@ static inline parka_status props_status(const properties *props, parka_error *er
 parka_status props_parse(properties *props, span text, parka_error *err);
 /* The first line is a checksum. As a comment, it is gone once Hudi has rewritten the file, and so is never stale. */
 void props_print(const properties *props, buf *out);
+/* Whether the text starts with our checksum, and does not match it. */
 bool props_fail_check(span text);

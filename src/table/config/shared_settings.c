@@ -23,32 +23,33 @@
 #define SHORT_DECIMAL_DIGITS 18
 #define LISTED_INDEXES "hoodie.table.metadata.partitions"
 
-/* Changes `table`, or if `looks_only` just finds out whether it would. */
+/* An edit of a table's properties. With `looks_only` it changes nothing, and just finds out whether it would. */
 typedef struct {
     properties *table;
     const store *store;
     bool looks_only, changed;
 } settings_edit;
 
-static bool is_word(const char *text, const char *word) { return text && !strcasecmp(text, word); }
+static bool equals_ignoring_case(const char *text, const char *word) { return text && !strcasecmp(text, word); }
 
-static const char *get(const settings_edit *e, const char *key) { return props_get(e->table, key); }
+static const char *get(const settings_edit *edit, const char *key) { return props_get(edit->table, key); }
 
 /* A NULL value removes the setting. */
-static void put(settings_edit *e, const char *key, const char *value) {
-    if (value ? text_equal(get(e, key), value) : !get(e, key)) return;
-    e->changed = true;
-    if (e->looks_only) return;
-    if (value) props_set(e->table, key, value);
-    else props_remove(e->table, key);
+static void put(settings_edit *edit, const char *key, const char *value) {
+    if (value ? text_equal(get(edit, key), value) : !get(edit, key)) return;
+    edit->changed = true;
+    if (edit->looks_only) return;
+    if (value) props_set(edit->table, key, value);
+    else props_remove(edit->table, key);
 }
 
-static bool is_for_hudi_0(const settings_edit *e) { return text_equal(get(e, PROP_VERSION), "6"); }
+static bool is_for_hudi_0(const settings_edit *edit) { return text_equal(get(edit, PROP_VERSION), "6"); }
 
-/* What is there already, under either name, stays. Hudi 0.x knows only the `old_key`, unless that is NULL. */
-static void put_if_absent(settings_edit *e, const char *key, const char *old_key, const char *value) {
+/* Sets a value unless there is one under either name. `old_key` is its name in Hudi 0.x, or NULL if that is the
+ * same. */
+static void put_if_absent(settings_edit *edit, const char *key, const char *old_key, const char *value) {
     old_key = text_or(old_key, key);
-    if (!get(e, key) && !get(e, old_key)) put(e, is_for_hudi_0(e) ? old_key : key, value);
+    if (!get(edit, key) && !get(edit, old_key)) put(edit, is_for_hudi_0(edit) ? old_key : key, value);
 }
 
 static bool parka_made(const properties *table) { return options_were_stored(&(tbl_config){.props = *table}); }
@@ -57,7 +58,8 @@ static bool parka_made(const properties *table) { return options_were_stored(&(t
 
 static const char *own_provider(const store *s) { return store_is_remote(s) ? STORAGE_LOCK : FILE_LOCK; }
 
-/* Hudi refuses each of its two locks on the other's kind of storage, so this is a table that was moved. */
+/* Hudi has one lock for file systems and one for object stores, and refuses each on the other kind. A table that
+ * names the wrong one was moved. */
 static bool has_lock_of_other_storage(const properties *table, const store *s) {
     bool by_parka = parka_made(table) || props_get(table, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY);
     return by_parka && text_equal(props_get(table, LOCK_PROVIDER), store_is_remote(s) ? FILE_LOCK : STORAGE_LOCK);
@@ -75,11 +77,12 @@ static bool has_own_lock(const properties *table, const store *s) {
 
 bool shared_settings_have_lock(const tbl_state *state) {
     const properties *table = &state->config.props;
-    return has_own_lock(table, state->env->store) && is_word(props_get(table, OPTION_CONCURRENCY), OPTIMISTIC);
+    return has_own_lock(table, state->env->store) &&
+           equals_ignoring_case(props_get(table, OPTION_CONCURRENCY), OPTIMISTIC);
 }
 
 static bool is_non_blocking(const properties *table) {
-    return is_word(props_get(table, OPTION_CONCURRENCY), NON_BLOCKING);
+    return equals_ignoring_case(props_get(table, OPTION_CONCURRENCY), NON_BLOCKING);
 }
 
 static bool has_foreign_concurrency(const properties *table, const store *s) {
@@ -92,6 +95,7 @@ parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
     static const char way_out[] =
         "if no other engine writes meanwhile, give the option " OPTION_CONCURRENCY "=" SINGLE_WRITER;
     const properties *table = &state->config.props;
+
     if (state->takes_turns || state->is_task_state || !has_foreign_concurrency(table, state->env->store))
         return PARKA_OK;
 
@@ -101,6 +105,7 @@ parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
                        ") is not supported, since such writers look for no conflict; %s",
                        way_out);
     }
+
     const char *folder = props_get(table, LOCK_PATH);
     return err_set(err, PARKA_UNSUPPORTED,
                    "the table's writers use the lock provider %s%s%s, which is not supported, so they and parka could "
@@ -108,63 +113,66 @@ parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
                    props_get(table, LOCK_PROVIDER), folder ? " with " LOCK_PATH "=" : "", text_or(folder, ""), way_out);
 }
 
-/* The lock for S3 is in Hudi's AWS bundle, so it is stored only when asked for. A table that another engine made may
- * have jobs with a lock of their own, so the same holds there. */
-static void add_lock(settings_edit *e) {
-    const char *chosen = get(e, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY);
-    bool wanted = chosen ? is_word(chosen, OPTIMISTIC) : parka_made(e->table) && !store_is_remote(e->store);
-    bool withdrawn = is_word(chosen, SINGLE_WRITER) && has_own_lock(e->table, e->store);
-    if (withdrawn || has_lock_of_other_storage(e->table, e->store)) {
-        put(e, OPTION_CONCURRENCY, NULL);
-        put(e, LOCK_PROVIDER, NULL);
+/* Makes Spark take our lock. By default that is done only for a local table that parka made: the lock for S3 needs
+ * Hudi's AWS bundle, and another engine's table may have jobs with a lock of their own. */
+static void add_lock(settings_edit *edit) {
+    const char *chosen = get(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY);
+    bool wanted =
+        chosen ? equals_ignoring_case(chosen, OPTIMISTIC) : parka_made(edit->table) && !store_is_remote(edit->store);
+    bool withdrawn = equals_ignoring_case(chosen, SINGLE_WRITER) && has_own_lock(edit->table, edit->store);
+
+    if (withdrawn || has_lock_of_other_storage(edit->table, edit->store)) {
+        put(edit, OPTION_CONCURRENCY, NULL);
+        put(edit, LOCK_PROVIDER, NULL);
     }
 
-    const char *mode = get(e, OPTION_CONCURRENCY);
-    bool edited_off = mode && !is_word(mode, OPTIMISTIC) && !chosen;
-    if (!wanted || edited_off || has_foreign_concurrency(e->table, e->store)) return;
-    if (!is_word(mode, OPTIMISTIC)) put(e, OPTION_CONCURRENCY, OPTIMISTIC);
-    put(e, LOCK_PROVIDER, own_provider(e->store));
+    const char *mode = get(edit, OPTION_CONCURRENCY);
+    bool edited_off = mode && !equals_ignoring_case(mode, OPTIMISTIC) && !chosen;
+    if (!wanted || edited_off || has_foreign_concurrency(edit->table, edit->store)) return;
+    if (!equals_ignoring_case(mode, OPTIMISTIC)) put(edit, OPTION_CONCURRENCY, OPTIMISTIC);
+    put(edit, LOCK_PROVIDER, own_provider(edit->store));
 }
 
 /* By default Spark lists the pending writes as it starts, and some time later rolls them back, even one that has
  * completed in between. No check of ours could see that coming, so every table that parka writes gets this setting. It
  * also gives Spark's writes a heartbeat. */
-static void add_lazy_rollback(settings_edit *e) {
-    if (!is_word(get(e, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY), SINGLE_WRITER)) {
-        put_if_absent(e, FAILED_WRITES, OLD_FAILED_WRITES, "LAZY");
-    } else if (!has_foreign_concurrency(e->table, e->store)) {
-        put(e, FAILED_WRITES, NULL);
-        put(e, OLD_FAILED_WRITES, NULL);
+static void add_lazy_rollback(settings_edit *edit) {
+    if (!equals_ignoring_case(get(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY), SINGLE_WRITER)) {
+        put_if_absent(edit, FAILED_WRITES, OLD_FAILED_WRITES, "LAZY");
+    } else if (!has_foreign_concurrency(edit->table, edit->store)) {
+        put(edit, FAILED_WRITES, NULL);
+        put(edit, OLD_FAILED_WRITES, NULL);
     }
 }
 
 /* ---- Cleaning ---- */
 
-static void add_clean_policy(settings_edit *e) {
-    if (!parka_made(e->table)) return;
-    options_cleaning cleaning = options_stored_cleaning(e->table);
-    put_if_absent(e, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, cleaning.policy);
-    put_if_absent(e, cleaning.amount_key, cleaning.old_amount_key, cleaning.amount);
-    if (is_word(get(e, OPTIONS_STORED_PREFIX OPTION_CLEAN_AUTOMATIC), "false"))
-        put_if_absent(e, OPTION_CLEAN_AUTOMATIC, NULL, "false");
+static void add_clean_policy(settings_edit *edit) {
+    if (!parka_made(edit->table)) return;
+    options_cleaning cleaning = options_stored_cleaning(edit->table);
+    put_if_absent(edit, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, cleaning.policy);
+    put_if_absent(edit, cleaning.amount_key, cleaning.old_amount_key, cleaning.amount);
+    if (equals_ignoring_case(get(edit, OPTIONS_STORED_PREFIX OPTION_CLEAN_AUTOMATIC), "false"))
+        put_if_absent(edit, OPTION_CLEAN_AUTOMATIC, NULL, "false");
 }
 
-static parka_status pause_cleaner(settings_edit *e, const tbl_env *env, parka_error *err) {
+static parka_status pause_cleaner(settings_edit *edit, const tbl_env *env, parka_error *err) {
     properties holds;
-    if (!parka_made(e->table)) return PARKA_OK;
-    TRY(holds_load(env, e->table->a, &holds, err));
+    if (!parka_made(edit->table)) return PARKA_OK;
+    TRY(holds_load(env, edit->table->a, &holds, err));
 
-    bool pauses = holds.count && !get(e, OPTION_CLEAN_AUTOMATIC), resumes = !holds.count && get(e, CLEANER_PAUSED);
+    bool pauses = holds.count && !get(edit, OPTION_CLEAN_AUTOMATIC),
+         resumes = !holds.count && get(edit, CLEANER_PAUSED);
     if (!pauses && !resumes) return PARKA_OK;
-    put(e, OPTION_CLEAN_AUTOMATIC, pauses ? "false" : NULL);
-    put(e, CLEANER_PAUSED, pauses ? "true" : NULL);
+    put(edit, OPTION_CLEAN_AUTOMATIC, pauses ? "false" : NULL);
+    put(edit, CLEANER_PAUSED, pauses ? "true" : NULL);
     return PARKA_OK;
 }
 
 /* ---- Indexes ---- */
 
-static bool lists(const settings_edit *e, const char *index) {
-    return index_fields_have(text_or(get(e, LISTED_INDEXES), ""), span_of_text(index));
+static bool lists_index(const settings_edit *edit, const char *index) {
+    return index_fields_have(text_or(get(edit, LISTED_INDEXES), ""), span_of_text(index));
 }
 
 static bool is_record_index(const char *type) {
@@ -180,50 +188,54 @@ static bool serves_as(const char *stored, const char *ours) {
     return is_global(ours) && text_equal(stored, "GLOBAL_BLOOM");
 }
 
-static bool wants(const settings_edit *e, const char *index, const char *stored_option) {
-    return lists(e, index) || is_word(get(e, stored_option), "true");
+static bool wants(const settings_edit *edit, const char *index, const char *stored_option) {
+    return lists_index(edit, index) || equals_ignoring_case(get(edit, stored_option), "true");
 }
 
-/* Spark deletes an index that its options do not ask for. From Hudi 1.0 on they ask for the statistics by default.
+/* Spark deletes any index that its options do not ask for, so we store those options. From Hudi 1.0 on it asks for
+ * statistics by default.
  *
- * Spark adds an index under the instant zero. The metadata table's timeline then seems to start there, so that the
- * files of its archived instants no longer count, and a record index loses keys. So beside one, Spark may not add
- * statistics. */
-static void add_metadata_indexes(settings_edit *e, bool has_records) {
-    if (has_records && !get(e, OPTION_RECORD_INDEX)) put_if_absent(e, OPTION_OLD_RECORD_INDEX, NULL, "true");
+ * Spark adds an index under the instant zero. The metadata table's timeline then seems to start there, so the files
+ * of its archived instants no longer count, and a record index loses keys. A table with a record index therefore
+ * forbids Spark to add statistics. */
+static void add_metadata_indexes(settings_edit *edit, bool has_record_index) {
+    if (has_record_index && !get(edit, OPTION_RECORD_INDEX)) put_if_absent(edit, OPTION_OLD_RECORD_INDEX, NULL, "true");
 
-    bool has_statistics = wants(e, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
-    if (has_statistics && (is_for_hudi_0(e) || get(e, OPTION_COLUMN_STATS))) put(e, OPTION_COLUMN_STATS, "true");
-    if (has_records && !has_statistics) put_if_absent(e, OPTION_COLUMN_STATS, NULL, "false");
+    bool has_statistics = wants(edit, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
+    if (has_statistics && (is_for_hudi_0(edit) || get(edit, OPTION_COLUMN_STATS)))
+        put(edit, OPTION_COLUMN_STATS, "true");
+    if (has_record_index && !has_statistics) put_if_absent(edit, OPTION_COLUMN_STATS, NULL, "false");
 }
 
-static void add_index(settings_edit *e) {
-    const char *buckets = get(e, OPTIONS_STORED_PREFIX OPTION_BUCKETS);
-    const char *type = text_or(get(e, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), buckets ? "BUCKET" : NULL);
-    bool has_records = wants(e, "record_index", OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX) || is_record_index(type);
-    add_metadata_indexes(e, has_records);
+static void add_index(settings_edit *edit) {
+    const char *buckets = get(edit, OPTIONS_STORED_PREFIX OPTION_BUCKETS);
+    const char *type = text_or(get(edit, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), buckets ? "BUCKET" : NULL);
+    bool has_record_index =
+        wants(edit, "record_index", OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX) || is_record_index(type);
+    add_metadata_indexes(edit, has_record_index);
 
     if (text_equal(type, "BUCKET")) {
-        const char *fields = get(e, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS);
-        if (buckets) put(e, OPTION_BUCKETS, buckets);
-        if (fields) put(e, OPTION_HASH_FIELDS, fields);
-    } else if (has_records && (type || parka_made(e->table))) {
-        bool named_already = is_record_index(type) ? !is_for_hudi_0(e) : text_equal(type, "GLOBAL_BLOOM");
+        const char *fields = get(edit, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS);
+        if (buckets) put(edit, OPTION_BUCKETS, buckets);
+        if (fields) put(edit, OPTION_HASH_FIELDS, fields);
+    } else if (has_record_index && (type || parka_made(edit->table))) {
+        bool named_already = is_record_index(type) ? !is_for_hudi_0(edit) : text_equal(type, "GLOBAL_BLOOM");
         if (!named_already) type = "RECORD_INDEX";
-        put_if_absent(e, RECORD_INDEX_MOVES_ROWS, NULL, "true"); /* The other global indexes do so by default. */
+        put_if_absent(edit, RECORD_INDEX_MOVES_ROWS, NULL, "true"); /* The other global indexes do so by default. */
     }
+
     if (!type) return;
-    if (!serves_as(get(e, OPTION_INDEX_TYPE), type)) put(e, OPTION_INDEX_TYPE, type);
+    if (!serves_as(get(edit, OPTION_INDEX_TYPE), type)) put(edit, OPTION_INDEX_TYPE, type);
 
     /* Under a global index, Hudi 1.2.0's MERGE INTO decodes a matched row with the source's schema if the row goes into
      * a small file that is being filled, and stores the garbage. */
-    if (is_global(type)) put_if_absent(e, OPTION_SMALL_FILE_LIMIT, NULL, "0");
+    if (is_global(type)) put_if_absent(edit, OPTION_SMALL_FILE_LIMIT, NULL, "0");
 }
 
 void shared_settings_drop_indexes(properties *table, mdt_indexes indexes) {
     if (indexes & MDT_BIT(MDT_COLUMN_STATS)) props_remove(table, OPTION_COLUMN_STATS);
     if (!(indexes & MDT_BIT(MDT_RECORD_INDEX))) return;
-    if (is_word(props_get(table, OPTION_COLUMN_STATS), "false")) props_remove(table, OPTION_COLUMN_STATS);
+    if (equals_ignoring_case(props_get(table, OPTION_COLUMN_STATS), "false")) props_remove(table, OPTION_COLUMN_STATS);
     props_remove(table, OPTION_RECORD_INDEX);
     props_remove(table, OPTION_OLD_RECORD_INDEX);
     props_remove(table, RECORD_INDEX_MOVES_ROWS);
@@ -234,22 +246,24 @@ void shared_settings_drop_indexes(properties *table, mdt_indexes indexes) {
 
 /* ---- Storing ---- */
 
-static void add_all(settings_edit *e) {
-    add_lock(e);
-    add_lazy_rollback(e);
-    add_clean_policy(e);
-    add_index(e);
+static void add_all(settings_edit *edit) {
+    add_lock(edit);
+    add_lazy_rollback(edit);
+    add_clean_policy(edit);
+    add_index(edit);
 }
 
 void shared_settings_add(properties *table, const store *s) { add_all(&(settings_edit){.table = table, .store = s}); }
 
-/* Beside a foreign lock, SINGLE_WRITER speaks only for this handle. */
-static void add_given(settings_edit *e, const properties *options, const writer_zone *zone) {
+/* Adds the handle's concurrency mode and time zone. If the table has a lock that we do not take, SINGLE_WRITER
+ * speaks only for this handle and is not stored. */
+static void add_given(settings_edit *edit, const properties *options, const writer_zone *zone) {
     const char *mode = props_get(options, OPTION_CONCURRENCY);
-    if (mode && !has_foreign_concurrency(e->table, e->store)) put(e, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY, mode);
-    if (writer_zone_is_stored(e->table, zone)) return;
-    e->changed = true;
-    if (!e->looks_only) writer_zone_store(e->table, zone);
+    if (mode && !has_foreign_concurrency(edit->table, edit->store))
+        put(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY, mode);
+    if (writer_zone_is_stored(edit->table, zone)) return;
+    edit->changed = true;
+    if (!edit->looks_only) writer_zone_store(edit->table, zone);
 }
 
 static parka_status update(const tbl_state *state, const properties *options, arena *a, parka_error *err) {
@@ -257,6 +271,7 @@ static parka_status update(const tbl_state *state, const properties *options, ar
     properties seen = state->config.props;
     settings_edit look = {.table = &seen, .store = env->store, .looks_only = true};
     writer_zone zone;
+
     TRY(writer_zone_establish(state, a, &zone, err));
     add_given(&look, options, &zone);
     add_all(&look);

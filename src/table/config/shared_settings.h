@@ -17,11 +17,11 @@ void shared_settings_drop_indexes(properties *table, mdt_indexes indexes);
 /* Brings hoodie.properties up to date, with the time zone and the concurrency mode in the handle's `options` too. The
  * caller holds the lock. If `state` lacks nothing, this touches no file. */
 parka_status shared_settings_update(const tbl_state *state, const properties *options, parka_error *err);
-/* Hudi 0.x's clustering stores short decimals as integers, and its next merge drops their scale. Its bulk insert avoids
- * that with a setting, which this stores in a version 6 table. The caller holds the lock. */
+/* Hudi 0.x's clustering stores short decimals as integers, and its next merge then drops their scale. A setting
+ * avoids that, and this stores it in a version 6 table that has such a column. The caller has the lock. */
 parka_status shared_settings_follow_schema(const tbl_state *state, const col_field *schema, parka_error *err);
-/* Spark's cleaner does not see holds, so on a table that parka cleans it is off while there are any. The caller holds
- * the lock. */
+/* Spark's cleaner does not know of holds. So on a table that parka made, this turns it off while there are any. The
+ * caller has the lock. */
 parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err);
 
 /* Whether the table makes Spark take the lock that parka takes, and look for conflicts under it. */

@@ -41,7 +41,7 @@ typedef struct {
     const char *requested, *completed;
 } stored_cache;
 
-/* Leaves `out` zeroed unless the file is whole. */
+/* Leaves `out` zeroed if the file is damaged, or of another version. */
 static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err) {
     uint64_t version, count, compacted_log;
     uint32_t sum;
@@ -49,21 +49,24 @@ static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err
     view_cache *cache = &stored.cache;
     bool out_of_memory = false;
     if (in.size < sizeof sum) return PARKA_OK;
+
     in.size -= sizeof sum;
     memcpy(&sum, in.at + in.size, sizeof sum);
-    bool whole =
+
+    bool intact =
         sum == libdeflate_crc32(0, in.at, in.size) && cur_varint(&in, &version) && version == CACHE_VERSION &&
         take_text(&in, a, &stored.requested, &out_of_memory) && take_text(&in, a, &stored.completed, &out_of_memory) &&
         take_text(&in, a, &cache->archived_until, &out_of_memory) && cur_varint(&in, &count) && count <= in.size;
-    if (whole) TRY(ARENA_NEW(a, cache->files, count + 1, err));
-    for (; whole && cache->count < count; cache->count++) {
+    if (intact) TRY(ARENA_NEW(a, cache->files, count + 1, err));
+    for (; intact && cache->count < count; cache->count++) {
         view_file *file = &cache->files[cache->count];
-        whole = take_text(&in, a, &file->partition, &out_of_memory) && take_text(&in, a, &file->name, &out_of_memory) &&
-                take_text(&in, a, &file->completed, &out_of_memory) && cur_varint(&in, &file->size) &&
-                cur_varint(&in, &compacted_log);
-        file->is_compacted_log = whole && compacted_log;
+        intact = take_text(&in, a, &file->partition, &out_of_memory) &&
+                 take_text(&in, a, &file->name, &out_of_memory) &&
+                 take_text(&in, a, &file->completed, &out_of_memory) && cur_varint(&in, &file->size) &&
+                 cur_varint(&in, &compacted_log);
+        file->is_compacted_log = intact && compacted_log;
     }
-    if (whole) *out = stored;
+    if (intact) *out = stored;
     return out_of_memory ? err_memory(err) : PARKA_OK;
 }
 
@@ -87,7 +90,8 @@ static bool is_current(const stored_cache *stored, const tl_instant *start) {
     return start && text_equal(stored->requested, start->requested) && text_equal(stored->completed, start->completed);
 }
 
-/* An archival since the state was read has left a later cache, of which the state can use nothing. */
+/* Whether the archive has to bring the cache up to date. A cache may also be ahead, after an archival since the
+ * state was read; the state can then use nothing of it. */
 static bool is_behind(const tbl_state *state, const stored_cache *stored, const tl_instant *start) {
     if (!start || is_current(stored, start)) return false;
     if (stored->requested) return strcmp(stored->requested, start->requested) < 0;
@@ -150,6 +154,7 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
         count += put_file(&files, slice.base) + put_file(&files, slice.compacted_log);
         for (size_t j = 0; j < slice.num_logs; j++) count += put_file(&files, slice.logs[j]);
     }
+
     buf_put_varint(&bytes, CACHE_VERSION);
     put_text(&bytes, oldest->requested);
     put_text(&bytes, oldest->completed);
@@ -158,6 +163,7 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
     buf_put_span(&bytes, buf_span(&files));
     buf_put_le32(&bytes, libdeflate_crc32(0, bytes.data, bytes.size));
     rc = files.failed || bytes.failed ? err_memory(err) : s->ops->replace(s, VIEW_CACHE_FILE, buf_span(&bytes), err);
+
 done:
     buf_clear(&files);
     buf_clear(&bytes);

@@ -1,9 +1,10 @@
-/* The slices as of the start of the active timeline, written at each archival. With them a view needs no listing, so
- * its cost does not grow with the history that is kept. The file is only a cache: where it is missing, damaged or
- * behind, the archive gives the same files.
+/* The view's cache: the files of every slice as of the start of the active timeline, written at each archival. With
+ * it a view needs no listing, so the view's cost does not grow with the history that is kept. If the file is
+ * missing, damaged or out of date, the archive gives the same files (table/files/replay.h).
  *
- *   version | oldest commit's two times | last archived completion | count | files... | CRC-32
- *   file: partition | name | completion time | size | is a compacted log
+ *    version | oldest active commit's two times | last archived completion time | count | files... | CRC-32
+ *    file: partition | name | completion time | size | is a compacted log
+ *
  * Numbers are varints, and a text is its size and its bytes. */
 #pragma once
 
@@ -14,21 +15,23 @@
 typedef struct {
     const char *archived_until; /* Every archived commit completed by then. NULL if there is no usable cache. */
     size_t count;
-    view_file *files; /* With partition, name, completed, size and compacted log. */
+    view_file *files; /* Only `partition`, `name`, `completed`, `size` and `is_compacted_log` are set. */
 } view_cache;
 
-/* From the file, or else from the archive, and then also with files that were superseded. There is none to use if the
- * archive does not reach back to the table's first commit, or is another engine's from the start. */
+/* Loads the cache from its file, or else works it out from the archive, and then it also has superseded files. There
+ * is no usable cache if the archive does not reach back to the table's first commit, or another engine made that
+ * commit. */
 parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err);
 /* Whether view_cache_load has to read the archive, so that storing the file again would pay. */
 parka_status view_cache_is_behind(const tbl_state *state, bool *out, parka_error *err);
-/* Whether one that can be used was fetched with the state. */
+/* Whether a usable cache was fetched together with the state. */
 bool view_cache_is_at_hand(const tbl_state *state);
 /* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. */
 parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
                               parka_error *err);
 
-/* For a table that has no commit yet, and is about to get the one with these times. A failure only costs speed. */
+/* Stores an empty cache for a table that is about to get its first commit, with these times. A failure only costs
+ * speed. */
 void view_cache_begin(const tbl_state *state, const char *requested, const char *completed);
 
 /* Whether a query that goes back no further than `time`, on either clock, can do without the archive. */

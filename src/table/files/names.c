@@ -44,7 +44,7 @@ static bool is_write_token(const char *token, const char *end) {
 /* Hudi's own patterns pass sales_2024_01.parquet. Its writers make names with three traits: a UUID, a write token and a
  * time. One may be lacking: the metadata table and some connectors have other ids, the earliest releases had other
  * tokens, and a program can choose its own instants. A name with fewer than two is somebody else's. */
-static file_name_parts if_hudis(file_name_parts parts, const char *token, const char *token_end) {
+static file_name_parts accept_if_hudi_name(file_name_parts parts, const char *token, const char *token_end) {
     int traits = is_write_token(token, token_end) + (parts.instant.size >= SHORTEST_TIME_DIGITS);
     if (traits == 1) traits += starts_with_uuid(parts.file_id);
     return traits >= 2 ? parts : (file_name_parts){0};
@@ -60,7 +60,7 @@ static file_name_parts parse_log(const char *name) {
 
     file_name_parts parts = {*rest ? FILE_CHANGES : FILE_LOG, between(name + 1, id_end),
                              between(id_end + 1, instant_end), (uint32_t)strtoul(number, NULL, 10)};
-    return if_hudis(parts, number_end + (*number_end == '_'), rest);
+    return accept_if_hudi_name(parts, number_end + (*number_end == '_'), rest);
 }
 
 bool file_name_has_base_format(const char *name) {
@@ -76,8 +76,8 @@ file_name_parts file_name_parse(const char *name) {
     const char *instant = token_end + 1, *extension = instant + text_digits(instant);
     if (extension == instant || extension != strrchr(name, '.')) return (file_name_parts){0};
 
-    return if_hudis((file_name_parts){FILE_BASE, between(name, id_end), between(instant, extension), 0}, id_end + 1,
-                    token_end);
+    return accept_if_hudi_name((file_name_parts){FILE_BASE, between(name, id_end), between(instant, extension), 0},
+                               id_end + 1, token_end);
 }
 
 const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token) {

@@ -1,6 +1,9 @@
-/* The names of data files.
- *   <file id>_<token>_<instant>.parquet             a base file
- *   .<file id>_<instant>.log.<number>_<token>[.cdc] a log, or a change file */
+/* Parses and makes the names of data files.
+ *
+ *    <file id>_<token>_<instant>.parquet               a base file
+ *    .<file id>_<instant>.log.<number>_<token>[.cdc]   a log, or a change file
+ *
+ * The write token is three numbers that keep apart two tries at writing one file. */
 #pragma once
 
 #include "table/timeline/time/instant_time.h"
@@ -22,12 +25,12 @@ file_name_parts file_name_parse(const char *name);
 /* Whether the id has a UUID with text before it, or other than numbers after it. Hudi's writers make no such id, but
  * somebody who names a copy does. */
 bool file_id_is_altered(span id);
-/* Whether it is not hidden, and has the extension of one of those formats. */
+/* Whether the name is not hidden, and has the extension of one of Hudi's base file formats. */
 bool file_name_has_base_format(const char *name);
 const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token);
 
 /* Before version 8 a log bears the instant of its slice. Ours have the instant of their `writer` as the token, cut into
  * three numbers, so that two writers never choose one name. A task adds six digits to the last. */
 const char *file_name_of_v6_log(arena *a, const char *file_id, const char *slice, uint32_t number, const char *writer);
-/* The instant in such a token, or "". */
+/* The writer's instant from the name of such a log, or "" for any other name. */
 tl_time file_name_writer(const char *name);

@@ -2,14 +2,16 @@
 
 #include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
+#include "util/vec.h"
 
 typedef struct {
     arena *a;
-    buf files;    /* view_files. */
-    buf replaced; /* tl_group_ids, which borrow from the commits. */
+    VEC(view_file) files;
+    VEC(tl_group_id) replaced; /* These borrow from the commits. */
     const char *archived_until;
-} replay;
+} archive_replay;
 
+/* Whether the archive reaches back to `from`, or if that is NULL to the table's first commit. */
 static bool has_beginning(const tl_timeline *archived, const tl_timeline *active, const tl_instant *from) {
     if (from) {
         const tl_instant *found = tl_find_write(archived, from->requested);
@@ -29,71 +31,73 @@ static bool has_blank_commit(const tl_timeline *archived) {
     return false;
 }
 
-static parka_status add_commit(replay *r, const tl_instant *instant, parka_error *err) {
+static parka_status add_commit(archive_replay *replay, const tl_instant *instant, parka_error *err) {
     const tl_commit *commit = instant->commit;
-    const char *completed = arena_strdup(r->a, instant->completed);
+    const char *completed = arena_strdup(replay->a, instant->completed);
     if (!completed) return err_memory(err);
-    if (strcmp(completed, r->archived_until) > 0) r->archived_until = completed;
+    if (strcmp(completed, replay->archived_until) > 0) replay->archived_until = completed;
 
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
         if (!stat->name) continue;
-        view_file file = {.partition = arena_strdup(r->a, stat->partition),
-                          .name = arena_strdup(r->a, stat->name),
+        view_file file = {.partition = arena_strdup(replay->a, stat->partition),
+                          .name = arena_strdup(replay->a, stat->name),
                           .completed = completed,
                           .size = stat->size,
                           .is_compacted_log = view_commit_is_log_compaction(commit)};
         if (!file.partition || !file.name) return err_memory(err);
-        BUF_PUSH(&r->files, file);
+        VEC_PUSH(&replay->files, file);
     }
-    for (size_t i = 0; i < commit->replaced.count; i++) BUF_PUSH(&r->replaced, commit->replaced.at[i]);
-    return r->files.failed || r->replaced.failed ? err_memory(err) : PARKA_OK;
+    for (size_t i = 0; i < commit->replaced.count; i++) VEC_PUSH(&replay->replaced, commit->replaced.at[i]);
+    return replay->files.failed || replay->replaced.failed ? err_memory(err) : PARKA_OK;
 }
 
-static parka_status drop_replaced_files(replay *r, parka_error *err) {
-    tl_group_ids replaced = {BUF_COUNT(&r->replaced, tl_group_id), BUF_ITEMS(&r->replaced, tl_group_id)};
-    view_file *files = BUF_ITEMS(&r->files, view_file);
+static parka_status drop_replaced_files(archive_replay *replay, parka_error *err) {
+    tl_group_ids replaced = {replay->replaced.count, replay->replaced.at};
+    view_file *files = replay->files.at;
     size_t kept = 0;
     if (!replaced.count) return PARKA_OK;
 
     sort_items(replaced.at, replaced.count, sizeof *replaced.at, tl_group_order);
-    for (size_t i = 0; i < BUF_COUNT(&r->files, view_file); i++) {
+    for (size_t i = 0; i < replay->files.count; i++) {
         span id = file_name_parse(files[i].name).file_id;
-        const char *file_id = arena_strndup(r->a, id.at, id.size);
+        const char *file_id = arena_strndup(replay->a, id.at, id.size);
         if (!file_id) return err_memory(err);
         if (!tl_groups_have(&replaced, files[i].partition, file_id)) files[kept++] = files[i];
     }
-    r->files.size = kept * sizeof *files;
+    replay->files.count = kept;
     return PARKA_OK;
 }
 
-static parka_status add_commits(replay *r, const tl_timeline *archived, const tl_instant *start, parka_error *err) {
+static parka_status add_commits(archive_replay *replay, const tl_timeline *archived, const tl_instant *start,
+                                parka_error *err) {
     for (const tl_instant *instant = archived->at; instant < archived->at + archived->count; instant++) {
-        if (instant->commit && strcmp(instant->requested, start->requested) < 0) TRY(add_commit(r, instant, err));
+        if (instant->commit && strcmp(instant->requested, start->requested) < 0) TRY(add_commit(replay, instant, err));
     }
-    return drop_replaced_files(r, err);
+    return drop_replaced_files(replay, err);
 }
 
 parka_status view_replay_archive(const tbl_state *state, const tl_instant *from, view_cache earlier,
                                  const tl_instant *start, arena *a, view_cache *out, parka_error *err) {
     arena scratch = {.mem = a->mem};
-    replay r = {a, {.mem = a->mem}, {.mem = a->mem}, text_or(earlier.archived_until, "0")};
+    archive_replay replay = {a, {.mem = a->mem}, {.mem = a->mem}, text_or(earlier.archived_until, "0")};
     tl_timeline archived = {0};
     parka_status rc;
+
     TRY_DONE(tl_archive_load_from(state->env, &state->config, from ? from->requested : "", &state->timeline, &scratch,
                                   &archived, err));
     /* A restore takes commits out of the archive. */
     TRY_DONE(tl_check_undisturbed(state->env, &state->config, &state->timeline, false, err));
     if (!has_beginning(&archived, &state->timeline, from) || has_blank_commit(&archived)) goto done;
 
-    for (size_t i = 0; i < earlier.count; i++) BUF_PUSH(&r.files, earlier.files[i]);
-    TRY_DONE(add_commits(&r, &archived, start, err));
-    size_t count = BUF_COUNT(&r.files, view_file);
-    view_file *files = arena_adopt(a, &r.files);
-    if (files) *out = (view_cache){r.archived_until, count, files};
-    else rc = err_memory(err);
+    for (size_t i = 0; i < earlier.count; i++) VEC_PUSH(&replay.files, earlier.files[i]);
+    TRY_DONE(add_commits(&replay, &archived, start, err));
+    view_cache cache = {.archived_until = replay.archived_until};
+    TRY_DONE(VEC_ADOPT(&replay.files, a, &cache.files, &cache.count, err));
+    *out = cache;
+
 done:
-    buf_clear(&r.files);
-    buf_clear(&r.replaced);
+    VEC_CLEAR(&replay.files);
+    VEC_CLEAR(&replay.replaced);
     tl_clear(&archived);
     arena_clear(&scratch);
     return rc;

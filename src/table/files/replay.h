@@ -1,12 +1,12 @@
-/* Works out from the archive what the cached view would say.
+/* Works out from the archive what the view's cache would say, when the cache is missing or out of date.
  *
- * A listing would serve for a sound table. But it takes a copy of a partition's folder for rows of the table, and does
- * not miss a file that is gone, so answers would depend on whether there is a cache. */
+ * For a sound table a listing would do. But a listing takes a copy of a partition's folder for rows of the table,
+ * and does not notice a file that is gone, so answers would depend on whether there is a cache. */
 #pragma once
 
 #include "table/files/cache.h"
 
-/* Whether no commit had completed before this one. Only parka's say. */
+/* Whether no commit had completed before this one. Only parka's commits record that. */
 static inline bool view_is_first_commit(const tl_instant *instant) {
     return instant->commit && instant->commit->by_parka && !instant->commit->follows;
 }

@@ -17,6 +17,7 @@
 /* An instant time as a number, which compares as the text does. */
 uint64_t tombstone_time(const char *instant);
 
+/* One file of tombstones. */
 typedef struct {
     tl_time instant; /* Of the commit that wrote the file, and its name. */
     uint64_t entries;

@@ -1,10 +1,17 @@
-/* Builds the view from listings and commits. */
+/* Builds the view. view.h has the states of a file, and the invariants.
+ *
+ *   1. Gather an entry for each file from the cache or a listing, and another for each commit that names it.
+ *   2. Sort the entries, fold those of one file into one, and drop the files that are not committed.
+ *   3. Cut the files into file groups, mark those that were replaced, and date the archived files. */
 #include "table/files/view.h"
 
 #include "table/files/archived.h"
 #include "table/files/cache.h"
 #include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
+#include "util/vec.h"
+
+#include <assert.h>
 
 typedef enum { CACHE_OR_LISTING, LISTING, LISTING_ALONE, GIVEN_FILES } view_source;
 
@@ -13,41 +20,42 @@ typedef struct {
     const text_list *partitions;
     const file_listing *given; /* In place of a listing, or NULL. */
     arena *a;
-    bool cached;
-    buf files; /* First as found, where a file may be both listed and named. */
+    bool cached;          /* The cache stands in for the listing. */
+    VEC(view_file) files; /* Until keep_committed, a file may have several entries. */
 } view_builder;
 
-static parka_status add_parsed_file(view_builder *b, view_file file, file_name_parts parts, parka_error *err) {
+static parka_status add_parsed_file(view_builder *builder, view_file file, file_name_parts parts, parka_error *err) {
     if (parts.kind == FILE_OTHER) return PARKA_OK;
     file.kind = parts.kind;
     file.number = parts.number;
-    file.file_id = arena_strndup(b->a, parts.file_id.at, parts.file_id.size);
-    file.instant = arena_strndup(b->a, parts.instant.at, parts.instant.size);
+    file.file_id = arena_strndup(builder->a, parts.file_id.at, parts.file_id.size);
+    file.instant = arena_strndup(builder->a, parts.instant.at, parts.instant.size);
     file.completed = text_or(file.completed, file.instant);
-    BUF_PUSH(&b->files, file);
-    return file.file_id && file.instant ? buf_status(&b->files, err) : err_memory(err);
+    VEC_PUSH(&builder->files, file);
+    return file.file_id && file.instant ? VEC_STATUS(&builder->files, err) : err_memory(err);
 }
 
-static parka_status add_file(view_builder *b, view_file file, parka_error *err) {
-    return add_parsed_file(b, file, file_name_parse(file.name), err);
+static parka_status add_file(view_builder *builder, view_file file, parka_error *err) {
+    return add_parsed_file(builder, file, file_name_parse(file.name), err);
 }
 
-static bool is_wanted(const view_builder *b, const char *partition) {
-    const text_list *wanted = b->partitions;
+static bool is_wanted(const view_builder *builder, const char *partition) {
+    const text_list *wanted = builder->partitions;
     return !wanted || (wanted->count && bsearch(&partition, wanted->at, wanted->count, sizeof *wanted->at, text_order));
 }
 
-static parka_status add_named_files(view_builder *b, parka_error *err) {
-    const tl_timeline *timeline = &b->state->timeline;
+/* Adds an entry for each file that a commit names. It counts as missing unless a listed entry joins it. */
+static parka_status add_named_files(view_builder *builder, parka_error *err) {
+    const tl_timeline *timeline = &builder->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         for (size_t i = 0; instant->commit && i < instant->commit->num_stats; i++) {
             const tl_write_stat *stat = &instant->commit->stats[i];
-            if (!stat->name || !is_wanted(b, stat->partition)) continue;
+            if (!stat->name || !is_wanted(builder, stat->partition)) continue;
             view_file file = {.partition = stat->partition,
                               .name = stat->name,
-                              .size = b->cached ? stat->size : 0,
-                              .missing = !b->cached,
-                              .unlisted = b->cached,
+                              .size = builder->cached ? stat->size : 0,
+                              .missing = !builder->cached,
+                              .unlisted = builder->cached,
                               .writer = instant,
                               .stat = stat};
             file_name_parts parts = file_name_parse(stat->name);
@@ -55,13 +63,13 @@ static parka_status add_named_files(view_builder *b, parka_error *err) {
                 return err_set(err, PARKA_UNSUPPORTED, "the commit %s wrote %s, which lacks Hudi's pattern of name",
                                instant->requested, stat->name);
             }
-            TRY(add_parsed_file(b, file, parts, err));
+            TRY(add_parsed_file(builder, file, parts, err));
         }
     }
     return PARKA_OK;
 }
 
-/* The listed copy of a file comes first, then its namings, oldest first. */
+/* Among the entries of one file, the listed or cached one comes first, and then those of commits, oldest first. */
 static int order_files(const void *left, const void *right) {
     const view_file *a = left, *b = right;
     int order = tl_group_order(a, b);
@@ -72,7 +80,9 @@ static int order_files(const void *left, const void *right) {
     return order ? order : strcmp(a->writer ? a->writer->requested : "", b->writer ? b->writer->requested : "");
 }
 
-/* Such an old log of ours may be deleted before it is read. One that Spark rolled back stays, and has to be cleaned. */
+/* Before version 8, whether a pending write of ours is making this log. It must stay out of the view, since a
+ * rollback may delete it before it is read. A log that Spark rolled back remains on storage, and stays in so that it
+ * gets cleaned. */
 static bool is_being_written(const tl_timeline *timeline, const char *name) {
     tl_time writer = file_name_writer(name);
     const tl_instant *instant = tl_find_write(timeline, writer.text);
@@ -80,14 +90,17 @@ static bool is_being_written(const tl_timeline *timeline, const char *name) {
     return timeline->count && strcmp(writer.text, timeline->at[timeline->count - 1].requested) > 0;
 }
 
+/* Whether the file belongs in the view. If its commit is known, this also fills in what follows from that. */
 static bool is_committed(const tbl_state *state, view_file *file) {
     if (file->kind == FILE_LOG && tbl_logs_name_slices(&state->config)) /* Its blocks decide. */
         return file->writer || !is_being_written(&state->timeline, file->name);
     if (!file->writer && state->timeline.first_active && strcmp(file->instant, state->timeline.at->requested) < 0)
         return true; /* Archived, as most are. */
+
     const tl_instant *instant = file->writer ? file->writer : tl_find_write(&state->timeline, file->instant);
     if (!instant) return tl_sees_time(&state->timeline, TL_NOW, file->instant);
     if (!instant->commit) return false;
+
     bool named = file->writer;
     file->writer = instant;
     file->completed = instant->completed;
@@ -95,6 +108,7 @@ static bool is_committed(const tbl_state *state, view_file *file) {
     return named || file->kind == FILE_CHANGES || tl_commit_is_blank(instant->commit);
 }
 
+/* Folds each file's sorted entries into one, and keeps the committed files. Returns how many there are. */
 static size_t keep_committed(const tbl_state *state, view_file *files, size_t count) {
     size_t kept = 0;
     for (size_t i = 0; i < count;) {
@@ -108,20 +122,27 @@ static size_t keep_committed(const tbl_state *state, view_file *files, size_t co
     return kept;
 }
 
-static parka_status form_groups(arena *a, const view_file *files, size_t count, tbl_view *view, parka_error *err) {
-    size_t groups = 1;
-    for (size_t i = 1; i < count; i++) groups += tl_group_order(&files[i - 1], &files[i]) != 0;
-    TRY(ARENA_NEW(a, view->at, groups, err));
+/* Whether neighbours in the final array of files obey the invariants of view.h. */
+static inline bool may_follow(const view_file *earlier, const view_file *file) {
+    bool has_one_state = !(file->unlisted && file->missing);
+    return has_one_state && (!file->writer || file->writer->commit) && (!earlier || order_files(earlier, file) < 0);
+}
+
+static parka_status form_file_groups(arena *a, const view_file *files, size_t count, tbl_view *view, parka_error *err) {
+    size_t num_file_groups = 1;
+    for (size_t i = 1; i < count; i++) num_file_groups += tl_group_order(&files[i - 1], &files[i]) != 0;
+    TRY(ARENA_NEW(a, view->at, num_file_groups, err));
     for (size_t i = 0; i < count;) {
-        view_group *group = &view->at[view->count++];
-        *group = (view_group){.partition = files[i].partition, .file_id = files[i].file_id, .bases = &files[i]};
-        for (; i < count && !tl_group_order(group, &files[i]); i++) {
-            if (files[i].kind == FILE_BASE) group->num_bases++;
-            else if (files[i].kind == FILE_LOG) group->num_logs++;
-            else group->num_changes++;
+        view_group *file_group = &view->at[view->count++];
+        *file_group = (view_group){.partition = files[i].partition, .file_id = files[i].file_id, .bases = &files[i]};
+        for (; i < count && !tl_group_order(file_group, &files[i]); i++) {
+            assert(may_follow(i ? &files[i - 1] : NULL, &files[i]));
+            if (files[i].kind == FILE_BASE) file_group->num_bases++;
+            else if (files[i].kind == FILE_LOG) file_group->num_logs++;
+            else file_group->num_changes++;
         }
-        group->logs = group->bases + group->num_bases;
-        group->changes = group->logs + group->num_logs;
+        file_group->logs = file_group->bases + file_group->num_bases;
+        file_group->changes = file_group->logs + file_group->num_logs;
     }
     return PARKA_OK;
 }
@@ -131,18 +152,20 @@ static void mark_replaced(tbl_view *view) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         for (size_t i = 0; instant->commit && i < instant->commit->replaced.count; i++) {
             const tl_group_id *id = &instant->commit->replaced.at[i];
-            const view_group *group = view_find(view, id->partition, id->file_id);
-            if (group && !group->replaced_by) view->at[group - view->at].replaced_by = instant;
+            const view_group *file_group = view_find(view, id->partition, id->file_id);
+            if (file_group && !file_group->replaced_by) view->at[file_group - view->at].replaced_by = instant;
         }
     }
 }
 
+/* Two base files of one file group and one instant, of which the commit named only one. */
 static bool are_twins(const view_file *a, const view_file *b) {
     return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_group_order(a, b) && !strcmp(a->instant, b->instant);
 }
 
 static bool is_empty(const view_file *file) { return !file->size && !file->unlisted; }
 
+/* Whether the archive shows that no commit wrote the file. */
 static bool disowns(const tl_timeline *archive, const view_file *file) {
     const tl_instant *instant = tl_find_write(archive, file->instant);
     if (!instant && is_empty(file)) return archive->count;
@@ -153,48 +176,53 @@ static bool disowns(const tl_timeline *archive, const view_file *file) {
     return true;
 }
 
-/* A retried task may leave a second base file, and a paused writer may open a file after its rollback. Once the
- * instant is behind the active timeline, only the archive can tell which files count. */
-static parka_status drop_disowned_files(view_builder *b, parka_error *err) {
-    view_file *files = BUF_ITEMS(&b->files, view_file);
-    size_t count = BUF_COUNT(&b->files, view_file), kept = 0;
+/* Spark may retry a write and leave a second base file, and a paused writer may create a file after its rollback.
+ * Once the instant has left the active timeline, only the archive can tell which files count. It is read only if a
+ * file looks like one of these. */
+static parka_status drop_disowned_files(view_builder *builder, parka_error *err) {
+    view_file *files = builder->files.at;
+    size_t count = builder->files.count, kept = 0;
     tl_timeline archive = {0};
     parka_status rc = PARKA_OK;
     bool follows_twin = false;
     for (size_t i = 0; !rc && i < count; i++) {
         bool precedes_twin = i + 1 < count && are_twins(&files[i], &files[i + 1]);
-        bool is_straggler = is_empty(&files[i]) && !tbl_logs_name_slices(&b->state->config);
+        bool is_straggler = is_empty(&files[i]) && !tbl_logs_name_slices(&builder->state->config);
         bool doubted = !files[i].writer && (follows_twin || precedes_twin || is_straggler);
         follows_twin = precedes_twin;
         if (doubted && !archive.at)
-            rc = tl_archive_load(b->state->env, &b->state->config, true, NULL, b->a, &archive, err);
+            rc = tl_archive_load(builder->state->env, &builder->state->config, true, NULL, builder->a, &archive, err);
         if (!doubted || !disowns(&archive, &files[i])) files[kept++] = files[i];
     }
-    b->files.size = kept * sizeof *files;
+    builder->files.count = kept;
     tl_clear(&archive);
     return rc;
 }
 
-static parka_status add_listed_files(view_builder *b, parka_error *err) {
-    const tbl_state *state = b->state;
-    file_listing listed = b->given ? *b->given : (file_listing){0};
-    if (!b->given) TRY(tbl_list_files(state, b->partitions, false, b->a, &listed, err));
-    size_t room = listed.count; /* Growing would touch twice the pages. */
-    for (size_t i = 0; !b->partitions && i < state->timeline.count; i++)
+static parka_status add_listed_files(view_builder *builder, parka_error *err) {
+    const tbl_state *state = builder->state;
+    file_listing listed = builder->given ? *builder->given : (file_listing){0};
+    if (!builder->given) TRY(tbl_list_files(state, builder->partitions, false, builder->a, &listed, err));
+    /* Reserve once, since growing would touch twice as many pages. */
+    size_t room = listed.count;
+    for (size_t i = 0; !builder->partitions && i < state->timeline.count; i++)
         room += state->timeline.at[i].commit ? state->timeline.at[i].commit->num_stats : 0;
-    if (!buf_reserve(&b->files, room * sizeof(view_file))) return err_memory(err);
+    if (!VEC_RESERVE(&builder->files, room)) return err_memory(err);
+
     for (const listed_file *file = listed.at; file < listed.at + listed.count; file++) {
-        TRY(add_parsed_file(b, (view_file){.partition = file->partition, .name = file->name, .size = file->size},
+        TRY(add_parsed_file(builder, (view_file){.partition = file->partition, .name = file->name, .size = file->size},
                             file->parts, err));
     }
-    /* No commit that we know names an archived file, so one that was cleaned just now would not be missed. */
+
+    /* No active commit names an archived file, so we would not notice if one had been cleaned during the listing. */
     return state->timeline.has_archive ? PARKA_OK
                                        : tl_check_undisturbed(state->env, &state->config, &state->timeline, false, err);
 }
 
-/* The cache and the active commits name every file group that the table has. Any other is not the table's, such as a
- * copy of a partition's folder. The cache's own entries have then served, and go too. */
-static size_t keep_named_groups(view_file *files, size_t count) {
+/* For a listed view of a table that has a cache. The cache and the active commits name every file group that the
+ * table has, so any other, such as a copy of a partition's folder, is dropped. The cache's entries are needed for
+ * nothing else, and are dropped too. */
+static size_t keep_named_file_groups(view_file *files, size_t count) {
     size_t kept = 0;
     for (size_t first = 0, end; first < count; first = end) {
         bool is_named = false;
@@ -207,36 +235,41 @@ static size_t keep_named_groups(view_file *files, size_t count) {
     return kept;
 }
 
-static parka_status gather_files(view_builder *b, view_source source, parka_error *err) {
+static parka_status gather_files(view_builder *builder, view_source source, parka_error *err) {
     view_cache cache = {0};
-    if (source == CACHE_OR_LISTING || source == LISTING) TRY(view_cache_load(b->state, b->a, &cache, err));
-    b->cached = cache.archived_until && source == CACHE_OR_LISTING;
+    if (source == CACHE_OR_LISTING || source == LISTING) TRY(view_cache_load(builder->state, builder->a, &cache, err));
+    builder->cached = cache.archived_until && source == CACHE_OR_LISTING;
     for (size_t i = 0; i < cache.count; i++) {
         cache.files[i].unlisted = true;
-        if (is_wanted(b, cache.files[i].partition)) TRY(add_file(b, cache.files[i], err));
+        if (is_wanted(builder, cache.files[i].partition)) TRY(add_file(builder, cache.files[i], err));
     }
-    if (!b->cached) TRY(add_listed_files(b, err));
-    TRY(add_named_files(b, err));
 
-    view_file *files = BUF_ITEMS(&b->files, view_file);
-    size_t count = BUF_COUNT(&b->files, view_file);
+    if (!builder->cached) TRY(add_listed_files(builder, err));
+    TRY(add_named_files(builder, err));
+
+    view_file *files = builder->files.at;
+    size_t count = builder->files.count;
     sort_runs(files, count, sizeof *files, order_files);
-    if (cache.archived_until && !b->cached) count = keep_named_groups(files, count);
-    b->files.size = keep_committed(b->state, files, count) * sizeof *files;
-    return drop_disowned_files(b, err);
+    if (cache.archived_until && !builder->cached) count = keep_named_file_groups(files, count);
+    builder->files.count = keep_committed(builder->state, files, count);
+    return drop_disowned_files(builder, err);
 }
 
 static parka_status load(const tbl_state *state, const text_list *partitions, const file_listing *given,
                          view_source source, arena *a, tbl_view *out, parka_error *err) {
-    view_builder b = {state, partitions, given, a, false, {.mem = a->mem}};
+    view_builder builder = {state, partitions, given, a, false, {.mem = a->mem}};
     *out = (tbl_view){.state = state};
     if (state->is_task_state)
         return err_set(err, PARKA_UNSUPPORTED, "this needs the whole table, so it cannot be a task");
-    parka_status rc = gather_files(&b, source, err);
-    size_t count = BUF_COUNT(&b.files, view_file);
-    view_file *files = arena_adopt(a, &b.files);
-    if (rc || !files) return rc ? rc : err_memory(err);
-    TRY(form_groups(a, files, count, out, err));
+
+    view_file *files = NULL;
+    size_t count = 0;
+    parka_status rc = gather_files(&builder, source, err);
+    if (!rc) rc = VEC_ADOPT(&builder.files, a, &files, &count, err);
+    VEC_CLEAR(&builder.files);
+    if (rc) return rc;
+
+    TRY(form_file_groups(a, files, count, out, err));
     mark_replaced(out);
     return source == LISTING_ALONE ? PARKA_OK : view_date_archived_files(out, files, source == LISTING, a, err);
 }

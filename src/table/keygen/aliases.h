@@ -1,10 +1,10 @@
-/* Values that differ, but that Hudi formats as the same record key or partition path. Each is an alias of the other.
+/* Finds aliases: values that differ, but that Hudi formats as the same record key or partition path.
  *
- *   key   ("x,b:y", "z") and ("x", "y,b:z"); null and "__null__"; "" and "__empty__"
- *   path  null, "" and "__HIVE_DEFAULT_PARTITION__"; ("a/b", "c") and ("a", "b/c")
+ *    key   ("x,b:y", "z") and ("x", "y,b:z"); null and "__null__"; "" and "__empty__"
+ *    path  null, "" and "__HIVE_DEFAULT_PARTITION__"; ("a/b", "c") and ("a", "b/c")
  *
- * Only strings can be aliases, since every other type has one text for each value. Both sides of a pair are recognized
- * by themselves, so a row that is not recognized needs no comparing. */
+ * Only strings can be aliases, since every other type has one text for each value. Each value that may have an alias
+ * can be recognized without seeing the other, so all other rows need no comparing. */
 #pragma once
 
 #include "table/keygen/record_key.h"
@@ -23,6 +23,7 @@ bool alias_fits_path(const tbl_config *config, const col_field *schema);
 alias_columns alias_key_columns(const tbl_config *config, const col_array *batch);
 alias_columns alias_path_columns(const tbl_config *config, const col_array *batch);
 
+/* Whether this row's key, or path, may have an alias. */
 bool alias_key_is_possible(const alias_columns *key, size_t row);
 bool alias_path_is_possible(const alias_columns *path, size_t row);
 

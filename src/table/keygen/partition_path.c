@@ -10,8 +10,8 @@
 #define SHORTENED_MARK "%~"
 #define DIGEST_DIGITS 32
 
-/* Hudi's escapes, and one for the first dot of a name that no folder can have. Hudi cannot write such a partition, but
- * reads the value back. */
+/* Percent-encodes the characters that Hudi does. It also encodes the first dot of a name that no folder can have,
+ * such as "..". Hudi cannot write such a partition, but reads the value back. */
 static void put_encoded(buf *out, span value, bool starts_name) {
     const size_t reserved_size = strlen(".hoodie");
     bool is_reserved = span_is(value, ".") || span_is(value, "..") ||
@@ -50,11 +50,13 @@ static parka_status format_part(const tbl_config *config, size_t field, const co
     const char *name = config->partition_fields.at[field];
     bool timed = config->timed_fields >> field & 1;
     size_t start = out->size;
+
     value->size = 0;
     if (timed) TRY(time_path_format(&config->time_path, column, row, value, err));
     else if (!col_is_null(column, row)) format_java(value, column, row);
     if (!value->size) buf_put_text(value, DEFAULT_PARTITION);
     if (!value->data || value->failed) return err_memory(err);
+
     if (config->hive_style) buf_printf(out, "%s=", name);
     if (config->url_encode) put_encoded(out, buf_span(value), !config->hive_style);
     else buf_put_span(out, buf_span(value));
@@ -67,6 +69,7 @@ static parka_status format_part(const tbl_config *config, size_t field, const co
     for (size_t i = start; config->slashes_in_dates && !timed && i < out->size; i++) {
         if (out->data[i] == '-') out->data[i] = '/';
     }
+
     const char *fault = path_fault(path + start, out->size - start);
     if (!fault) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
@@ -88,7 +91,8 @@ parka_status partition_format(const tbl_config *config, const col_array *const *
     return rc;
 }
 
-/* With several fields, a value that holds a slash makes the parts ambiguous. */
+/* Finds the part of the path that has a field's value. With several fields, a value with a slash makes the parts
+ * ambiguous, and none is found. */
 static bool find_part(const tbl_config *config, const char *path, size_t field, span *out) {
     size_t count = config->partition_fields.count, parts = 0;
     *out = span_of_text(path);
@@ -98,6 +102,7 @@ static bool find_part(const tbl_config *config, const char *path, size_t field, 
         at += size;
     }
     if (!*path || (count > 1 && parts != count)) return false;
+
     span name = span_of_text(config->partition_fields.at[field]), start, rest = *out;
     bool named = cur_take(&rest, name.size, &start) && span_equal(start, name) && parse_take_byte(&rest, '=');
     if (named && config->hive_style) *out = rest;
@@ -122,6 +127,7 @@ parka_status partition_value(const tbl_config *config, const char *path, size_t 
     if (!*known) return PARKA_OK;
     if (span_is(part, DEFAULT_PARTITION) || (tbl_has_old_default_partition(config) && span_is(part, "default")))
         return col_append_nulls(out, 1, err);
+
     buf text = {.mem = col_mem(out)};
     int64_t raw;
     put_decoded(&text, part, config->url_encode);

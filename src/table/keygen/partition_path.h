@@ -1,4 +1,4 @@
-/* The one encoder of partition paths, and its inverse. */
+/* Formats partition paths exactly as Hudi does, and reads the values back from them. Nothing else may make a path. */
 #pragma once
 
 #include "column/array.h"

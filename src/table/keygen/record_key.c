@@ -22,6 +22,7 @@ static void bind_key(const tbl_schema *schema, tbl_keys *keys) {
         col_set_add(&keys->stored_columns, top);
         return;
     }
+
     keys->source = KEYS_FROM_TEXT;
     keys->sorted_column = config->has_meta_columns ? META_RECORD_KEY : COL_ABSENT;
     col_set_add(&keys->stored_columns, keys->sorted_column);
@@ -123,9 +124,12 @@ parka_status keys_check(const tbl_keys *keys, const col_array *batch, size_t *ba
     const text_list *names = &keys->config->key_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
     TRY(find_columns(batch, names, columns, err));
+
+    /* A column that has no nulls and is not text gives every row a key. */
     for (size_t i = 0; i < names->count; i++) {
         if (!columns[i]->null_count && !columns[i]->offsets.size) return PARKA_OK;
     }
+
     for (size_t row = 0; row < batch->length; row++) {
         size_t i = 0;
         while (i < names->count && (col_is_null(columns[i], row) || is_empty(columns[i], row))) i++;

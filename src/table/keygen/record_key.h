@@ -1,7 +1,9 @@
-/* The one encoder of record keys, and the ordering values that merges compare.
+/* Formats record keys exactly as Hudi does, and makes the keys and ordering values that merges compare. Nothing else
+ * may format a key.
  *
- * Inside the engine a key is a 64-bit integer where the table's one key column is an integer, and otherwise the record
- * key's text. Functions that take a batch find their columns in it by name, so it may be sparse or have only those. */
+ * Inside the engine a key is a 64-bit integer if the table's only key column is an integer, and otherwise the record
+ * key's text. Functions that take a batch find their columns in it by name, so it may be sparse or have only those
+ * columns. */
 #pragma once
 
 #include "column/batch.h"
@@ -10,7 +12,7 @@
 
 #define KEYS_MAX_FIELDS 64
 
-/* What a part of a composite key is formatted as. */
+/* What stands for a null or empty part of a composite key. */
 #define KEY_NULL_TEXT "__null__"
 #define KEY_EMPTY_TEXT "__empty__"
 
@@ -24,14 +26,14 @@ typedef struct {
     key_source source;
     const col_field *type;       /* keymap_integers or keymap_strings. */
     bool names_in_keys;          /* Keys are formatted `name:value`. */
-    col_set stored_columns;      /* What gives a stored row's key, in the full schema. */
-    size_t sorted_column;        /* The one whose statistics bound the keys, or COL_ABSENT. */
+    col_set stored_columns;      /* The columns of the full schema that give a stored row's key. */
+    size_t sorted_column;        /* The column whose statistics bound the keys, or COL_ABSENT. */
     const col_field *order_type; /* NULL if the later write always wins. */
     col_field ordering;          /* A struct of the ordering fields. */
     col_set ordering_columns;
 } tbl_keys;
 
-/* Both arguments must outlive the result. */
+/* Works out how to get keys and ordering values from rows of `schema`. Both it and `config` must outlive the result. */
 parka_status keys_bind(const tbl_config *config, const tbl_schema *schema, arena *a, tbl_keys *out, parka_error *err);
 
 /* Gives a new array of `keys->type`. */

@@ -10,6 +10,7 @@
 #define MOST_MS INT64_C(253402214400000)  /* A day before the year 10000. */
 #define LEAST_MS INT64_C(-62135510400000) /* A day into the year 1. */
 
+/* Reads a setting of the key generator, under its present name or its old one. */
 static const char *setting(const properties *props, const char *name) {
     char key[128], old_key[128];
     (void)snprintf(key, sizeof key, TIME_PATH_PREFIX "%s", name);

@@ -17,56 +17,59 @@ typedef struct {
     int count;
 } pattern_token;
 
-static bool next_token(pattern_reader *r, pattern_token *out) {
-    for (; r->at[0] == '\'' && r->at[1] != '\''; r->at++) r->quoted = !r->quoted;
-    if (!*r->at) return false;
-    r->at += *r->at == '\''; /* Two stand for one. */
-    *out = (pattern_token){*r->at++, 0};
-    if (r->quoted || (out->letter | 0x20) < 'a' || (out->letter | 0x20) > 'z') return true;
-    for (out->count = 1; *r->at == out->letter; r->at++) out->count++;
+static bool next_token(pattern_reader *reader, pattern_token *out) {
+    for (; reader->at[0] == '\'' && reader->at[1] != '\''; reader->at++) reader->quoted = !reader->quoted;
+    if (!*reader->at) return false;
+    reader->at += *reader->at == '\''; /* Two stand for one. */
+    *out = (pattern_token){*reader->at++, 0};
+    if (reader->quoted || (out->letter | 0x20) < 'a' || (out->letter | 0x20) > 'z') return true;
+    for (out->count = 1; *reader->at == out->letter; reader->at++) out->count++;
     return true;
 }
 
 parka_status time_pattern_check(const char *pattern, bool parses, parka_error *err) {
-    pattern_reader r = {pattern, false};
-    for (pattern_token t; next_token(&r, &t);) {
-        bool year = (t.letter | 0x20) == 'y';
-        if (!t.count || (year && t.count <= 4 && !(parses && t.count == 2)) || (t.letter == 'S' && t.count <= 9) ||
-            (strchr("MdHhmsZ", t.letter) && t.count <= 2))
-            continue;
-        return err_set(err, PARKA_UNSUPPORTED, "'%.*s' in the key generator's date format %s is not supported", t.count,
-                       r.at - t.count, pattern);
+    pattern_reader reader = {pattern, false};
+    for (pattern_token token; next_token(&reader, &token);) {
+        bool is_y = (token.letter | 0x20) == 'y';
+        bool is_year =
+            is_y && token.count <= 4 && !(parses && token.count == 2); /* Two digits leave the century open. */
+        bool is_fraction = token.letter == 'S' && token.count <= 9;
+        bool is_two_digits = strchr("MdHhmsZ", token.letter) && token.count <= 2;
+        if (!token.count || is_year || is_fraction || is_two_digits) continue;
+        return err_set(err, PARKA_UNSUPPORTED, "'%.*s' in the key generator's date format %s is not supported",
+                       token.count, reader.at - token.count, pattern);
     }
     return PARKA_OK;
 }
 
-static void print_token(pattern_token t, civil_date date, int ms_of_day, int32_t offset_s, buf *out) {
+static void print_token(pattern_token token, civil_date date, int ms_of_day, int32_t offset_s, buf *out) {
     int hour = ms_of_day / 3600000, minutes = abs(offset_s) / 60, fraction = ms_of_day % 1000;
-    switch (t.letter) {
-    case 'M': buf_printf(out, "%0*d", t.count, (int)date.month); break;
-    case 'd': buf_printf(out, "%0*d", t.count, (int)date.day); break;
-    case 'H': buf_printf(out, "%0*d", t.count, hour); break;
-    case 'h': buf_printf(out, "%0*d", t.count, (hour + 11) % 12 + 1); break;
-    case 'm': buf_printf(out, "%0*d", t.count, ms_of_day / 60000 % 60); break;
-    case 's': buf_printf(out, "%0*d", t.count, ms_of_day / 1000 % 60); break;
+    switch (token.letter) {
+    case 'M': buf_printf(out, "%0*d", token.count, (int)date.month); break;
+    case 'd': buf_printf(out, "%0*d", token.count, (int)date.day); break;
+    case 'H': buf_printf(out, "%0*d", token.count, hour); break;
+    case 'h': buf_printf(out, "%0*d", token.count, (hour + 11) % 12 + 1); break;
+    case 'm': buf_printf(out, "%0*d", token.count, ms_of_day / 60000 % 60); break;
+    case 's': buf_printf(out, "%0*d", token.count, ms_of_day / 1000 % 60); break;
     case 'S':
-        for (int i = 0; i < t.count; i++, fraction = fraction % 100 * 10)
+        for (int i = 0; i < token.count; i++, fraction = fraction % 100 * 10)
             buf_put_byte(out, (uint8_t)('0' + fraction / 100));
         break;
     case 'Z':
-        buf_printf(out, "%c%02d%s%02d", offset_s < 0 ? '-' : '+', minutes / 60, t.count > 1 ? ":" : "", minutes % 60);
+        buf_printf(out, "%c%02d%s%02d", offset_s < 0 ? '-' : '+', minutes / 60, token.count > 1 ? ":" : "",
+                   minutes % 60);
         break;
-    default: buf_printf(out, "%0*d", t.count, (int)(t.count == 2 ? date.year % 100 : date.year));
+    default: buf_printf(out, "%0*d", token.count, (int)(token.count == 2 ? date.year % 100 : date.year));
     }
 }
 
 void time_pattern_print(const char *pattern, int64_t epoch_ms, int32_t offset_s, buf *out) {
     int64_t wall_ms = epoch_ms + offset_s * INT64_C(1000), days = wall_ms / DAY_MS - (wall_ms % DAY_MS < 0);
     civil_date date = civil_from_days(days);
-    pattern_reader r = {pattern, false};
-    for (pattern_token t; next_token(&r, &t);) {
-        if (t.count) print_token(t, date, (int)(wall_ms - days * DAY_MS), offset_s, out);
-        else buf_put_byte(out, (uint8_t)t.letter);
+    pattern_reader reader = {pattern, false};
+    for (pattern_token token; next_token(&reader, &token);) {
+        if (token.count) print_token(token, date, (int)(wall_ms - days * DAY_MS), offset_s, out);
+        else buf_put_byte(out, (uint8_t)token.letter);
     }
 }
 
@@ -95,17 +98,18 @@ bool time_pattern_parse(const char *pattern, span text, wall_time *out) {
     enum { YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, CLOCK_HOUR, PARTS };
     static const char letters[] = "yMdHmsh";
     int part[PARTS] = {1970, 1, 1, 0, 0, 0, 12}, ms = 0;
-    pattern_reader r = {pattern, false};
+    pattern_reader reader = {pattern, false};
     bool fits = true;
     *out = (wall_time){0};
-    for (pattern_token t; fits && next_token(&r, &t);) {
-        const char *known = strchr(letters, t.letter);
+    for (pattern_token token; fits && next_token(&reader, &token);) {
+        const char *known = strchr(letters, token.letter);
         size_t index = known ? (size_t)(known - letters) : YEAR;
-        if (!t.count) fits = parse_take_byte(&text, (uint8_t)t.letter);
-        else if (t.letter == 'Z') fits = take_offset(&text, out);
-        else if (t.letter == 'S') fits = take_fraction(&text, t.count, &ms);
+        if (!token.count) fits = parse_take_byte(&text, (uint8_t)token.letter);
+        else if (token.letter == 'Z') fits = take_offset(&text, out);
+        else if (token.letter == 'S') fits = take_fraction(&text, token.count, &ms);
         else fits = parse_take_digits(&text, 1, index == YEAR ? 4 : 2, &part[index]);
     }
+
     civil_date date = {part[YEAR], part[MONTH], part[DAY]};
     if (!fits || text.size || !part[YEAR] || !civil_is_valid(date) || part[HOUR] > 23 || part[MINUTE] > 59 ||
         part[SECOND] > 59 || !part[CLOCK_HOUR] || part[CLOCK_HOUR] > 12)

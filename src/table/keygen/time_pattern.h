@@ -1,4 +1,4 @@
-/* The numeric part of Joda-Time's patterns: y Y M d H h m s S Z, and text in quotes. */
+/* Prints and parses times in the numeric subset of Joda-Time's patterns: y Y M d H h m s S Z, and text in quotes. */
 #pragma once
 
 #include "util/buf.h"

@@ -30,16 +30,18 @@ static json_t *new_type(const col_field *field, json_int_t *last_id) {
         return json_pack("{ss sI so sb}", "type", "array", "element_id", id, "element",
                          new_type(field->children, last_id), "element_optional", field->children->nullable);
     }
+
     if (field->kind == COL_MAP) {
         const col_field *value = &field->children->children[1];
         json_int_t id = *last_id += 2;
         return json_pack("{ss sI ss sI so sb}", "type", "map", "key_id", id - 1, "key", "string", "value_id", id,
                          "value", new_type(value, last_id), "value_optional", value->nullable);
     }
+
     json_t *record = json_pack("{ss s[]}", "type", "record", "fields");
-    bool whole = record;
-    for (size_t i = 0; whole && i < field->num_children; i++) whole = add_member(record, &field->children[i], last_id);
-    return json_if_whole(record, whole);
+    bool ok = record;
+    for (size_t i = 0; ok && i < field->num_children; i++) ok = add_member(record, &field->children[i], last_id);
+    return json_if_whole(record, ok);
 }
 
 static json_t *member_named(const json_t *record, const char *name) {
@@ -53,7 +55,7 @@ static json_t *member_named(const json_t *record, const char *name) {
 static parka_status grow_record(json_t *record, const col_field *before, const col_field *after, json_int_t *last_id,
                                 parka_error *err);
 
-/* The type is `holder`'s member `key`. */
+/* Brings the type that is the member `key` of `holder` from `before` to `after`. */
 static parka_status grow_type(json_t *holder, const char *key, const col_field *before, const col_field *after,
                               json_int_t *last_id, parka_error *err) {
     json_t *type = json_object_get(holder, key);
@@ -112,24 +114,26 @@ parka_status field_ids_evolve(const tbl_state *state, const tbl_schema *table, c
     schema_history *grown;
     parka_status rc;
     *out = table->history;
+
     TRY_DONE(version ? grow_record(version, &table->user, columns, &last_id, err) : err_memory(err));
     if (col_same_type(&table->user, columns)) goto done;
     /* Until the commit has an instant, any time will do that is after every file that there is. */
     int64_t id = strtoll(timeline->at[timeline->count - 1].requested, NULL, 10) + 1;
-    bool whole = json_put(version, "max_column_id", json_integer(last_id)) && add_version(history, version, id);
-    TRY_DONE(whole ? print_into(history, a, &text, err) : err_memory(err));
+    bool ok = json_put(version, "max_column_id", json_integer(last_id)) && add_version(history, version, id);
+    TRY_DONE(ok ? print_into(history, a, &text, err) : err_memory(err));
     TRY_DONE(schema_history_parse(a, text, &grown, err));
     grown->current = grown->at;
-    grown->is_staged_file = true;
+    grown->is_uncommitted = true;
     *out = grown;
+
 done:
     json_decref(version);
     json_decref(history);
     return rc;
 }
 
-/* Those of instants that are archived or undone, as Spark does, and any from an earlier try of this one. The one in
- * force stays, since this commit may yet fail. */
+/* Removes the history files of instants that are archived or undone, as Spark does, and any from an earlier try of
+ * this commit. The file that is in force stays, since this commit may yet fail. */
 static parka_status remove_outdated(const tbl_state *state, const char *instant, const char *in_force, arena *a,
                                     parka_error *err) {
     store *s = state->env->store;
@@ -151,19 +155,21 @@ parka_status field_ids_store(const tbl_state *fresh, const schema_history *histo
     const schema_history *stored;
     TRY(schema_history_load(fresh, TL_NOW, a, &stored, err));
     if (!stored) return err_set(err, PARKA_CONFLICT, "the table's schema history was removed meanwhile");
+
     json_t *own = json_loads(history->json, 0, NULL), *all = json_loads(stored->json, 0, NULL);
     json_t *version = find_version(own, history->current->from);
     const char *name = tbl_has_completion_times(&fresh->config)
                            ? arena_printf(a, "%s_%s.schemacommit", instant, completed)
                            : arena_printf(a, "%s.schemacommit", instant);
     const char *key = name ? store_join(a, SCHEMA_HISTORY_FOLDER, name) : NULL, *text;
-    bool whole =
-        key && version && all && (!history->is_staged_file || add_version(all, version, strtoll(instant, NULL, 10)));
+    bool ok =
+        key && version && all && (!history->is_uncommitted || add_version(all, version, strtoll(instant, NULL, 10)));
     parka_status rc;
-    TRY_DONE(whole ? print_into(version, a, out, err) : err_memory(err));
+    TRY_DONE(ok ? print_into(version, a, out, err) : err_memory(err));
     TRY_DONE(print_into(all, a, &text, err));
     TRY_DONE(remove_outdated(fresh, instant, stored->file_name, a, err));
     rc = s->ops->create(s, key, span_of_text(text), err);
+
 done:
     json_decref(own);
     json_decref(all);

@@ -15,11 +15,13 @@ static parka_status read_type(arena *a, const json_t *type, id_node *node, parka
         TRY(make_children(a, node, 1, err));
         return read_type(a, json_object_get(type, "element"), node->children, err);
     }
+
     if (json_object_get(type, "value")) {
         TRY(make_children(a, node, 1, err));
         TRY(make_children(a, node->children, 2, err));
         return read_type(a, json_object_get(type, "value"), &node->children->children[1], err);
     }
+
     if (fields) TRY(make_children(a, node, json_array_size(fields), err));
     for (size_t i = 0; i < node->num_children; i++) {
         const json_t *field = json_array_get(fields, i);
@@ -33,6 +35,7 @@ static parka_status read_type(arena *a, const json_t *type, id_node *node, parka
 
 static int64_t number_of(const char *instant) { return strtoll(instant, NULL, 10); }
 
+/* The version that was in force at the instant, or the oldest if none was. */
 static const schema_version *version_at(const schema_history *history, int64_t instant) {
     const schema_version *found = NULL, *oldest = history->at;
     for (const schema_version *version = history->at; version < history->at + history->count; version++) {
@@ -48,6 +51,7 @@ parka_status schema_history_parse(arena *a, const char *text, schema_history **o
     schema_history *history;
     json_t *json = NULL;
     parka_status rc;
+
     TRY(ARENA_NEW(a, history, 1, err));
     *out = history;
     history->json = text;
@@ -60,6 +64,7 @@ parka_status schema_history_parse(arena *a, const char *text, schema_history **o
         TRY_DONE(read_type(a, json_array_get(schemas, i), &version->root, err));
         history->count++;
     }
+
 done:
     json_decref(json);
     return rc;
@@ -88,6 +93,7 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
     const char *newest = NULL;
     *out = NULL;
     if (state->lacks_schema_history) return PARKA_OK;
+
     TRY(state->env->store->ops->list(state->env->store, SCHEMA_HISTORY_FOLDER, false, a, &names, err));
     for (size_t i = 0; i < names.count; i++) {
         const char *time = arena_strndup(a, names.at[i].name, text_digits(names.at[i].name));
@@ -95,12 +101,14 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
         if (text_ends(names.at[i].name, ".schemacommit") && tl_sees_time(&state->timeline, TL_NOW, time))
             newest = names.at[i].name;
     }
+
     const tl_instant *latest = tl_latest_write(&state->timeline, as_of);
     if (!latest) return PARKA_OK;
     if (!newest && !latest->commit->schema_with_ids) return PARKA_OK;
     if (!newest)
         return err_set(err, PARKA_CORRUPT,
                        "the table uses schema-on-read, but " SCHEMA_HISTORY_FOLDER " has no history");
+
     schema_history *history;
     TRY(read_versions(state, newest, a, &history, err));
     history->file_name = newest;
@@ -125,6 +133,8 @@ const id_node *id_node_with_id(const id_node *parent, int64_t id) {
     return NULL;
 }
 
+/* Gives the members of `field` the names that they had `then`, going by their ids. Members of a record are matched
+ * `by_name`, and the children of a list or map by position. */
 static void rename_members(col_field *field, bool by_name, const id_node *now, const id_node *then) {
     for (size_t i = 0; i < field->num_children; i++) {
         col_field *child = &field->children[i];

@@ -29,6 +29,7 @@ parka_status schema_from_columns(arena *a, const col_field *columns, tbl_schema 
     for (size_t i = 0; i < columns->num_children; i++) {
         if (!schema_is_meta(columns->children[i].name)) all[count++] = columns->children[i];
     }
+
     all[count] = operation_field;
     col_field record = {.name = "", .kind = COL_STRUCT, .avro_name = columns->avro_name, .children = all};
     record.avro_type_attributes = columns->avro_type_attributes;
@@ -47,7 +48,8 @@ static parka_status parse_columns(arena *a, const char *json, col_field *out, pa
     return rc ? err_wrap(err, rc, "the table's schema") : PARKA_OK;
 }
 
-/* A compaction or clustering may have been planned under an older schema, so it speaks only if nothing else does. */
+/* A compaction or clustering may have been planned under an older schema, so its schema is used only if no write has
+ * one. */
 const tl_instant *schema_source(const tl_timeline *timeline, tl_as_of as_of) {
     const tl_instant *best = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -64,14 +66,16 @@ static const char *committed_schema(const tl_timeline *timeline, tl_as_of as_of)
     return source ? source->commit->schema : NULL;
 }
 
+/* The last resort, for an old table whose commits store no schema. */
 static parka_status columns_of_newest_file(const tbl_state *state, arena *a, col_field *out, parka_error *err) {
     tbl_view view;
     const view_file *newest = NULL;
     TRY(view_load(state, NULL, a, &view, err));
-    for (const view_group *group = view.at; group < view.at + view.count; group++) {
-        const view_file *base = group->num_bases ? &group->bases[group->num_bases - 1] : NULL;
+    for (const view_group *file_group = view.at; file_group < view.at + view.count; file_group++) {
+        const view_file *base = file_group->num_bases ? &file_group->bases[file_group->num_bases - 1] : NULL;
         if (base && !base->missing && (!newest || strcmp(base->instant, newest->instant) > 0)) newest = base;
     }
+
     if (!newest) return view.count ? err_set(err, PARKA_CORRUPT, "no commit of the table holds its schema") : PARKA_OK;
     const char *key = store_join(a, newest->partition, newest->name);
     if (!key) return err_memory(err);
@@ -85,7 +89,8 @@ static parka_status columns_of_newest_file(const tbl_state *state, arena *a, col
     return rc ? err_wrap(err, rc, "%s", key) : PARKA_OK;
 }
 
-/* Their types are in the schema given at creation, if anywhere. */
+/* Adds the partition columns that the table leaves out of its files. Their types come from the schema given at
+ * creation, and are otherwise strings. */
 static parka_status add_dropped_partition_columns(const tbl_config *config, arena *a, col_field *columns,
                                                   parka_error *err) {
     const char *json = props_get(&config->props, PROP_CREATE_SCHEMA);
@@ -112,7 +117,8 @@ static const char *first_schema(const tl_timeline *timeline) {
     return NULL;
 }
 
-static bool copy_notes(const col_field *from, col_field *to) {
+/* Copies parka's own marks from one schema to another that lacks them. Returns whether there were any. */
+static bool copy_marks(const col_field *from, col_field *to) {
     bool copied = from->original_name && !to->original_name;
     if (copied) to->original_name = from->original_name;
     if (from->kind != to->kind) return copied;
@@ -125,17 +131,18 @@ static bool copy_notes(const col_field *from, col_field *to) {
         to->duration = true;
         to->unit = from->unit;
     }
+
     for (size_t i = 0; i < to->num_children; i++) {
         size_t source = col_field_find(from, to->children[i].name);
-        if (source != COL_ABSENT) copied |= copy_notes(&from->children[source], &to->children[i]);
+        if (source != COL_ABSENT) copied |= copy_marks(&from->children[source], &to->children[i]);
     }
     return copied;
 }
 
-/* Spark's commits forget original names, which types were inferred and which longs are durations, so our last one says.
- * They forget UUIDs too, but those stay the strings that Spark made of them, since it may have stored any text there.
- */
-static parka_status restore_notes(const tbl_state *state, tl_as_of as_of, arena *a, col_field *columns, bool *out_any,
+/* Spark's commits drop parka's marks: original names, which types were inferred, and which longs are durations. This
+ * restores them from our last commit. UUIDs stay the strings that Spark made of them, since it may have stored any
+ * text there. */
+static parka_status restore_marks(const tbl_state *state, tl_as_of as_of, arena *a, col_field *columns, bool *out_any,
                                   parka_error *err) {
     const tl_instant *source = schema_source(&state->timeline, as_of);
     *out_any = false;
@@ -150,12 +157,12 @@ static parka_status restore_notes(const tbl_state *state, tl_as_of as_of, arena 
 
     col_field ours;
     TRY(parse_columns(a, json, &ours, err));
-    *out_any = copy_notes(&ours, columns);
+    *out_any = copy_marks(&ours, columns);
     return PARKA_OK;
 }
 
-/* Files leave an untyped column out, so the mark counts only from a writer that heeds it. Any other may have kept the
- * mark and stored values. */
+/* Files leave out a column that is marked as untyped. The mark counts only if the last writer knew that: any other
+ * may have kept the mark and stored values. */
 static void settle_marks(const tbl_state *state, tl_as_of as_of, tbl_schema *schema) {
     const tl_instant *source = schema_source(&state->timeline, as_of);
     bool is_open = schema_keeps_types_open(&state->config, schema);
@@ -177,7 +184,7 @@ parka_status schema_load(const tbl_state *state, tl_as_of as_of, arena *a, tbl_s
     col_field columns = {.kind = COL_STRUCT};
     TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
     bool restored;
-    TRY(restore_notes(state, as_of, a, &columns, &restored, err));
+    TRY(restore_marks(state, as_of, a, &columns, &restored, err));
     if (restored) json = NULL;
 
     size_t recorded = columns.num_children;

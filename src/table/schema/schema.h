@@ -1,4 +1,7 @@
-/* A table's columns as of a time, and what they were called when each file was written. */
+/* A table's columns as of a time, and what they were called when each file was written.
+ *
+ * The schema is that of the latest commit. With Hudi's schema-on-read, a table also has a history of its schemas, in
+ * which each field has an id that survives renames. */
 #pragma once
 
 #include "column/field.h"
@@ -32,16 +35,16 @@ typedef struct {
     size_t count;
     schema_version *at;
     const schema_version *current;
-    bool is_staged_file; /* A write has made `current`, and not yet committed it. */
+    bool is_uncommitted; /* A write has made `current`, and not yet committed it. */
 } schema_history;
 
 typedef struct {
     col_field user;
     col_field stored;              /* The meta columns, then the user's. */
     col_field full;                /* Those, then Flink's _hoodie_operation. Readers number columns by this. */
-    const char *json;              /* The stored Avro text of `user`, or NULL if there is none that says just that. */
+    const char *json;              /* The stored Avro text, if it describes exactly `user`; else NULL. */
     const schema_history *history; /* NULL without schema-on-read. */
-    bool lacks_partition_columns;  /* Commits and files do. `user` has them all the same. */
+    bool lacks_partition_columns;  /* The commits' schema and the files lack them. `user` has them anyway. */
 } tbl_schema;
 
 static inline size_t schema_operation_column(const tbl_schema *schema) { return schema->stored.num_children; }
@@ -70,6 +73,7 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
 
 const schema_version *schema_history_oldest(const schema_history *history);
 
+/* Whether a file of that instant uses today's names. */
 bool schema_is_as_written(const tbl_schema *schema, const char *instant);
 /* The full schema with today's types and the names of `instant`. What did not exist then has a name that no file has.
  */

@@ -29,10 +29,11 @@ typedef struct {
     uint64_t size;
 } tl_named_file;
 
+/* One file that a commit wrote: Hudi's HoodieWriteStat. */
 typedef struct {
     const char *partition, *file_id;
     const char *name;        /* Of the file written; NULL if none was. */
-    const char *prev_commit; /* The instant of the base file before; NULL for a new group. */
+    const char *prev_commit; /* The instant of the previous base file; NULL for a new file group. */
     uint64_t offset, size;   /* Of the bytes written. Only an old log, which is appended to, has an offset. */
     int64_t num_writes, num_inserts, num_updates, num_deletes;
     const char *base_name; /* For a log: its slice's base file, or NULL. */
@@ -41,6 +42,7 @@ typedef struct {
     tl_named_file *cdc_files;
 } tl_write_stat;
 
+/* Names a file group. */
 typedef struct {
     const char *partition, *file_id;
 } tl_group_id;
@@ -77,22 +79,23 @@ typedef struct {
     const char *follows;          /* The file of the commit that completed last before this one, or NULL. */
     const char *completed;        /* Before version 8, if a later instant completed first; else NULL. */
     size_t num_stats;
-    tl_write_stat *stats; /* Sorted by group. */
-    tl_group_ids replaced;
-    bool moves_rows_only; /* A compaction or clustering. */
-    bool by_parka, log_rows_won;
+    tl_write_stat *stats;  /* Sorted by file group. */
+    tl_group_ids replaced; /* The file groups that an overwrite or a clustering ended. */
+    bool moves_rows_only;  /* A compaction or clustering. */
+    bool by_parka;
+    bool log_rows_won;  /* Its writer compared ordering values, and logged only rows that won. */
     bool keeps_untyped; /* Its writer put no value in a column that the schema marks as untyped. */
     keys_note keys_note;
-    int64_t num_late;     /* -1 if unknown. */
+    int64_t num_late;     /* Rows dropped for an older ordering value; -1 if unknown. */
     int64_t num_moved;    /* Rows that changed their partition; -1 if unknown. */
-    int64_t num_replaced; /* Rows in the replaced groups; 0 if unknown. */
+    int64_t num_replaced; /* Rows in the replaced file groups; 0 if unknown. */
 } tl_commit;
 
 static inline const char *tl_commit_operation_name(const tl_commit *commit) {
     return text_or(commit->other_operation, tl_operation_name(commit->operation));
 }
 
-/* A commit whose body is empty names no file, and Hudi still shows those that bear its instant. */
+/* A blank commit has an empty body. It names no file, but Hudi still shows the files that bear its instant. */
 static inline bool tl_commit_is_blank(const tl_commit *commit) {
     return commit->operation == OPERATION_NONE && !commit->num_stats && !commit->replaced.count;
 }

@@ -39,23 +39,33 @@ static bool add_stat(json_t *stats, const tl_write_stat *stat) {
            (!stat->num_change_files || add_change_files(json, stat));
 }
 
+/* Adds nothing for a NULL text. */
+static bool add_text_note(json_t *notes, const char *key, const char *text) {
+    return !text || json_put(notes, key, json_string(text));
+}
+
+static bool add_count_note(json_t *notes, const char *key, int64_t count) {
+    return json_put(notes, key, json_sprintf("%lld", (long long)count));
+}
+
 static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
-    return (!commit->checkpoint_notes ||
-            !json_object_update_new(notes, json_loads(commit->checkpoint_notes, 0, NULL))) &&
-           (!commit->tombstones || json_put(notes, COMMIT_NOTE_TOMBSTONES, json_string(commit->tombstones))) &&
-           json_put(notes, "schema", json_string(commit->schema)) &&
-           (!strstr(text_or(commit->schema, ""), "\"parka.untyped\"") ||
-            json_put(notes, COMMIT_NOTE_UNTYPED, json_string("true"))) &&
-           (!commit->schema_with_ids || json_put(notes, "latest_schema", json_string(commit->schema_with_ids))) &&
-           (!commit->follows || json_put(notes, COMMIT_NOTE_FOLLOWS, json_string(commit->follows))) &&
-           (!commit->completed || json_put(notes, COMMIT_NOTE_COMPLETED, json_string(commit->completed))) &&
-           json_put(notes, COMMIT_NOTE_LATE, json_sprintf("%lld", (long long)commit->num_late)) &&
-           (!commit->keys_note || json_put(notes, COMMIT_NOTE_KEYS, json_string(tl_keys_notes[commit->keys_note]))) &&
-           (commit->num_moved <= 0 ||
-            json_put(notes, COMMIT_NOTE_MOVED, json_sprintf("%lld", (long long)commit->num_moved))) &&
-           (!replaces ||
-            json_put(notes, COMMIT_NOTE_REPLACED, json_sprintf("%lld", (long long)commit->num_replaced))) &&
-           (!commit->log_rows_won || json_put(notes, COMMIT_NOTE_LOGS_WON, json_string("true")));
+    bool has_untyped = strstr(text_or(commit->schema, ""), "\"parka.untyped\"");
+    bool ok =
+        !commit->checkpoint_notes || !json_object_update_new(notes, json_loads(commit->checkpoint_notes, 0, NULL));
+    ok = ok && add_text_note(notes, COMMIT_NOTE_TOMBSTONES, commit->tombstones);
+
+    ok = ok && json_put(notes, "schema", json_string(commit->schema));
+    ok = ok && add_text_note(notes, COMMIT_NOTE_UNTYPED, has_untyped ? "true" : NULL);
+    ok = ok && add_text_note(notes, "latest_schema", commit->schema_with_ids);
+
+    ok = ok && add_text_note(notes, COMMIT_NOTE_FOLLOWS, commit->follows);
+    ok = ok && add_text_note(notes, COMMIT_NOTE_COMPLETED, commit->completed);
+
+    ok = ok && add_count_note(notes, COMMIT_NOTE_LATE, commit->num_late);
+    ok = ok && add_text_note(notes, COMMIT_NOTE_KEYS, tl_keys_notes[commit->keys_note]);
+    if (commit->num_moved > 0) ok = ok && add_count_note(notes, COMMIT_NOTE_MOVED, commit->num_moved);
+    if (replaces) ok = ok && add_count_note(notes, COMMIT_NOTE_REPLACED, commit->num_replaced);
+    return ok && add_text_note(notes, COMMIT_NOTE_LOGS_WON, commit->log_rows_won ? "true" : NULL);
 }
 
 parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, buf *out, parka_error *err) {
@@ -70,6 +80,7 @@ parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, 
         ok = json_add_to_list(json_object_get(json, "partitionToReplaceFileIds"), id->partition,
                               json_string(id->file_id));
     }
+
     json = json_if_whole(json, ok);
     parka_status rc = avro ? tl_model_print(replaces ? MODEL_REPLACE_COMMIT : MODEL_COMMIT, json, out, err)
                            : json_print_checked(json, out, err);

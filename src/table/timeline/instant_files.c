@@ -23,15 +23,15 @@ static bool is_file_of(const tl_instant *instant, const char *name) {
 static parka_status remove_files_of(const tbl_state *state, const store_listing *names, const tl_instant *instant,
                                     bool pending, arena *a, parka_error *err) {
     store *s = state->env->store;
-    const char *held = NULL; /* Syncing the last removal makes them all durable. */
+    const char *previous = NULL; /* Syncing the last removal makes them all durable. */
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->at[i].name;
         if (!is_file_of(instant, name) || pending != (text_ends(name, ".requested") || text_ends(name, ".inflight")))
             continue;
-        if (held) TRY(s->ops->remove(s, held, false, err));
-        if (!(held = store_join(a, state->config.timeline_folder, name))) return err_memory(err);
+        if (previous) TRY(s->ops->remove(s, previous, false, err));
+        if (!(previous = store_join(a, state->config.timeline_folder, name))) return err_memory(err);
     }
-    return held ? s->ops->remove(s, held, true, err) : PARKA_OK;
+    return previous ? s->ops->remove(s, previous, true, err) : PARKA_OK;
 }
 
 parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,

@@ -7,7 +7,6 @@
 const char *instant_key(const tbl_config *config, const char *requested, const char *completed, tl_action action,
                         instant_state state, arena *a);
 
-/* Removes the files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
- */
+/* Removes an instant's files durably, the pending ones first. `names` is a listing of the timeline. */
 parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
                             parka_error *err);

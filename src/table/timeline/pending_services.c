@@ -1,44 +1,46 @@
 #include "table/timeline/pending_services.h"
+#include "util/vec.h"
 
-static void add_groups(arena *a, const json_t *slices, buf *groups) {
+typedef VEC(tl_group_id) file_group_list;
+
+static void add_file_groups(arena *a, const json_t *slices, file_group_list *file_groups) {
     for (size_t i = 0; i < json_array_size(slices); i++) {
         const json_t *slice = json_array_get(slices, i);
         tl_group_id id = {arena_strdup(a, text_or(json_string_value(json_object_get(slice, "partitionPath")), "")),
                           arena_strdup(a, text_or(json_string_value(json_object_get(slice, "fileId")), ""))};
-        if (id.partition && id.file_id) BUF_PUSH(groups, id);
-        else groups->failed = true;
+        if (id.partition && id.file_id) VEC_PUSH(file_groups, id);
+        else file_groups->failed = true;
     }
 }
 
-static parka_status read_plan(const tbl_state *state, const tl_instant *instant, arena *a, buf *groups,
+static parka_status read_plan(const tbl_state *state, const tl_instant *instant, arena *a, file_group_list *file_groups,
                               parka_error *err) {
     json_t *plan;
     parka_status rc = tl_read_body(state->env, &state->config, instant, ".requested", &plan, err);
     if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc; /* It may have been called off just now. */
-    add_groups(a, json_object_get(plan, "operations"), groups);
+    add_file_groups(a, json_object_get(plan, "operations"), file_groups);
     const json_t *inputs = json_object_get(json_object_get(plan, "clusteringPlan"), "inputGroups");
     for (size_t i = 0; i < json_array_size(inputs); i++)
-        add_groups(a, json_object_get(json_array_get(inputs, i), "slices"), groups);
+        add_file_groups(a, json_object_get(json_array_get(inputs, i), "slices"), file_groups);
     json_decref(plan);
     return PARKA_OK;
 }
 
 parka_status pending_groups(const tbl_state *state, tl_action action, const char *requested, arena *a,
                             tl_group_ids *out, parka_error *err) {
-    buf groups = {.mem = a->mem};
+    file_group_list file_groups = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     for (const tl_instant *instant = state->timeline.at; !rc && instant < state->timeline.at + state->timeline.count;
          instant++) {
         if (instant->completed || instant->action != action ||
             (requested && strcmp(requested, instant->requested) != 0))
             continue;
-        rc = read_plan(state, instant, a, &groups, err);
+        rc = read_plan(state, instant, a, &file_groups, err);
     }
-    size_t count = BUF_COUNT(&groups, tl_group_id);
-    out->at = arena_adopt(a, &groups);
-    out->count = out->at ? count : 0;
+
+    parka_status adopted = VEC_ADOPT(&file_groups, a, &out->at, &out->count, rc ? NULL : err);
     sort_items(out->at, out->count, sizeof *out->at, tl_group_order);
-    return rc || out->at ? rc : err_memory(err);
+    return rc ? rc : adopted;
 }
 
 static bool is_pending_compaction(const tl_instant *instant) {
@@ -47,7 +49,7 @@ static bool is_pending_compaction(const tl_instant *instant) {
 
 static parka_status load_compactions(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
     const tl_instant *begin = state->timeline.at, *end = begin + state->timeline.count;
-    size_t num_plans = 0, num_groups = 0;
+    size_t num_plans = 0, num_file_groups = 0;
     for (const tl_instant *instant = begin; instant < end; instant++) num_plans += is_pending_compaction(instant);
 
     TRY(ARENA_NEW(a, out->compactions, num_plans + 1, err));
@@ -56,11 +58,11 @@ static parka_status load_compactions(const tbl_state *state, arena *a, tbl_pendi
         pending_plan *plan = &out->compactions[out->num_compactions++];
         plan->requested = instant->requested;
         TRY(pending_groups(state, instant->action, instant->requested, a, &plan->file_groups, err));
-        num_groups += plan->file_groups.count;
+        num_file_groups += plan->file_groups.count;
     }
 
     tl_group_ids *all = &out->compacting;
-    TRY(ARENA_NEW(a, all->at, num_groups + 1, err));
+    TRY(ARENA_NEW(a, all->at, num_file_groups + 1, err));
     for (const pending_plan *plan = out->compactions; plan < out->compactions + num_plans; plan++) {
         for (size_t i = 0; i < plan->file_groups.count; i++) all->at[all->count++] = plan->file_groups.at[i];
     }

@@ -18,6 +18,6 @@ typedef struct {
 parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err);
 bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id);
 
-/* Those in the pending plans of one action, or if `requested` is not NULL in that one plan. */
+/* Gives the file groups in all pending plans of one action, or only in the plan at `requested` unless that is NULL. */
 parka_status pending_groups(const tbl_state *state, tl_action action, const char *requested, arena *a,
                             tl_group_ids *out, parka_error *err);

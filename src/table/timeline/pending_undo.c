@@ -32,7 +32,7 @@ parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, 
     return PARKA_OK;
 }
 
-static bool lists(const tl_timeline *timeline, const tl_instant *wanted) {
+static bool has_instant(const tl_timeline *timeline, const tl_instant *wanted) {
     for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, wanted->requested) >= 0; i--) {
         if (text_equal(timeline->at[i - 1].requested, wanted->requested) &&
             timeline->at[i - 1].action == wanted->action)
@@ -41,6 +41,7 @@ static bool lists(const tl_timeline *timeline, const tl_instant *wanted) {
     return false;
 }
 
+/* Sets `*out` to whether the clean may delete files that the snapshot at `time` needs. */
 static parka_status cleans_past(const tbl_env *env, const tbl_config *config, const tl_instant *clean, const char *time,
                                 bool *out, parka_error *err) {
     json_t *plan = NULL;
@@ -58,10 +59,11 @@ parka_status tl_check_undisturbed(const tbl_env *env, const tbl_config *config, 
     arena a = {.mem = env->mem};
     tl_timeline now;
     parka_status rc = tl_list(env, config, &a, &now, err);
+
     bool disturbed = !rc && latest->file_name && !tl_find_write(&now, latest->requested);
     for (size_t i = 0; !rc && !disturbed && i < now.count; i++) {
         const tl_instant *instant = &now.at[i];
-        if (tl_action_writes(instant->action) || lists(timeline, instant)) continue;
+        if (tl_action_writes(instant->action) || has_instant(timeline, instant)) continue;
         disturbed = instant->action == ACTION_RESTORE ||
                     (at_any_time && (instant->action == ACTION_ROLLBACK || instant->action == ACTION_CLEAN));
         if (!disturbed && instant->action == ACTION_CLEAN)

@@ -10,7 +10,7 @@ bool tl_is_restoring(const tl_timeline *timeline);
 parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, tl_timeline *timeline,
                                   parka_error *err);
 
-/* PARKA_CONFLICT if, since `timeline` was read, a service began that may have deleted files of its latest slices, or
- * with `at_any_time` of any. The caller then reads the table again. */
+/* Returns PARKA_CONFLICT if, since `timeline` was read, a service began that may have deleted files of its latest
+ * slices; with `at_any_time`, files of any slice. The caller then reads the table again. */
 parka_status tl_check_undisturbed(const tbl_env *env, const tbl_config *config, const tl_timeline *timeline,
                                   bool at_any_time, parka_error *err);

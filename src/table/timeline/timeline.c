@@ -1,6 +1,7 @@
 /* Instant files are named <requested>[_<completed>].<action>[.requested|.inflight], but for <requested>.inflight. */
 #include "table/timeline/timeline.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "table/timeline/archive/read.h"
@@ -15,6 +16,7 @@ static parka_status parse_name(arena *a, const char *name, tl_instant *out, park
     const char *rest = name + first + (second ? second + 1 : 0);
     *out = (tl_instant){.file_name = name, .state = TL_COMPLETED};
     if (!first || first >= PARKA_INSTANT_SIZE || second >= PARKA_INSTANT_SIZE || *rest != '.') return PARKA_OK;
+
     if (!strcmp(rest, ".inflight")) rest = ".commit.inflight";
     size_t size = strcspn(++rest, ".");
     if (!strcmp(rest + size, ".requested")) out->state = TL_REQUESTED;
@@ -28,7 +30,8 @@ static parka_status parse_name(arena *a, const char *name, tl_instant *out, park
     return PARKA_OK;
 }
 
-/* Writes come first at one time, and count as one instant, since their action may change as they complete. */
+/* Orders by requested time. At one time a write comes first, and its files count as one instant even if their
+ * actions differ, as a compaction's do. */
 static int order_identity(const tl_instant *a, const tl_instant *b) {
     int order = strcmp(a->requested, b->requested);
     if (order) return order;
@@ -119,7 +122,8 @@ static parka_status read_commits(const tbl_env *env, const tbl_config *config, c
     return PARKA_OK;
 }
 
-/* The commit of a repair follows one that completed later, in the future, and which it then discards. */
+/* Whether the commit is a repair's. It follows a commit that completed in the future, which the repair then
+ * discards. */
 static bool repairs_future(const tl_instant *instant) {
     const char *completed = instant->commit && instant->commit->follows ? strchr(instant->commit->follows, '_') : NULL;
     return completed && strcmp(completed + 1, instant->completed) > 0;
@@ -148,7 +152,7 @@ static bool has_vanished(const tbl_config *config, const tl_timeline *timeline, 
     return true;
 }
 
-/* PARKA_NOT_FOUND, unless the user has said to go on without the commit. */
+/* Fails with PARKA_NOT_FOUND for a lost commit, unless the user has made the file that says to go on without it. */
 static parka_status refuse_lost(const tbl_env *env, const tbl_config *config, const tl_instant *follower,
                                 parka_error *err) {
     const char *name = follower->commit->follows, *uri = env->store->uri;
@@ -204,7 +208,8 @@ static bool same_names(const store_listing *a, const store_listing *b) {
     return a->count == b->count;
 }
 
-/* A listing made while commits land may show a later one and miss an earlier. Two alike show one moment. */
+/* A listing that is made while commits land may show a later one and miss an earlier one. If two listings in a row
+ * are alike, they show one moment. */
 static parka_status list_steadily(const tbl_env *env, const char *folder, arena *a, store_listing *out,
                                   parka_error *err) {
     TRY(env->store->ops->list(env->store, folder, false, a, out, err));
@@ -237,21 +242,26 @@ static parka_status add_archive(const tbl_env *env, const tbl_config *config, co
     tl_instant *all;
     const char *newest = timeline->count ? timeline->at[timeline->count - 1].requested : NULL;
     parka_status rc = tl_archive_load(env, config, true, known, a, &old, err);
+
     if (!rc) rc = ARENA_NEW(a, all, timeline->count + old.count + 1, err);
     if (!rc && newest && old.count && strcmp(old.at[old.count - 1].requested, newest) > 0) {
         rc = err_set(err, PARKA_NOT_FOUND, "the archive is ahead of the active timeline");
     }
+
     if (rc) {
         tl_clear(&old);
         return rc;
     }
+
     for (size_t i = 0; i < old.count + timeline->count; i++)
         all[i] = i < old.count ? old.at[i] : timeline->at[i - old.count];
+    assert(!timeline->has_archive);
     *timeline = (tl_timeline){.count = old.count + timeline->count, .at = all, .has_archive = true};
     drop_repeats(timeline);
     return PARKA_OK;
 }
 
+/* Before version 8, only its plan tells a pending clustering from an overwrite. */
 static parka_status find_old_clusterings(const tbl_env *env, const tbl_config *config, tl_timeline *timeline,
                                          parka_error *err) {
     for (tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {

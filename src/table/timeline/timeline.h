@@ -1,4 +1,9 @@
-/* A table's instants at one moment, each in its furthest state. */
+/* The timeline: a table's instants at one moment.
+ *
+ * An instant is one action on the table, named by the time at which it was requested. It goes from requested to
+ * inflight to completed, and each state is a file in the timeline's folder. Here each instant appears once, in the
+ * furthest state that it has reached. The oldest instants are moved to the archive, and the rest are the active
+ * timeline. */
 #pragma once
 
 #include "table/config/features.h"
@@ -21,10 +26,11 @@ typedef struct {
 typedef struct {
     size_t count;
     tl_instant *at; /* By requested time. */
-    /* Files of an unknown instant before this one were committed, and the instant archived. NULL if there is no commit.
-     */
+
+    /* Where the active timeline starts, or NULL if there is no commit. A file from an earlier instant that we do not
+     * know is taken as committed and archived. */
     const char *first_active;
-    bool has_archive;
+    bool has_archive; /* The archived instants were loaded too. */
 } tl_timeline;
 
 static inline const char *tl_instant_action_name(const tl_instant *instant) {
@@ -53,7 +59,7 @@ void tl_clear(tl_timeline *timeline);
 
 /* The write that was requested at that time, in any state, or NULL. */
 const tl_instant *tl_find_write(const tl_timeline *timeline, const char *requested);
-/* The commit that `known` (which may be NULL) has for that instant, retained, or NULL. */
+/* Gives a new reference to the commit that `known` has for that instant, or NULL. `known` may be NULL. */
 tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, const char *completed);
 
 /* Fills in the commit of a completed, active write. */

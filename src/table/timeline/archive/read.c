@@ -92,6 +92,7 @@ static parka_status read_group(archive_reader *r, const pq_file *file, size_t gr
     mem_pool *mem = r->env->mem;
     col_array requested = {0}, completed = {0}, action = {0}, bodies = {0};
     parka_status rc;
+
     TRY_DONE(read_bytes_column(mem, file, group, "instantTime", &requested, err));
     TRY_DONE(read_bytes_column(mem, file, group, "completionTime", &completed, err));
     TRY_DONE(read_bytes_column(mem, file, group, "action", &action, err));
@@ -104,6 +105,7 @@ static parka_status read_group(archive_reader *r, const pq_file *file, size_t gr
         if (!bodies.field) TRY_DONE(read_bytes_column(mem, file, group, "metadata", &bodies, err));
         TRY_DONE(tl_commit_parse(mem, col_bytes_at(&bodies, row), &instant->commit, err));
     }
+
 done:
     col_clear(&requested);
     col_clear(&completed);
@@ -192,6 +194,7 @@ static parka_status load(archive_reader r, const tbl_config *config, tl_timeline
     arena *a = r.a;
     store_listing names;
     *out = (tl_timeline){0};
+
     TRY(env->store->ops->list(env->store, r.folder, false, a, &names, err));
     parka_status rc = tbl_has_lsm_archive(config) ? read_levels(&r, &names, err) : read_logs(&r, &names, err);
     tl_timeline found = {.count = BUF_COUNT(&r.instants, tl_instant), .at = BUF_ITEMS(&r.instants, tl_instant)};

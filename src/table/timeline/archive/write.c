@@ -125,6 +125,7 @@ static parka_status visit_file(history *h, const char *name, rows_fn *fn, void *
     const char *key = store_join(&h->a, h->folder, name);
     io_input *in;
     pq_file *file = NULL;
+
     TRY(key ? s->ops->open(s, key, &in, err) : err_memory(err));
     parka_status rc = pq_file_open(h->a.mem, in, &file, err);
     for (size_t group = 0; !rc && group < pq_file_groups(file); group++) {
@@ -180,6 +181,7 @@ static parka_status merge_level(history *h, long level, bool *merged, parka_erro
         bytes += m->files[i].size;
         chosen[count++] = i;
     }
+
     *merged = count == FILES_PER_LEVEL && bytes < LARGEST_MERGE_BYTES;
     if (!*merged) return PARKA_OK;
     tl_named_file file;
@@ -207,12 +209,14 @@ static parka_status publish(history *h, parka_error *err) {
     const tbl_env *env = h->state->env;
     tl_manifest kept[MANIFESTS_KEPT] = {0};
     store_listing names;
+
     TRY(tl_manifest_publish(env, h->folder, &h->manifest, &h->a, err));
     kept[0] = h->manifest;
     for (long age = 1; age < MANIFESTS_KEPT && age < h->manifest.number; age++) {
         parka_status rc = tl_manifest_read(env, h->folder, h->manifest.number - age, &h->a, &kept[age], err);
         if (rc && rc != PARKA_NOT_FOUND) return rc;
     }
+
     TRY(env->store->ops->list(env->store, h->folder, false, &h->a, &names, err));
     for (const store_entry *entry = names.at; entry < names.at + names.count; entry++) {
         long number = tl_manifest_number(entry->name);
@@ -244,6 +248,7 @@ static parka_status append_instant(history *h, const tl_instant *instant, const 
         const char *name = names->at[i].name;
         if (text_starts(name, instant->requested) && text_ends(name, ".requested")) plan = name;
     }
+
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         TRY(col_append_value(&h->rows.children[i], span_of_text(texts[i]), err));
     TRY(append_body(h, instant->file_name, METADATA, err));
@@ -263,6 +268,7 @@ static parka_status count_archived(history *h, const tl_instant *const *instants
         file_reach one = reach_of(h->manifest.files[i].name);
         overlaps |= strcmp(one.last.text, instants[0]->requested) >= 0;
     }
+
     if (!overlaps) return PARKA_OK;
     TRY(tl_archive_load(h->state->env, &h->state->config, false, NULL, &h->a, &archive, err));
     while (*out < count && archive.count &&
@@ -276,6 +282,7 @@ static parka_status add_instants(history *h, const tl_instant *const *instants, 
     tl_named_file *file = &h->manifest.files[h->manifest.count];
     file_reach whole = {0};
     size_t first;
+
     TRY(count_archived(h, instants, count, &first, err));
     if (first == count) return PARKA_OK;
     stpncpy(whole.first.text, instants[first]->requested, sizeof whole.first.text - 1);

@@ -40,6 +40,7 @@ static parka_status follow_upgrade(const tbl_state *state, tl_time *time, bool *
         if (strcmp(old_completion(commit), time->text) <= 0 && strcmp(commit->completed, last) > 0)
             last = commit->completed;
     }
+
     *out_followed = is_old && !is_current;
     if (!*out_followed) return PARKA_OK;
 

@@ -48,6 +48,8 @@ static bool is_date(const char *yyyymmdd) {
     return civil_is_valid((civil_date){number / 10000, number / 100 % 100, number % 100});
 }
 
+/* Tells the forms apart by their length: a date, an instant in seconds or milliseconds, or epoch seconds or
+ * milliseconds. */
 static bool parse_digits(const char *text, size_t size, tl_zone zone, tl_time *out) {
     if (strspn(text, "0") == size) *out = (tl_time){"0"};
     else if ((size == 8 && is_date(text)) || size == 14 || size == 17)
@@ -75,6 +77,7 @@ static parka_status parse_time(const char *text, tl_zone zone, bool completion, 
         digits = text_digits(time);
         if (digits && parse_digits(time, digits, zone, out)) return PARKA_OK;
     }
+
     if (digits && !time[digits] && parse_digits(time, digits, zone, out)) return PARKA_OK;
     if ((digits == 9 || digits == 10) && time[digits] == '.' && parse_fractional_epoch(time, digits, zone, out))
         return PARKA_OK;

@@ -8,9 +8,9 @@ typedef struct {
 } tl_time;
 
 typedef struct {
-    bool local;             /* The process's. */
-    const time_zone *named; /* Else this one, unless it is NULL. */
-    int32_t offset_s;       /* Else, east of UTC. */
+    bool local;             /* The process's own zone. */
+    const time_zone *named; /* Otherwise this zone, if it is not NULL. */
+    int32_t offset_s;       /* Otherwise this fixed offset east of UTC. */
 } tl_zone;
 
 #define TL_UTC ((tl_zone){0})

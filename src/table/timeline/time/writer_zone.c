@@ -23,7 +23,8 @@
 #define OLD_LAG_MS 60000
 #define SKEW_MS 2000
 
-/* Zones lie at whole and half hours, but for those of Nepal, Eucla and the Chatham Islands. */
+/* Whether a clock that was `ahead_ms` ahead of UTC fits a real zone, allowing for a file written up to `lag_ms`
+ * later. Zones lie at whole and half hours, except those of Nepal, Eucla and the Chatham Islands. */
 static bool is_an_offset(int64_t ahead_ms, int64_t lag_ms, int32_t *out_s) {
     if (llabs(ahead_ms) > (MOST_QUARTERS + 1) * QUARTER_HOUR_MS) return false;
     int64_t quarters = (ahead_ms + lag_ms + 2 * MOST_QUARTERS * QUARTER_HOUR_MS) / QUARTER_HOUR_MS - 2 * MOST_QUARTERS;
@@ -64,7 +65,8 @@ static const char *newest_time(const tl_timeline *timeline) {
     return timeline->count ? timeline->at[timeline->count - 1].requested : NULL;
 }
 
-/* With `only_foreign`, only what is pending and another engine's commits since parka's last are looked at. */
+/* Sets the state's `newest_offset` from the file times of its last few instants. With `only_foreign`, it looks only
+ * at pending instants and at other engines' commits since parka's last. */
 static parka_status see_newest_offset(tbl_state *state, bool only_foreign, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     int64_t lag_ms = tbl_has_completion_times(&state->config) ? LAG_MS : OLD_LAG_MS;
@@ -123,7 +125,8 @@ static bool names_fixed_offset(const saved_stamp *stamp) {
     return stamp->seen.found && (text_equal(name, "UTC") || text_starts(name, "GMT+") || text_starts(name, "GMT-"));
 }
 
-/* Properties that were written together with an instant, but not at the time that they state, were copied with it. */
+/* Discards the offset if the table is a copy. The properties then have the same file time as the instant, and not
+ * the time that their comment states. */
 static parka_status discount_copy(tbl_state *state, parka_error *err) {
     seen_offset *newest = &state->newest_offset, stamped = read_stamp(&state->config.props).seen;
     if (!newest->found || !stamped.found || newest->offset_s == stamped.offset_s) return PARKA_OK;
@@ -138,7 +141,7 @@ static parka_status discount_copy(tbl_state *state, parka_error *err) {
 
 /* ---- The zone for reading ---- */
 
-/* writer_zone_now puts its clock back an hour early. */
+/* Whether the zone had the offset that was seen. writer_zone_now changes its clock an hour early, which fits too. */
 static bool fits(const time_zone *zone, seen_offset seen) {
     if (!seen.found) return true;
     int32_t then_s = zone_offset_at(zone, seen.epoch_ms);
@@ -204,21 +207,21 @@ typedef struct {
     int32_t offset_s;  /* Of that zone, now. */
     bool disputed;     /* Another of them has another offset now. */
     int64_t until_ms;  /* None of them changes its clocks before this. */
-} zone_poll;
+} zone_vote;
 
-static void add_to_poll(zone_poll *poll, const char *name, const time_zone *zone, int64_t now_ms) {
+static void add_to_vote(zone_vote *vote, const char *name, const time_zone *zone, int64_t now_ms) {
     int32_t offset_s = zone_offset_at(zone, now_ms);
-    if (!poll->first) *poll = (zone_poll){name, offset_s, false, now_ms + DAYS_FORESEEN * DAY_MS};
-    poll->disputed |= offset_s != poll->offset_s;
+    if (!vote->first) *vote = (zone_vote){name, offset_s, false, now_ms + DAYS_FORESEEN * DAY_MS};
+    vote->disputed |= offset_s != vote->offset_s;
 
     int64_t sure_ms = now_ms;
-    while (sure_ms < poll->until_ms && zone_offset_at(zone, sure_ms + DAY_MS + HOUR_MS) == offset_s) sure_ms += DAY_MS;
-    poll->until_ms = sure_ms;
+    while (sure_ms < vote->until_ms && zone_offset_at(zone, sure_ms + DAY_MS + HOUR_MS) == offset_s) sure_ms += DAY_MS;
+    vote->until_ms = sure_ms;
 }
 
 /* Java has abbreviations, such as SGT, that the zone files lack. So one counts only if some zone has it. */
-static parka_status poll_zones(const zone_evidence *evidence, arena *a, zone_poll *out, parka_error *err) {
-    zone_poll by_offset = {0}, by_abbreviation = {0};
+static parka_status compare_zones(const zone_evidence *evidence, arena *a, zone_vote *out, parka_error *err) {
+    zone_vote by_offset = {0}, by_abbreviation = {0};
     text_list names;
     TRY(zone_list(a, &names, err));
     for (size_t i = 0; i < names.count; i++) {
@@ -226,9 +229,9 @@ static parka_status poll_zones(const zone_evidence *evidence, arena *a, zone_pol
         const time_zone *zone;
         parka_status rc = zone_load(&scratch, names.at[i], &zone, err);
         if (!rc && fits(zone, evidence->newest) && fits(zone, evidence->stamp.seen)) {
-            add_to_poll(&by_offset, names.at[i], zone, evidence->now_ms);
+            add_to_vote(&by_offset, names.at[i], zone, evidence->now_ms);
             if (evidence->stamp.seen.found && zone_has_abbreviation(zone, evidence->stamp.abbreviation))
-                add_to_poll(&by_abbreviation, names.at[i], zone, evidence->now_ms);
+                add_to_vote(&by_abbreviation, names.at[i], zone, evidence->now_ms);
         }
         arena_clear(&scratch);
         if (rc && rc != PARKA_UNSUPPORTED) return rc;
@@ -256,8 +259,8 @@ static parka_status adopt_own_zone(const zone_evidence *evidence, arena *a, writ
     out->zone = (tl_zone){.local = true};
     if (out->name) return PARKA_OK;
 
-    zone_poll alone = {0};
-    add_to_poll(&alone, "", NULL, evidence->now_ms);
+    zone_vote alone = {0};
+    add_to_vote(&alone, "", NULL, evidence->now_ms);
     out->until_ms = alone.until_ms;
     return (out->name = name_of_offset(a, alone.offset_s)) ? PARKA_OK : err_memory(err);
 }
@@ -278,20 +281,21 @@ static parka_status infer(const tbl_state *state, const zone_evidence *evidence,
     if (!evidence->newest.found && !stamp->seen.found)
         return refuse(state, "its files do not have the times at which they were written, as in a copy", err);
 
-    zone_poll poll;
-    TRY(poll_zones(evidence, a, &poll, err));
-    if (!poll.first) return refuse(state, "none of the system's zones (tzdata) fits the times of its files", err);
-    if (poll.disputed)
+    zone_vote vote;
+    TRY(compare_zones(evidence, a, &vote, err));
+    if (!vote.first) return refuse(state, "none of the system's zones (tzdata) fits the times of its files", err);
+    if (vote.disputed)
         return refuse(state, "of the zones that fit the times of its files, some have changed their clocks since", err);
-    out->until_ms = poll.until_ms;
-    out->name = name_of_offset(a, poll.offset_s);
-    return out->name ? zone_load(a, poll.first, &out->zone.named, err) : err_memory(err);
+    out->until_ms = vote.until_ms;
+    out->name = name_of_offset(a, vote.offset_s);
+    return out->name ? zone_load(a, vote.first, &out->zone.named, err) : err_memory(err);
 }
 
 parka_status writer_zone_establish(const tbl_state *state, arena *a, writer_zone *out, parka_error *err) {
     const tbl_config *config = &state->config;
     *out = (writer_zone){0};
     if (config->utc) return PARKA_OK;
+
     if (state->given_zone || state->stored_zone) {
         out->zone.named = state->given_zone ? config->zone.named : state->stored_zone;
         out->name = state->given_zone;
