@@ -6,6 +6,7 @@
 
 #define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
 
+/* Measures what a compaction of the metadata table would have to do. Its indexes are opened only if one may be due. */
 static parka_status weigh(const service_run *run, const tbl_state *state, mdt_compact_debt *out, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc = mdt_open(state, 0, &snapshot, err);
@@ -57,7 +58,8 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
             return err_set(err, PARKA_BAD_INPUT, "%s needs a partitioned table of version 8 or later", names.at[i]);
         *out |= MDT_BIT(index);
     }
-    /* Spark would add it from the statistics of the files, and the two are only of use to it together. */
+
+    /* Spark uses column statistics only together with partition statistics, and would otherwise add those itself. */
     if (*out & MDT_BIT(MDT_COLUMN_STATS)) *out |= MDT_BIT(MDT_PARTITION_STATS);
     *out = mdt_complete_set(config, *out) | mdt_listed(config);
     return PARKA_OK;
@@ -69,11 +71,13 @@ parka_status metadata_build(service_run *run, locked_table *locked, arena *a, pa
     text_list names;
     mdt_indexes indexes;
     tl_time instant;
+
     TRY(text_split(a, run->options.indexes, &names, err));
     TRY(choose_to_build(&locked->state->config, names, &indexes, err));
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         if (indexes & MDT_BIT(i)) built[step.indexes.count++] = mdt_index_name(i);
     }
+
     if (run->options.dry_run) return service_report(run, &step, err);
     TRY(recover_dead(locked, false, NULL, err));
     TRY(refuse_obstacle(locked->state, err));
@@ -82,6 +86,7 @@ parka_status metadata_build(service_run *run, locked_table *locked, arena *a, pa
     return service_report(run, &step, err);
 }
 
+/* Whether dropping `names` drops this index too: because it is named, or depends on one that is. */
 static bool goes_with(text_list names, const char *index) {
     return !names.count || text_list_has(names, index) || text_list_has(names, mdt_index_name(MDT_FILES)) ||
            (mdt_index_named(index) == MDT_PARTITION_STATS && text_list_has(names, mdt_index_name(MDT_COLUMN_STATS))) ||
@@ -93,12 +98,14 @@ static parka_status choose_to_drop(const tbl_config *config, text_list names, ar
     const char *present = arena_printf(a, "%s,%s", text_or(props_get(&config->props, MDT_LISTED), ""),
                                        text_or(props_get(&config->props, MDT_BEING_BUILT), ""));
     size_t kept = 0;
+
     TRY(present ? text_split(a, present, out, err) : err_memory(err));
     for (size_t i = 0; i < names.count; i++) {
         if (text_list_has(*out, names.at[i]) || mdt_index_named(names.at[i]) < MDT_INDEXES) continue;
         return err_set(err, PARKA_BAD_INPUT, "the table has no index '%s'; it has: %s", names.at[i],
                        text_or(props_get(&config->props, MDT_LISTED), "none"));
     }
+
     for (size_t i = 0; i < out->count; i++) {
         if (goes_with(names, out->at[i])) out->at[kept++] = out->at[i];
     }
@@ -106,7 +113,8 @@ static parka_status choose_to_drop(const tbl_config *config, text_list names, ar
     return PARKA_OK;
 }
 
-/* It takes the lock without a locked_table, which would refuse the very indexes that are to go. */
+/* This takes the lock directly, since a locked_table would refuse a table that has the very indexes that are to be
+ * dropped. */
 parka_status metadata_drop(service_run *run, parka_error *err) {
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "drop_index"};
@@ -114,6 +122,7 @@ parka_status metadata_drop(service_run *run, parka_error *err) {
     tbl_state *state = NULL;
     text_list names;
     parka_status rc;
+
     TRY(tbl_lock(run->env, run->settings.lock, &lock, err));
     TRY_DONE(tbl_state_load(run->table, false, &state, err));
     TRY_DONE(text_split(&a, run->options.indexes, &names, err));
@@ -125,6 +134,7 @@ parka_status metadata_drop(service_run *run, parka_error *err) {
     if (run->options.dry_run) goto done;
     TRY_DONE(refuse_obstacle(state, err));
     rc = mdt_build_drop(state, step.indexes, err);
+
 done:
     tbl_state_release(state);
     lock->release(lock);

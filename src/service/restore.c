@@ -34,9 +34,9 @@ static parka_status refuse_no_savepoint(parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "the table has no savepoint");
 }
 
-/* PARKA_HISTORY_CLEANED unless the table can be read as of that time. */
-static parka_status find_whole_slices(const tbl_state *state, tl_as_of as_of, arena *a, slice_list *out,
-                                      parka_error *err) {
+/* Gives the table's slices as of a time, or PARKA_HISTORY_CLEANED if any of their files is gone. */
+static parka_status find_readable_slices(const tbl_state *state, tl_as_of as_of, arena *a, slice_list *out,
+                                         parka_error *err) {
     tbl_view view;
     *out = (slice_list){0};
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
@@ -44,6 +44,7 @@ static parka_status find_whole_slices(const tbl_state *state, tl_as_of as_of, ar
         if (!instant->completed && instant->action == ACTION_CLEAN)
             return err_set(err, PARKA_CONFLICT, "the clean %s has to finish first", instant->requested);
     }
+
     TRY(view_load_listed(state, NULL, a, &view, err));
     TRY(ARENA_NEW(a, out->at, view.count + 1, err));
     for (size_t i = 0; i < view.count; i++) {
@@ -58,21 +59,21 @@ static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
     json_t *record = json_pack("{ss sI ss s{}}", "savepointedBy", "parka", "savepointedAt",
                                (json_int_t)env->clock->now_ms(env->clock), "comments", "", "partitionMetadata");
     json_t *partitions = json_object_get(record, "partitionMetadata");
-    bool whole = record;
-    for (const view_slice *slice = slices.at; whole && slice < slices.at + slices.count; slice++) {
+    bool ok = record;
+    for (const view_slice *slice = slices.at; ok && slice < slices.at + slices.count; slice++) {
         const char *path = slice->group->partition;
         if (!json_object_get(partitions, path)) json_put(partitions, path, json_pack("{ss}", "partitionPath", path));
-        for (size_t i = 0; whole && i < slice->num_logs + 2; i++) {
+        for (size_t i = 0; ok && i < slice->num_logs + 2; i++) {
             const view_file *others[] = {slice->base, slice->compacted_log},
                             *file = i < 2 ? others[i] : slice->logs[i - 2];
-            whole = !file ||
-                    json_add_to_list(json_object_get(partitions, path), "savepointDataFile", json_string(file->name));
+            ok = !file ||
+                 json_add_to_list(json_object_get(partitions, path), "savepointDataFile", json_string(file->name));
         }
     }
-    return json_if_whole(record, whole);
+    return json_if_whole(record, ok);
 }
 
-/* Hudi expects it beside the completed file. */
+/* Hudi expects an inflight file beside the completed one. */
 static parka_status add_inflight_file(const tbl_state *state, const char *time, arena *a, parka_error *err) {
     store *s = state->env->store;
     const char *key = instant_key(&state->config, time, NULL, ACTION_SAVEPOINT, TL_INFLIGHT, a);
@@ -97,8 +98,9 @@ static parka_status write_savepoint(const locked_table *locked, const char *time
     return rc;
 }
 
-/* Spark's cleaner keeps just the files that a savepoint names. Where commits overlapped, its time travel and its
- * restore need those of the snapshot at the requested time too, as far as they are left. */
+/* Spark's cleaner keeps only the files that a savepoint names, and its time travel and restore go by requested
+ * times. If commits overlapped, that snapshot differs from ours, so this adds its slices too, unless they were
+ * cleaned. */
 static parka_status add_requested_slices(const tbl_state *state, const tl_instant *commit, arena *a, slice_list *slices,
                                          parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
@@ -109,7 +111,7 @@ static parka_status add_requested_slices(const tbl_state *state, const tl_instan
     if (clocks_agree) return PARKA_OK;
 
     slice_list more, both = {0};
-    parka_status rc = find_whole_slices(state, requested, a, &more, err);
+    parka_status rc = find_readable_slices(state, requested, a, &more, err);
     if (rc) return rc == PARKA_HISTORY_CLEANED ? PARKA_OK : rc;
     TRY(ARENA_NEW(a, both.at, slices->count + more.count + 1, err));
     for (size_t i = 0; i < slices->count; i++) both.at[both.count++] = slices->at[i];
@@ -127,7 +129,7 @@ parka_status service_savepoint(service_run *run, locked_table *locked, arena *a,
     if (existing && existing->completed)
         return run->options.dry_run ? PARKA_OK : add_inflight_file(locked->state, commit->requested, a, err);
 
-    TRY(find_whole_slices(locked->state, as_of_commit(commit), a, &slices, err));
+    TRY(find_readable_slices(locked->state, as_of_commit(commit), a, &slices, err));
     service_step step = service_step_of("savepoint", NULL, slices);
     step.instant = commit->requested;
     TRY(service_report(run, &step, err));
@@ -230,6 +232,7 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
     const tl_instant *target;
     text_list times = {0};
     slice_list slices;
+
     TRY(locked_table_refresh(locked, true, err));
     const tbl_state *state = locked->state;
     const tl_timeline *timeline = &state->timeline;
@@ -245,12 +248,13 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
 
     TRY(check_spares_savepoints(timeline, target, err));
     TRY(check_can_return_to(state, target, err));
-    TRY(find_whole_slices(state, as_of_commit(target), a, &slices, err));
+    TRY(find_readable_slices(state, as_of_commit(target), a, &slices, err));
     return discard(run, locked, target, true, times, a, err);
 }
 
-/* A commit that completed later may have built on it, and so may a write that began after it completed. */
-static bool rests_on(const tl_instant *other, const tl_instant *commit) {
+/* Whether `other` may depend on the commit: it is the commit's savepoint, or a write that completed or began after
+ * the commit completed. */
+static bool depends_on(const tl_instant *other, const tl_instant *commit) {
     if (other->action == ACTION_SAVEPOINT) return !strcmp(other->requested, commit->requested);
     return tl_action_writes(other->action) &&
            strcmp(text_or(other->completed, other->requested), commit->completed) > 0;
@@ -260,7 +264,7 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
     const tl_timeline *timeline = &state->timeline;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
         if (tl_action_writes(other->action)) TRY(refuse_if_alive(state->env, other, err));
-        if (!rests_on(other, commit)) continue;
+        if (!depends_on(other, commit)) continue;
         return err_set(err, PARKA_BAD_INPUT, "the %s %s rests on the commit %s; use restore to go back further",
                        tl_instant_action_name(other), other->requested, commit->requested);
     }
@@ -274,18 +278,18 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
     }
 
     slice_list slices;
-    return find_whole_slices(state, before, a, &slices, err);
+    return find_readable_slices(state, before, a, &slices, err);
 }
 
 /* A compaction's plan goes too, since the user asked for the instant to be gone. */
 static parka_status roll_back(service_run *run, locked_table *locked, const tl_instant *instant, arena *a,
                               parka_error *err) {
     const char *time = arena_strdup(a, instant->requested);
-    tl_instant whole = *instant;
-    if (instant->action == ACTION_COMPACTION) whole.action = ACTION_COMMIT;
+    tl_instant with_plan = *instant;
+    if (instant->action == ACTION_COMPACTION) with_plan.action = ACTION_COMMIT;
     if (instant->action == ACTION_COMPACTION && tbl_logs_name_slices(&locked->state->config))
         TRY(v6_logs_check_plan_unused(locked->state, instant, err));
-    return time ? discard(run, locked, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
+    return time ? discard(run, locked, &with_plan, false, (text_list){1, &time}, a, err) : err_memory(err);
 }
 
 static parka_status roll_back_named(service_run *run, locked_table *locked, arena *a, parka_error *err) {

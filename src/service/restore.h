@@ -1,4 +1,4 @@
-/* The services that the user aims at one instant. Each holds the lock throughout. */
+/* Savepoints, restores and rollbacks: the services that the user aims at one instant. Each has the lock throughout. */
 #pragma once
 
 #include "service/run.h"

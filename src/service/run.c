@@ -25,22 +25,22 @@ typedef struct {
 } first_look;
 
 static parka_status look(void *context, tbl_state *state, parka_error *err) {
-    first_look *l = context;
-    return l->service(l->run, state, NULL, &l->has_work, err);
+    first_look *first = context;
+    return first->service(first->run, state, NULL, &first->has_work, err);
 }
 
 parka_status service_do(service_run *run, service_fn *service, parka_error *err) {
-    first_look l = {run, service, false};
+    first_look first = {run, service, false};
     locked_table locked;
-    TRY(run->first_look ? look(&l, run->first_look, err) : tbl_with_state(run->table, false, look, &l, err));
-    if (!l.has_work || run->options.dry_run) return PARKA_OK;
+    TRY(run->first_look ? look(&first, run->first_look, err) : tbl_with_state(run->table, false, look, &first, err));
+    if (!first.has_work || run->options.dry_run) return PARKA_OK;
     run->first_look = NULL;
     parka_status rc = locked_table_enter(run->table, &run->settings, NULL, &locked, err);
     if (!rc) rc = recover_dead(&locked, false, NULL, err);
     if (!rc) {
         tbl_state *state = tbl_state_retain(locked.state);
         rc = tl_is_restoring(&state->timeline) ? err_set(err, PARKA_CONFLICT, "a restore is pending")
-                                               : service(run, state, &locked, &l.has_work, err);
+                                               : service(run, state, &locked, &first.has_work, err);
         tbl_state_release(state);
     }
     locked_table_leave(&locked);
@@ -72,6 +72,7 @@ parka_status service_execute(service_run *run, write_target *target, const servi
     size_t count = service_count_units(work);
     tl_time completed;
     store_lease *no_lock = NULL;
+
     txn_set_schema_history(target->txn, target->schema.history);
     TRY(txn_start(target->txn, err));
     progress_enter_phase(&target->progress, "writing", count);
@@ -92,10 +93,10 @@ static json_t *planned_path(const tbl_env *env, const view_file *file, bool abso
 json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool absolute) {
     json_t *json = json_pack("{ss ss s[]}", "fileId", slice->group->file_id, "partitionPath", slice->group->partition,
                              "deltaFilePaths");
-    bool whole = json && (!slice->base || json_put(json, "dataFilePath", planned_path(env, slice->base, absolute)));
-    for (size_t i = 0; whole && i < slice->num_originals; i++)
-        whole = json_add_to_list(json, "deltaFilePaths", planned_path(env, slice->originals[i], absolute));
-    return json_if_whole(json, whole);
+    bool ok = json && (!slice->base || json_put(json, "dataFilePath", planned_path(env, slice->base, absolute)));
+    for (size_t i = 0; ok && i < slice->num_originals; i++)
+        ok = json_add_to_list(json, "deltaFilePaths", planned_path(env, slice->originals[i], absolute));
+    return json_if_whole(json, ok);
 }
 
 json_t *service_plan_metrics(slice_list slices) {
@@ -109,12 +110,13 @@ json_t *service_plan_metrics(slice_list slices) {
                      2 * megabytes, "TOTAL_IO_READ_MB", megabytes, "TOTAL_IO_WRITE_MB", megabytes);
 }
 
-static bool touches(const tl_commit *commit, const view_group *group, bool logs_too) {
+static bool touches(const tl_commit *commit, const view_group *file_group, bool logs_too) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
-        if (!tl_group_order(stat, group) && stat->name && (logs_too || file_name_parse(stat->name).kind == FILE_BASE))
+        if (!tl_group_order(stat, file_group) && stat->name &&
+            (logs_too || file_name_parse(stat->name).kind == FILE_BASE))
             return true;
     }
-    return tl_groups_have(&commit->replaced, group->partition, group->file_id);
+    return tl_groups_have(&commit->replaced, file_group->partition, file_group->file_id);
 }
 
 parka_status service_check_untouched(const write_target *target, const tbl_state *fresh, slice_list slices,

@@ -1,4 +1,7 @@
-/* One call of the table services: what it goes by, and what it has done. */
+/* What the table services share: the settings and the report of one call, and the steps from planning to commit.
+ *
+ * A service first looks for work without the lock. If it finds some, it takes the lock, plans again on a fresh state
+ * and requests its instant. It then releases the lock and does the work. */
 #pragma once
 
 #include "datafile/target.h"
@@ -11,7 +14,7 @@ typedef struct {
     parka_service_options options;
     const service_steps *steps;
     tbl_settings settings;
-    bool only_due;               /* Else a service does all that it can. */
+    bool only_due;               /* Do only what the triggers ask for, rather than all that can be done. */
     bool after_write;            /* It runs inline, and leaves alone the plans that wait for someone else. */
     const text_list *partitions; /* The only ones in which something may have become due; NULL for all. */
     tbl_state *first_look;       /* A borrowed state that is new enough to look at, or NULL. */
@@ -20,6 +23,7 @@ typedef struct {
     buf report; /* JSON objects, separated by commas. */
 } service_run;
 
+/* One entry of the report. */
 typedef struct {
     const char *service;
     const char *instant; /* NULL in a dry run, and for a step that has none. */
@@ -30,8 +34,9 @@ typedef struct {
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err);
 
-/* Plans on `state`. With `locked`, whose state that is, it also requests its instant and may release the lock and go
- * on; without, it only sets `out_has_work`, and in a dry run reports. */
+/* A service, which plans on `state` and sets `*out_has_work`. With `locked`, whose state that is, it also requests
+ * its instant and does the work, and may release the lock for that. Without `locked` it changes nothing, but in a
+ * dry run it reports its plan. */
 typedef parka_status service_fn(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                 parka_error *err);
 /* Looks without the lock, and only if there is work takes it and plans again. */
@@ -52,12 +57,13 @@ typedef struct {
 service_step service_step_of(const char *service, const write_target *target, slice_list slices);
 /* In a dry run, reports the step that would rewrite the slices. */
 parka_status service_report_plan(service_run *run, const char *service, slice_list slices, parka_error *err);
+
 typedef enum { REWRITE_COMPACT, REWRITE_COMPACT_LOGS, REWRITE_CLUSTER } rewrite_kind;
 
 /* What a service rewrites, in units: its bins, or if it has none its slices. */
 typedef struct {
     rewrite_kind kind;
-    const tbl_view *view; /* That the slices are of. */
+    const tbl_view *view; /* The view that the slices come from. */
     slice_list slices;
     slice_list *bins; /* Stretches of `slices`. */
     size_t num_bins;
@@ -84,7 +90,7 @@ parka_status service_execute(service_run *run, write_target *target, const servi
 json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool absolute);
 json_t *service_plan_metrics(slice_list slices);
 
-/* PARKA_CONFLICT if a commit that `fresh` has and the target's state lacks replaced one of the slices' groups, or gave
- * it a base file, or with `logs_too` wrote to it at all. */
+/* Returns PARKA_CONFLICT if a commit since the target's state replaced one of the slices' file groups or gave it a
+ * base file, or with `logs_too` wrote to it at all. */
 parka_status service_check_untouched(const write_target *target, const tbl_state *fresh, slice_list slices,
                                      bool logs_too, parka_error *err);

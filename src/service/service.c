@@ -16,7 +16,7 @@
 #define MOST_CONFLICTS 9
 #define MOST_RESUMED 100
 
-/* A service that lost to a writer is simply not due now; one that the user asked for tries again. */
+/* An automatic service that loses a conflict gives up until it is next due. One that the user asked for tries again. */
 static parka_status run_service(service_run *run, service_fn *service, parka_error *err) {
     retry_policy policy = {.max_conflicts = MOST_CONFLICTS, .pauses = 1}; /* Writers, which pause less, go first. */
     for (;;) {
@@ -60,21 +60,23 @@ static parka_status clean(service_run *run, parka_error *err) {
     return run_service(run, expire_tombstones, err);
 }
 
-/* Clustering needs cleaning, without which its commit could never be archived. */
+/* Clustering runs only where cleaning does, since its commit cannot be archived until the replaced files are gone. */
 static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err) {
-    const tbl_settings *s = &run->settings;
+    const tbl_settings *settings = &run->settings;
     bool asked = !run->after_write;
     run->only_due = true;
-    if (mor && (asked || s->compacts_inline)) {
+    if (mor && (asked || settings->compacts_inline)) {
         TRY(resume_all(run, compact_resume, err));
         TRY(run_service(run, compact_base_files, err));
     }
-    if (mor && (asked || s->compacts_logs_inline)) TRY(run_service(run, compact_logs, err));
-    if (s->clusters_inline || (asked && s->retention.automatic)) TRY(run_service(run, cluster_groups, err));
+
+    if (mor && (asked || settings->compacts_logs_inline)) TRY(run_service(run, compact_logs, err));
+    if (settings->clusters_inline || (asked && settings->retention.automatic))
+        TRY(run_service(run, cluster_groups, err));
     TRY(resume_all(run, clean_resume, err));
-    if (s->retention.automatic) TRY(clean(run, err));
+    if (settings->retention.automatic) TRY(clean(run, err));
     TRY(run_service(run, metadata_compact, err));
-    if (asked || s->archives_inline) TRY(run_service(run, archive_instants, err));
+    if (asked || settings->archives_inline) TRY(run_service(run, archive_instants, err));
     return run_service(run, archive_refresh_cache, err);
 }
 
@@ -87,6 +89,7 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     parka_service service = run->options.service;
     bool needs_whole_files =
         service == PARKA_SAVEPOINT || service == PARKA_RESTORE || (service == PARKA_ROLLBACK && run->options.timestamp);
+
     run->settings.passes_over_future = service == PARKA_RESTORE || service == PARKA_ROLLBACK ||
                                        service == PARKA_ROLLBACK_PENDING || service == PARKA_REPAIR_FUTURE;
     if (service == PARKA_CLEAN || needs_whole_files) TRY(resume_all(run, clean_resume, err));
@@ -156,8 +159,9 @@ parka_status service_call(parka_table *table, const service_steps *steps, const 
     tbl_state *state = NULL;
     bool recovered;
     parka_status rc = service_open_run(table, &run, &state, err);
-    /* Dead instants would hold back what the first look finds. The other services report them as they roll them back.
-     */
+
+    /* Dead instants would hide work from the first look, so they are rolled back first. The other services do that
+     * themselves, and report it. */
     bool quietly = !options->dry_run && options->service >= PARKA_COMPACT && options->service <= PARKA_ARCHIVE;
     if (!rc && quietly) rc = recover_if_needed(table, &run.settings, state, NULL, &recovered, err);
     if (!rc) rc = dispatch(&run, state->config.mor, err);
@@ -175,6 +179,7 @@ parka_status service_after_write(parka_table *table, const service_steps *steps,
     service_run run = {.options = *options, .steps = steps, .after_write = true, .partitions = &partitions};
     tbl_state *state = NULL;
     parka_status rc;
+
     TRY_DONE(service_open_run(table, &run, &state, err));
     const tl_instant *own = tl_find_write(&state->timeline, instant);
     size_t count = own && own->commit ? own->commit->num_stats : 0;
@@ -183,10 +188,12 @@ parka_status service_after_write(parka_table *table, const service_steps *steps,
         const char *path = own->commit->stats[i].partition;
         if (!i || strcmp(path, partitions.at[partitions.count - 1]) != 0) partitions.at[partitions.count++] = path;
     }
+
     run.first_look = state;
     run.settings.never_waits_for_others = true;
     rc = run_what_is_due(&run, state->config.mor, err);
     *out_horizon = run.cleaned_before;
+
 done:
     mem_free(partitions.at);
     tbl_state_release(state);

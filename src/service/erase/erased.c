@@ -16,23 +16,23 @@ static parka_status clean_names(const tbl_state *state, const tl_instant *clean,
     return PARKA_OK;
 }
 
-static bool has_missing_file(const view_group *group) {
-    for (const view_file *file = group->bases; file < group->changes; file++) {
+static bool has_missing_file(const view_group *file_group) {
+    for (const view_file *file = file_group->bases; file < file_group->changes; file++) {
         if (file->missing) return true;
     }
     return false;
 }
 
-/* The record of an archived clean is not at hand. An erasure takes a change file only with an older file of its group,
- * or after one was cleaned. */
-parka_status erased_change_file(const tbl_view *view, const view_group *group, const view_file *base, const char *name,
-                                bool *out, parka_error *err) {
+/* An archived clean's record is not at hand. But an erasure removes a change file only along with an older file of
+ * its file group, or after one was cleaned, so a missing file stands in as evidence. */
+parka_status erased_change_file(const tbl_view *view, const view_group *file_group, const view_file *base,
+                                const char *name, bool *out, parka_error *err) {
     const tl_timeline *timeline = &view->state->timeline;
     *out = tl_has_pending(timeline, ACTION_CLEAN);
     for (const tl_instant *clean = timeline->at; !*out && clean < timeline->at + timeline->count; clean++) {
         if (clean->action != ACTION_CLEAN || strcmp(clean->requested, base->instant) < 0) continue;
         if (clean->file_name) TRY(clean_names(view->state, clean, base->partition, name, out, err));
-        else *out = has_missing_file(group);
+        else *out = has_missing_file(file_group);
     }
     return PARKA_OK;
 }

@@ -3,6 +3,6 @@
 
 #include "table/files/view.h"
 
-/* `name` is that of a change file of `base`, and is not on storage. Gives whether a clean took it, or may have. */
-parka_status erased_change_file(const tbl_view *view, const view_group *group, const view_file *base, const char *name,
-                                bool *out, parka_error *err);
+/* `name` is a change file of `base` that is not on storage. Sets `*out` to whether a clean removed it, or may have. */
+parka_status erased_change_file(const tbl_view *view, const view_group *file_group, const view_file *base,
+                                const char *name, bool *out, parka_error *err);

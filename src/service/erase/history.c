@@ -1,4 +1,4 @@
-/* Which history an erasure ends, and what still wants that history. */
+/* Finds the history that an erasure ends, and the holds, savepoints and pending instants that still need it. */
 #include "service/erase/plan.h"
 
 #include "commit/heartbeat.h"
@@ -8,27 +8,30 @@
 
 #define END_OF_TIME "9"
 
-/* The commit from which the latest slice no longer has the base file or log. Both times are END_OF_TIME if it has. */
-static tl_instant superseder_of(const erase_file *own) {
-    const view_file *file = own->file;
-    const view_group *group = own->group;
+/* The times of the commit that superseded a base file or log. Both are END_OF_TIME if the latest slice still has the
+ * file. */
+static tl_instant superseder_of(const erase_file *entry) {
+    const view_file *file = entry->file;
+    const view_group *file_group = entry->file_group;
     const char *time =
         file->kind == FILE_LOG && strcmp(file->completed, file->instant) > 0 ? file->completed : file->instant;
-    if (own->is_live) return (tl_instant){.requested = END_OF_TIME, .completed = END_OF_TIME};
+    if (entry->is_live) return (tl_instant){.requested = END_OF_TIME, .completed = END_OF_TIME};
 
-    for (const view_file *base = group->bases; base < group->logs; base++) {
+    for (const view_file *base = file_group->bases; base < file_group->logs; base++) {
         if (strcmp(base->instant, time) > 0)
             return (tl_instant){.requested = base->instant, .completed = base->completed};
     }
-    /* What is left is in a replaced group, or is a compacted log that a later one stands for. */
-    return group->replaced_by ? *group->replaced_by
-                              : (tl_instant){.requested = file->instant, .completed = file->completed};
+
+    /* Otherwise the file's file group was replaced, or the file is a compacted log that a later one stands for. */
+    return file_group->replaced_by ? *file_group->replaced_by
+                                   : (tl_instant){.requested = file->instant, .completed = file->completed};
 }
 
 static bool ends_snapshots(const erase_file *file) {
-    return file->goes && file->group && file->file->kind != FILE_CHANGES;
+    return file->goes && file->file_group && file->file->kind != FILE_CHANGES;
 }
 
+/* The completion times between which snapshots need a file. */
 typedef struct {
     const char *from, *until;
 } period;
@@ -38,12 +41,14 @@ parka_status erase_ended_commits(const erase_plan *plan, arena *a, text_list *ou
     period *periods;
     size_t count = 0, joined = 0;
     *out = (text_list){0};
+
     TRY(ARENA_NEW(a, periods, plan->num_files + 1, err));
     TRY(ARENA_NEW(a, out->at, timeline->count + 1, err));
     for (const erase_file *file = plan->files; file < plan->files + plan->num_files; file++) {
         if (ends_snapshots(file)) periods[count++] = (period){file->file->completed, superseder_of(file).completed};
     }
 
+    /* Join the periods that overlap. */
     sort_items(periods, count, sizeof *periods, text_order);
     for (size_t i = 0; i < count; i++) {
         period *last = joined ? &periods[joined - 1] : NULL;
@@ -71,23 +76,23 @@ const char *erase_whole_from(const erase_plan *plan) {
 
 /* ---- Holds and savepoints ---- */
 
-static parka_status say(buf *sentences, const char *sentence, parka_error *err) {
-    BUF_PUSH(sentences, sentence);
-    return sentence ? buf_status(sentences, err) : err_memory(err);
+static parka_status add_sentence(erase_sentences *sentences, const char *sentence, parka_error *err) {
+    VEC_PUSH(sentences, sentence);
+    return sentence ? VEC_STATUS(sentences, err) : err_memory(err);
 }
 
 /* A hold keeps the snapshot at its time, and the changes after it. */
 static const char *earliest_free_hold(const erase_plan *plan) {
     const char *time = "";
     for (const erase_file *file = plan->files; file < plan->files + plan->num_files; file++) {
-        if (!file->goes || !file->group) continue;
+        if (!file->goes || !file->file_group) continue;
         const char *until = ends_snapshots(file) ? superseder_of(file).completed : file->file->completed;
         if (strcmp(until, time) > 0) time = until;
     }
     return time;
 }
 
-static parka_status find_holds(const erase_plan *plan, arena *a, buf *sentences, parka_error *err) {
+static parka_status find_holds(const erase_plan *plan, arena *a, erase_sentences *sentences, parka_error *err) {
     const char *free_from = earliest_free_hold(plan);
     properties holds;
     TRY(holds_load(plan->run->env, a, &holds, err));
@@ -96,11 +101,11 @@ static parka_status find_holds(const erase_plan *plan, arena *a, buf *sentences,
                                                           : arena_printf(a, "let its reader reach %s", free_from);
     for (size_t i = 0; i < holds.count; i++) {
         if (strcmp(holds.at[i].value, free_from) >= 0) continue;
-        TRY(say(sentences,
-                way_out ? arena_printf(a, "the hold '%s' keeps the history from %s: drop it, or %s", holds.at[i].key,
-                                       holds.at[i].value, way_out)
-                        : NULL,
-                err));
+        TRY(add_sentence(sentences,
+                         way_out ? arena_printf(a, "the hold '%s' keeps the history from %s: drop it, or %s",
+                                                holds.at[i].key, holds.at[i].value, way_out)
+                                 : NULL,
+                         err));
     }
     return PARKA_OK;
 }
@@ -109,14 +114,14 @@ static parka_status snapshot_ends(const erase_plan *plan, tl_as_of as_of, arena 
     for (const erase_file *file = plan->files; !*out && file < plan->files + plan->num_files; file++) {
         view_slice slice;
         if (!ends_snapshots(file)) continue;
-        TRY(view_slice_at(&plan->view, file->group, as_of, a, &slice, err));
+        TRY(view_slice_at(&plan->view, file->file_group, as_of, a, &slice, err));
         *out = file->file == slice.base || file->file == slice.compacted_log;
         for (size_t i = 0; i < slice.num_logs; i++) *out |= file->file == slice.logs[i];
     }
     return PARKA_OK;
 }
 
-parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, arena *a, buf *sentences,
+parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, arena *a, erase_sentences *sentences,
                                 parka_error *err) {
     TRY(find_holds(plan, a, sentences, err));
     for (const tl_instant *instant = now->timeline.at; instant < now->timeline.at + now->timeline.count; instant++) {
@@ -126,9 +131,9 @@ parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, ar
         TRY(snapshot_ends(plan, (tl_as_of){.time = instant->requested}, a, &ends, err));
         if (commit && commit->completed) TRY(snapshot_ends(plan, as_of_commit(commit), a, &ends, err));
         if (ends)
-            TRY(say(sentences,
-                    arena_printf(a, "the savepoint of the commit %s keeps its files: drop it", instant->requested),
-                    err));
+            TRY(add_sentence(
+                sentences,
+                arena_printf(a, "the savepoint of the commit %s keeps its files: drop it", instant->requested), err));
     }
     return PARKA_OK;
 }
@@ -137,13 +142,13 @@ parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, ar
 
 parka_status erase_meets_pending(const erase_plan *plan, const tl_instant *pending, arena *a, bool *out,
                                  parka_error *err) {
-    tl_group_ids groups;
+    tl_group_ids file_groups;
     *out = tl_changes_rows(pending);
     if (*out || !tl_action_writes(pending->action)) return PARKA_OK;
 
-    TRY(pending_groups(plan->state, pending->action, pending->requested, a, &groups, err));
+    TRY(pending_groups(plan->state, pending->action, pending->requested, a, &file_groups, err));
     for (const erase_file *file = plan->files; !*out && file < plan->files + plan->num_files; file++)
-        *out = file->goes && tl_groups_have(&groups, file->file->partition, file->file->file_id);
+        *out = file->goes && tl_groups_have(&file_groups, file->file->partition, file->file->file_id);
     return PARKA_OK;
 }
 
@@ -158,7 +163,7 @@ parka_status erase_is_still_pending(const erase_plan *plan, const tl_instant *pe
     return rc;
 }
 
-parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences, parka_error *err) {
+parka_status erase_find_stalled(const erase_plan *plan, arena *a, erase_sentences *sentences, parka_error *err) {
     const tl_timeline *timeline = &plan->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         heartbeat_state liveness;
@@ -175,12 +180,13 @@ parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences
         bool is_pending; /* A heartbeat also ends when its instant does. */
         TRY(erase_is_still_pending(plan, instant, &is_pending, err));
         if (!is_pending) continue;
-        TRY(say(sentences,
-                arena_printf(a,
-                             "the %s %s is pending with no heartbeat: let it finish, or if its writer has died, run "
-                             "`parka rollback`",
-                             tl_instant_action_name(instant), instant->requested),
-                err));
+        TRY(add_sentence(
+            sentences,
+            arena_printf(a,
+                         "the %s %s is pending with no heartbeat: let it finish, or if its writer has died, run "
+                         "`parka rollback`",
+                         tl_instant_action_name(instant), instant->requested),
+            err));
     }
     return PARKA_OK;
 }

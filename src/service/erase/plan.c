@@ -15,23 +15,28 @@ static bool is_in_slice(const view_slice *slice, const view_file *file) {
     return file == slice->base || file == slice->compacted_log;
 }
 
-static parka_status add_group(erase_plan *plan, size_t index, buf *paths, parka_error *err) {
-    const view_group *group = &plan->view.at[index];
-    erase_group *own = &plan->groups[index];
-    *own = (erase_group){.first_file = plan->num_files};
+typedef VEC(const char *) path_list;
 
-    for (const view_file *file = group->bases; file < group->changes + group->num_changes; file++) {
+/* Adds a file group's files to the plan, and their paths to `paths`. */
+static parka_status add_file_group(erase_plan *plan, size_t index, path_list *paths, parka_error *err) {
+    const view_group *file_group = &plan->view.at[index];
+    erase_file_group *entry = &plan->file_groups[index];
+    *entry = (erase_file_group){.first_file = plan->num_files};
+
+    for (const view_file *file = file_group->bases; file < file_group->changes + file_group->num_changes; file++) {
         const char *path = store_join(&plan->a, file->partition, file->name);
         if (!path) return err_memory(err);
-        BUF_PUSH(paths, path);
+        VEC_PUSH(paths, path);
         if (file->missing) continue;
-        plan->files[plan->num_files++] = (erase_file){file, group, .is_live = is_in_slice(&plan->live[index], file)};
-        own->num_files++;
+        plan->files[plan->num_files++] =
+            (erase_file){file, file_group, .is_live = is_in_slice(&plan->live[index], file)};
+        entry->num_files++;
     }
-    return buf_status(paths, err);
+    return VEC_STATUS(paths, err);
 }
 
-/* `now` was read after the files were listed. A write that the plan has not seen completed keeps its files. */
+/* Adds a file that is not in the view, unless it belongs to a write that the plan did not see complete. `now` was
+ * read after the files were listed. */
 static parka_status add_stray(erase_plan *plan, const listed_file *listed, const tl_timeline *now, parka_error *err) {
     view_file *file;
     TRY(ARENA_NEW(&plan->a, file, 1, err));
@@ -53,30 +58,31 @@ static parka_status add_stray(erase_plan *plan, const listed_file *listed, const
 
 static parka_status list_files(erase_plan *plan, parka_error *err) {
     const tbl_state *state = plan->state;
-    buf owned = {.mem = plan->a.mem};
+    path_list owned = {.mem = plan->a.mem};
     file_listing listed;
     tl_timeline now;
     parka_status rc = PARKA_OK;
+
     TRY(tbl_list_files(state, NULL, true, &plan->a, &listed, err));
     TRY(tl_list(state->env, &state->config, &plan->a, &now, err));
 
     size_t most = listed.count + 1;
-    for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++)
-        most += group->num_bases + group->num_logs + group->num_changes;
+    for (const view_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++)
+        most += file_group->num_bases + file_group->num_logs + file_group->num_changes;
     TRY(ARENA_NEW(&plan->a, plan->files, most, err));
-    TRY(ARENA_NEW(&plan->a, plan->groups, plan->view.count + 1, err));
-    for (size_t i = 0; i < plan->view.count; i++) TRY_DONE(add_group(plan, i, &owned, err));
+    TRY(ARENA_NEW(&plan->a, plan->file_groups, plan->view.count + 1, err));
+    for (size_t i = 0; i < plan->view.count; i++) TRY_DONE(add_file_group(plan, i, &owned, err));
 
-    size_t num_owned = BUF_COUNT(&owned, const char *);
-    sort_items(owned.data, num_owned, sizeof(const char *), text_order);
+    sort_items(owned.at, owned.count, sizeof *owned.at, text_order);
     for (const listed_file *file = listed.at; file < listed.at + listed.count; file++) {
         const char *path = store_join(&plan->a, file->partition, file->name);
         TRY_DONE(path ? PARKA_OK : err_memory(err));
-        if (!num_owned || !bsearch(&path, owned.data, num_owned, sizeof path, text_order))
+        if (!owned.count || !bsearch(&path, owned.at, owned.count, sizeof path, text_order))
             TRY_DONE(add_stray(plan, file, &now, err));
     }
+
 done:
-    buf_clear(&owned);
+    VEC_CLEAR(&owned);
     return rc;
 }
 
@@ -119,10 +125,11 @@ static parka_status find_survivors(void *self, size_t index, parka_error *err) {
     return erase_find_survivors(plan, index, err);
 }
 
-static parka_status search_before(erase_plan *plan, const view_group *group, const char *completed, arena *a,
+/* Searches the merged rows of the slice as it was just before `completed`, if all its files are left. */
+static parka_status search_before(erase_plan *plan, const view_group *file_group, const char *completed, arena *a,
                                   parka_error *err) {
     view_slice slice;
-    TRY(view_slice_at(&plan->view, group, (tl_as_of){completed, true, true}, a, &slice, err));
+    TRY(view_slice_at(&plan->view, file_group, (tl_as_of){completed, true, true}, a, &slice, err));
     for (size_t i = 0; i < slice.num_logs; i++) {
         if (slice.logs[i]->missing) return PARKA_OK;
     }
@@ -130,35 +137,39 @@ static parka_status search_before(erase_plan *plan, const view_group *group, con
     return erase_find_merged_matches(plan, &slice, err);
 }
 
-/* Looks at the rows as they are now, and as they were before each commit that may have ended one. */
+/* Under partial updates a merged row may match although none of its parts does. This searches a file group's rows as
+ * they are now, and as they were before each commit that may have ended one. */
 static parka_status find_merged_matches(void *self, size_t index, parka_error *err) {
     erase_plan *plan = self;
-    const view_group *group = &plan->view.at[index];
-    const erase_file *files = plan->files + plan->groups[index].first_file,
-                     *end = files + plan->groups[index].num_files;
+    const view_group *file_group = &plan->view.at[index];
+    const erase_file *files = plan->files + plan->file_groups[index].first_file,
+                     *end = files + plan->file_groups[index].num_files;
     bool is_partial = plan->state->config.partial != PARTIAL_NONE;
     for (const erase_file *file = files; file < end; file++) is_partial |= file->has_partial_rows;
-    if (!is_partial || !group->num_logs) return PARKA_OK;
+    if (!is_partial || !file_group->num_logs) return PARKA_OK;
 
     arena a = {.mem = plan->a.mem};
-    parka_status rc = search_before(plan, group, group->replaced_by ? group->replaced_by->completed : NULL, &a, err);
+    parka_status rc =
+        search_before(plan, file_group, file_group->replaced_by ? file_group->replaced_by->completed : NULL, &a, err);
     for (const erase_file *file = files; !rc && file < end; file++) {
         if (file->file->kind == FILE_BASE || file->has_deletes)
-            rc = search_before(plan, group, file->file->completed, &a, err);
+            rc = search_before(plan, file_group, file->file->completed, &a, err);
     }
     arena_clear(&a);
     return rc;
 }
 
-/* Release 0.1.0 carried dictionaries, bounds and filters from a base file into the next, with the values of rows that
- * were gone. Such a file is free of the erased rows only if all that it came from is, and is there to show it. */
+/* Release 0.1.0 carried dictionaries, bounds and filters from one base file into the next, along with the values of
+ * rows that were gone. Such a file is free of the erased rows only if the file before it is too, and is still there
+ * to prove it. */
 static void mark_residue(erase_plan *plan, size_t index) {
-    const view_group *group = &plan->view.at[index];
-    erase_file *file = plan->files + plan->groups[index].first_file, *end = file + plan->groups[index].num_files;
-    const tl_write_stat *first = group->num_bases ? group->bases->stat : NULL;
+    const view_group *file_group = &plan->view.at[index];
+    erase_file *file = plan->files + plan->file_groups[index].first_file,
+               *end = file + plan->file_groups[index].num_files;
+    const tl_write_stat *first = file_group->num_bases ? file_group->bases->stat : NULL;
     bool inherits = !first || first->prev_commit;
 
-    for (const view_file *base = group->bases; base < group->logs; base++) {
+    for (const view_file *base = file_group->bases; base < file_group->logs; base++) {
         if (file == end || file->file != base) {
             inherits = true;
             continue;
@@ -169,24 +180,26 @@ static void mark_residue(erase_plan *plan, size_t index) {
 }
 
 static bool has_lost_or_going_files(const erase_plan *plan, size_t index) {
-    const view_group *group = &plan->view.at[index];
-    const erase_file *files = plan->files + plan->groups[index].first_file;
-    bool has = plan->groups[index].num_files < group->num_bases + group->num_logs + group->num_changes ||
-               !group->num_bases || !group->bases->stat || group->bases->stat->prev_commit;
-    for (size_t i = 0; i < plan->groups[index].num_files; i++)
+    const view_group *file_group = &plan->view.at[index];
+    const erase_file *files = plan->files + plan->file_groups[index].first_file;
+    bool has =
+        plan->file_groups[index].num_files < file_group->num_bases + file_group->num_logs + file_group->num_changes ||
+        !file_group->num_bases || !file_group->bases->stat || file_group->bases->stat->prev_commit;
+    for (size_t i = 0; i < plan->file_groups[index].num_files; i++)
         has |= files[i].goes && files[i].file->kind != FILE_CHANGES;
     return has;
 }
 
-/* A change file is of no use without its base file, and holds no row that its group's other files never had. */
-static void settle_group(erase_plan *plan, size_t index) {
-    erase_group *group = &plan->groups[index];
-    erase_file *files = plan->files + group->first_file, *end = files + group->num_files;
+/* Decides on a file group's change files, and on whether it needs a new base file. A change file is of no use
+ * without its base file, and has no row that the file group's other files never had. */
+static void decide_file_group(erase_plan *plan, size_t index) {
+    erase_file_group *file_group = &plan->file_groups[index];
+    erase_file *files = plan->files + file_group->first_file, *end = files + file_group->num_files;
     mark_residue(plan, index);
     bool may_have_rows = has_lost_or_going_files(plan, index);
     for (erase_file *file = files; file < end; file++) {
         if (file->file->kind == FILE_CHANGES) file->goes &= may_have_rows;
-        group->is_renewed |= file->goes && file->is_live;
+        file_group->is_renewed |= file->goes && file->is_live;
         for (const erase_file *base = files; file->file->kind == FILE_CHANGES && base < file; base++)
             file->goes |=
                 base->goes && base->file->kind == FILE_BASE && !strcmp(base->file->instant, file->file->instant);
@@ -210,11 +223,11 @@ static parka_status search(erase_plan *plan, parka_error *err) {
         TRY(erase_follow_moves(plan, &found_moves, err));
         if (found_moves) TRY(pool_for(pool, plan->num_files, find_keys, plan, err));
     }
-    for (size_t i = 0; i < plan->view.count; i++) settle_group(plan, i);
+    for (size_t i = 0; i < plan->view.count; i++) decide_file_group(plan, i);
 
     for (erase_file *file = plan->files; file < plan->files + plan->num_files; file++) {
         file->is_spared =
-            file->goes && !file->group && orphans_is_copy(&plan->view, file->file->partition, file->file->file_id);
+            file->goes && !file->file_group && orphans_is_copy(&plan->view, file->file->partition, file->file->file_id);
         file->goes &= !file->is_spared;
     }
     return PARKA_OK;
@@ -249,6 +262,7 @@ static parka_status bind_filter(erase_plan *plan, const char *filter, parka_erro
     read_selection *selection = &plan->selection;
     parka_status rc = expr_parse(plan->a.mem, filter, full, &plan->filter, err);
     if (rc) return explain_refused_filter(plan, filter, rc, err);
+
     TRY(col_set_init(&plan->a, full->num_children, &selection->filter_columns, err));
     TRY(col_set_init(&plan->a, full->num_children, &selection->columns, err));
 
@@ -294,8 +308,8 @@ parka_status erase_plan_make(service_run *run, const char *filter, erase_subject
 void erase_plan_clear(erase_plan *plan) {
     if (!plan->run) return;
     expr_free(plan->filter);
-    buf_clear(&plan->survivors.items);
-    buf_clear(&plan->namesakes.items);
+    VEC_CLEAR(&plan->survivors.items);
+    VEC_CLEAR(&plan->namesakes.items);
     arena_clear(&plan->a);
     tbl_state_release(plan->state);
     pthread_mutex_destroy(&plan->lock);

@@ -1,32 +1,40 @@
 /* What an erasure has to remove from one state of the table.
  *
- * A key is *subject* to it if any stored version of the key matches the filter. A subject key *survives* if its live
- * row does not match. A file has to go if it has a matching row, or anything of a subject key that does not survive.
- * Where a key is unique only in its partition, all this goes for the key in one partition. */
+ *    subject    a key of which some stored version matches the filter
+ *    survivor   a subject whose live row does not match
+ *    namesake   the same key in a partition where it is no subject
+ *    stray      a data file that no commit owns
+ *
+ * A file has to go if it has a matching row, or any row or delete of a subject that does not survive. Where a key is
+ * unique only in its partition, "key" here means the key in one partition. */
 #pragma once
 
 #include "read/slice/selection.h"
 #include "service/erase/subjects.h"
 #include "service/run.h"
 #include "util/progress.h"
+#include "util/vec.h"
 
 #define ERASE_CANCELLED "the erasure was cancelled"
 
+typedef VEC(const char *) erase_sentences; /* For the report. The texts are in an arena. */
+typedef VEC(uint32_t) erase_key_numbers;   /* Of subjects, in `erase_subjects.keys`. */
+
 typedef struct {
     const view_file *file;
-    const view_group *group; /* NULL for a stray, which no commit owns. */
-    bool is_live;            /* It is in the latest slice of its group. */
-    bool goes;
-    bool is_spared;                               /* It would go, but it is somebody's copy. */
-    bool may_hold_residue;                        /* Values of rows that were deleted before it was written. */
+    const view_group *file_group; /* NULL for a stray, which no commit owns. */
+    bool is_live;                 /* It is in the latest slice of its file group. */
+    bool goes;                    /* The erasure has to remove it. */
+    bool is_spared;               /* It would go, but it is somebody's copy. */
+    bool may_hold_residue;        /* Its dictionaries or bounds may have values of rows that were deleted earlier. */
     bool has_rows, has_partial_rows, has_deletes; /* Of a log. */
 } erase_file;
 
 typedef struct {
-    size_t first_file, num_files;
-    bool is_renewed;  /* A file of its latest slice goes. */
-    uint64_t matches; /* Among its live rows. */
-} erase_group;
+    size_t first_file, num_files; /* Its stretch of the plan's `files`. */
+    bool is_renewed;              /* It needs a new base file, since a file of its latest slice goes. */
+    uint64_t matches;             /* How many of its live rows match. */
+} erase_file_group;
 
 typedef struct {
     service_run *run;
@@ -41,12 +49,12 @@ typedef struct {
     read_selection selection; /* The filter, and the key columns. */
 
     tbl_view view;
-    view_slice *live;    /* For each group of the view. */
-    erase_group *groups; /* The same. */
+    view_slice *live;              /* For each file group of the view. */
+    erase_file_group *file_groups; /* Likewise. */
     size_t num_files;
-    erase_file *files; /* Group by group, in the view's order, and then the strays. */
+    erase_file *files; /* In the view's order, and then the strays. */
 
-    pthread_mutex_t lock; /* Of `subjects` and the next two while they grow. */
+    pthread_mutex_t lock; /* Guards `subjects`, `survivors` and `namesakes` while they grow. */
     erase_key_set survivors;
     erase_key_set namesakes; /* Subject keys in partitions where they are neither subject nor live. */
 
@@ -67,12 +75,12 @@ parka_status erase_find_matches(erase_plan *plan, erase_file *file, parka_error 
 parka_status erase_find_merged_matches(erase_plan *plan, const view_slice *slice, parka_error *err);
 /* Adds the keys that a filter on nothing but the key names, of which a tombstone may be all that is left. */
 parka_status erase_find_named_keys(erase_plan *plan, parka_error *err);
-/* Counts the live rows of a group that match, and notes the subject keys of the others. */
-parka_status erase_find_survivors(erase_plan *plan, size_t group, parka_error *err);
+/* Counts the live rows of a file group that match, and notes the subjects among the others as survivors. */
+parka_status erase_find_survivors(erase_plan *plan, size_t file_group, parka_error *err);
 /* Marks the file if it has a subject key that does not survive, and notes its namesakes. */
 parka_status erase_find_keys(erase_plan *plan, erase_file *file, parka_error *err);
-/* Appends the number of each subject key that the file has, as a uint32_t. */
-parka_status erase_list_keys(erase_plan *plan, erase_file *file, buf *out, parka_error *err);
+/* Appends the number of each subject that the file has. */
+parka_status erase_list_keys(erase_plan *plan, erase_file *file, erase_key_numbers *out, parka_error *err);
 
 static inline uint64_t erase_place_of(const erase_plan *plan, const char *partition) {
     return plan->keys_are_table_wide ? TOMBSTONE_ANY_PLACE : tombstone_place_of(partition);
@@ -90,11 +98,11 @@ parka_status erase_ended_commits(const erase_plan *plan, arena *a, text_list *ou
 /* The requested time from which no snapshot needs a file that goes, or "". No live file may be among those. */
 const char *erase_whole_from(const erase_plan *plan);
 
-/* Appends a sentence, as a `const char *` in `a`, for each hold and savepoint of `now` that keeps a file that goes. */
-parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, arena *a, buf *sentences,
+/* Appends a sentence, in `a`, for each hold and savepoint of `now` that keeps a file that has to go. */
+parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, arena *a, erase_sentences *sentences,
                                 parka_error *err);
 /* The same for each pending instant that the erasure would have to wait for, and that may never finish. */
-parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences, parka_error *err);
+parka_status erase_find_stalled(const erase_plan *plan, arena *a, erase_sentences *sentences, parka_error *err);
 /* Whether the pending instant may have copied erased rows, or may yet need a file that goes. */
 parka_status erase_meets_pending(const erase_plan *plan, const tl_instant *pending, arena *a, bool *out,
                                  parka_error *err);
@@ -102,7 +110,7 @@ parka_status erase_is_still_pending(const erase_plan *plan, const tl_instant *pe
 
 /* ---- tombstones.c ---- */
 
-/* Gives how many subject keys have entries, also in files that only a restore would use. With the lock, and `strike`,
- * it removes those entries. */
+/* Counts the subjects that have tombstones, also in files that only a restore would use. With `strike`, it removes
+ * those tombstones, and the caller must have the lock. */
 parka_status erase_tombstones(const tbl_state *state, const erase_subjects *subjects, bool strike, uint64_t *out_keys,
                               parka_error *err);

@@ -10,28 +10,28 @@ static int order_keys(const void *left, const void *right) {
 }
 
 void erase_key_set_settle(erase_key_set *set) {
-    erase_key *all = BUF_ITEMS(&set->items, erase_key);
-    size_t count = BUF_COUNT(&set->items, erase_key), kept = 0;
+    erase_key *all = set->items.at;
+    size_t count = set->items.count, kept = 0;
     sort_items(all, count, sizeof *all, order_keys);
     for (size_t i = 0; i < count; i++) {
         if (!kept || order_keys(&all[kept - 1], &all[i])) all[kept++] = all[i];
     }
-    set->items.size = kept * sizeof *all;
+    set->items.count = kept;
     set->num_settled = kept;
 }
 
 /* Every version of a row adds its key again, so repeats are dropped whenever the set has doubled. */
 parka_status erase_key_set_add(erase_key_set *set, erase_key key, parka_error *err) {
-    BUF_PUSH(&set->items, key);
-    TRY(buf_status(&set->items, err));
-    if (BUF_COUNT(&set->items, erase_key) > 2 * set->num_settled + FEWEST_TO_SETTLE) erase_key_set_settle(set);
+    VEC_PUSH(&set->items, key);
+    TRY(VEC_STATUS(&set->items, err));
+    if (set->items.count > 2 * set->num_settled + FEWEST_TO_SETTLE) erase_key_set_settle(set);
     return PARKA_OK;
 }
 
 bool erase_key_set_has(const erase_key_set *set, erase_key key) {
     erase_key anywhere = {key.key, TOMBSTONE_ANY_PLACE};
-    return set->num_settled && (bsearch(&key, set->items.data, set->num_settled, sizeof key, order_keys) ||
-                                bsearch(&anywhere, set->items.data, set->num_settled, sizeof key, order_keys));
+    return set->num_settled && (bsearch(&key, set->items.at, set->num_settled, sizeof key, order_keys) ||
+                                bsearch(&anywhere, set->items.at, set->num_settled, sizeof key, order_keys));
 }
 
 parka_status erase_subjects_add(erase_subjects *subjects, const col_array *keys, uint64_t place, parka_error *err) {
@@ -46,5 +46,5 @@ parka_status erase_subjects_add(erase_subjects *subjects, const col_array *keys,
 
 void erase_subjects_clear(erase_subjects *subjects) {
     keymap_clear(&subjects->keys);
-    buf_clear(&subjects->places.items);
+    VEC_CLEAR(&subjects->places.items);
 }

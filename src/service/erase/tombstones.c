@@ -1,57 +1,59 @@
-/* Strikes keys from the files of tombstones. An entry has no key's text, but a hash gives away a key that can be
- * guessed, and the ordering value is a row's. Each file is replaced under its own name, so that every list stays true.
- */
+/* Removes the subjects' entries from the files of tombstones. An entry has no key's text, but its hash gives away a
+ * key that can be guessed, and its ordering value is a row's. Each file is replaced under its own name, so that the
+ * commits' lists of files stay true. */
 #include "index/tombstone_file.h"
 #include "service/erase/plan.h"
 #include "table/files/tombstone_list.h"
+#include "util/vec.h"
 
 typedef struct {
     const tbl_env *env;
     const erase_key_set *places;
     size_t count;
-    tombstone *subjects; /* By the keys' numbers, as are the next two. */
+    tombstone *subjects; /* This and the next two are indexed by a key's number. */
     uint8_t *found;
     uint8_t *has_namesake; /* Whether an entry of another partition stays. */
-    buf struck;            /* The keys and places that one file loses, as tombstones. */
+    VEC(tombstone) struck; /* The keys and places that the current file loses. */
     tombstone_writer writer;
-} striking;
+} tombstone_erasure;
 
-static bool is_subjects(const striking *s, const tombstone *entry, size_t key) {
+static bool belongs_to_subject(const tombstone_erasure *s, const tombstone *entry, size_t key) {
     return erase_key_set_has(s->places, (erase_key){(uint32_t)key, entry->place});
 }
 
 static parka_status note_namesake(void *self, const tombstone *entry, size_t wanted, parka_error *err) {
     (void)err;
-    striking *s = self;
-    if (entry->place != TOMBSTONE_ANY_PLACE && !is_subjects(s, entry, wanted)) s->has_namesake[wanted] = true;
+    tombstone_erasure *s = self;
+    if (entry->place != TOMBSTONE_ANY_PLACE && !belongs_to_subject(s, entry, wanted)) s->has_namesake[wanted] = true;
     return PARKA_OK;
 }
 
-/* An entry for all partitions may have ended a namesake's tombstone, which would stand again without it. */
+/* An entry for all partitions stays if the key has a namesake: it may have ended the namesake's tombstone, which
+ * would count again without it. */
 static parka_status note_found(void *self, const tombstone *entry, size_t wanted, parka_error *err) {
-    striking *s = self;
-    bool goes = entry->place == TOMBSTONE_ANY_PLACE ? !s->has_namesake[wanted] : is_subjects(s, entry, wanted);
+    tombstone_erasure *s = self;
+    bool goes = entry->place == TOMBSTONE_ANY_PLACE ? !s->has_namesake[wanted] : belongs_to_subject(s, entry, wanted);
     if (!goes) return PARKA_OK;
 
     tombstone struck = {.key = entry->key, .place = entry->place};
     s->found[wanted] = true;
-    BUF_PUSH(&s->struck, struck);
-    return buf_status(&s->struck, err);
+    VEC_PUSH(&s->struck, struck);
+    return VEC_STATUS(&s->struck, err);
 }
 
 static parka_status copy_unless_struck(void *self, const tombstone *entry, size_t wanted, parka_error *err) {
     (void)wanted;
-    striking *s = self;
+    tombstone_erasure *s = self;
     tombstone key = {.key = entry->key, .place = entry->place};
-    if (bsearch(&key, s->struck.data, BUF_COUNT(&s->struck, tombstone), sizeof key, tombstone_order)) return PARKA_OK;
+    if (bsearch(&key, s->struck.at, s->struck.count, sizeof key, tombstone_order)) return PARKA_OK;
     return tombstone_writer_add(&s->writer, entry, err);
 }
 
-static parka_status replace_file(striking *s, const tombstone_file *file, const char *path, parka_error *err) {
+static parka_status replace_file(tombstone_erasure *s, const tombstone_file *file, const char *path, parka_error *err) {
     buf bytes = {.mem = s->env->mem};
     io_buf_output output = io_output_to_buf(&bytes);
     s->writer = tombstone_writer_like(file, &output.output);
-    sort_items(s->struck.data, BUF_COUNT(&s->struck, tombstone), sizeof(tombstone), tombstone_order);
+    sort_items(s->struck.at, s->struck.count, sizeof(tombstone), tombstone_order);
 
     parka_status rc = tombstone_file_scan(file, 0, UINT64_MAX, copy_unless_struck, s, err);
     if (!rc) rc = tombstone_writer_finish(&s->writer, &file->clears, err);
@@ -61,7 +63,7 @@ static parka_status replace_file(striking *s, const tombstone_file *file, const 
     return rc;
 }
 
-static parka_status search_file(striking *s, const char *name, bool strike, parka_error *err) {
+static parka_status search_file(tombstone_erasure *s, const char *name, bool strike, parka_error *err) {
     store *files = s->env->store;
     tombstone_path path = tombstone_path_of(name);
     tombstone_file file;
@@ -69,17 +71,17 @@ static parka_status search_file(striking *s, const char *name, bool strike, park
     parka_status rc = files->ops->open(files, path.text, &in, err);
     if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 
-    s->struck.size = 0;
+    VEC_RESET(&s->struck);
     rc = tombstone_file_open(s->env->mem, in, &file, err);
     if (!rc) rc = tombstone_file_search(&file, s->subjects, s->count, note_namesake, s, err);
     if (!rc) rc = tombstone_file_search(&file, s->subjects, s->count, note_found, s, err);
-    if (!rc && strike && s->struck.size) rc = replace_file(s, &file, path.text, err);
+    if (!rc && strike && s->struck.count) rc = replace_file(s, &file, path.text, err);
     tombstone_file_close(&file);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", files->uri, path.text) : rc;
 }
 
 /* The oldest go first, so that a crash never leaves a tombstone without the later entry that ended it. */
-static parka_status search_files(striking *s, const tbl_state *state, const store_listing *names, bool strike,
+static parka_status search_files(tombstone_erasure *s, const tbl_state *state, const store_listing *names, bool strike,
                                  parka_error *err) {
     for (const store_entry *file = names->at; file < names->at + names->count; file++) {
         if (!tombstone_is_run_name(file->name)) continue;
@@ -98,8 +100,8 @@ static parka_status search_files(striking *s, const tbl_state *state, const stor
     return tombstone_marks_store(s->env, &marks, err);
 }
 
-static parka_status search_folder(striking *s, const tbl_state *state, const erase_subjects *subjects, bool strike,
-                                  arena *a, parka_error *err) {
+static parka_status search_folder(tombstone_erasure *s, const tbl_state *state, const erase_subjects *subjects,
+                                  bool strike, arena *a, parka_error *err) {
     store_listing names;
     if (!keymap_count(&subjects->keys) || !tombstones_are_possible(&state->config)) return PARKA_OK;
     TRY(s->env->store->ops->list(s->env->store, TOMBSTONE_FOLDER, false, a, &names, err));
@@ -116,11 +118,11 @@ static parka_status search_folder(striking *s, const tbl_state *state, const era
 parka_status erase_tombstones(const tbl_state *state, const erase_subjects *subjects, bool strike, uint64_t *out_keys,
                               parka_error *err) {
     arena a = {.mem = state->env->mem};
-    striking s = {.env = state->env, .places = &subjects->places, .struck.mem = a.mem};
+    tombstone_erasure s = {.env = state->env, .places = &subjects->places, .struck.mem = a.mem};
     parka_status rc = search_folder(&s, state, subjects, strike, &a, err);
     *out_keys = 0;
     for (size_t i = 0; i < s.count; i++) *out_keys += s.found[i];
-    buf_clear(&s.struck);
+    VEC_CLEAR(&s.struck);
     arena_clear(&a);
     return rc;
 }

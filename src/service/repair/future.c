@@ -1,10 +1,10 @@
-/* Takes the instants of a clock that was ahead off the timeline, and keeps their rows.
+/* Repairs a timeline that has instants from a clock that was ahead, and keeps their rows.
  *
- * 1. Pending instants from the future are finished or rolled back.
- * 2. The partitions that the future commits touched are reloaded, by a commit that bears today's time. It replaces
- * every file group that they wrote or replaced, so from then on no row depends on them.
- * 3. A restore to that commit discards them.
- * 4. The remaining instants from the future, such as cleans, are deleted.
+ *   1. Finish or roll back the pending instants from the future.
+ *   2. Reload the partitions that the future commits touched, in a commit with today's time. It replaces every file
+ *      group that they wrote or replaced, so from then on no row depends on them.
+ *   3. Restore to that commit, which discards them.
+ *   4. Delete the remaining instants from the future, such as cleans.
  *
  * The table has the same rows after each step, so a repair that was cut short is simply run again. */
 #include "table/timeline/time/future.h"
@@ -47,7 +47,8 @@ static const tl_instant *find_pending(const tbl_state *state, const tl_time *hor
     return write;
 }
 
-/* One that is dated in the future never grows old. Should its writer be alive, it finds itself rolled back. */
+/* A heartbeat that is dated in the future never grows old. If its writer is alive after all, it will find itself
+ * rolled back. */
 static parka_status remove_future_heartbeats(const tbl_env *env, const tl_time *horizon, arena *a, parka_error *err) {
     store_listing names;
     TRY(env->store->ops->list(env->store, HEARTBEAT_FOLDER, false, a, &names, err));
@@ -68,10 +69,10 @@ static parka_status settle_pending(locked_table *locked, const tl_time *horizon,
         }
 
         file_listing files;
-        tl_instant whole = *pending;
-        if (pending->action == ACTION_COMPACTION) whole.action = ACTION_COMMIT; /* So that its plan goes too. */
+        tl_instant with_plan = *pending;
+        if (pending->action == ACTION_COMPACTION) with_plan.action = ACTION_COMMIT; /* So that its plan goes too. */
         TRY(rollback_find_files(locked->state, (text_list){1, &time}, true, a, &files, err));
-        TRY(rollback_instant(locked, &whole, &files, NULL, err));
+        TRY(rollback_instant(locked, &with_plan, &files, NULL, err));
     }
     return recover_dead(locked, false, NULL, err);
 }
@@ -98,13 +99,13 @@ static parka_status choose_touched(repair_scope *scope, arena *a, parka_error *e
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!is_future_commit(&horizon, instant)) continue;
         const tl_commit *commit = instant->commit;
-        for (size_t i = 0; i < commit->num_stats; i++) BUF_PUSH(&scope->partitions, commit->stats[i].partition);
+        for (size_t i = 0; i < commit->num_stats; i++) VEC_PUSH(&scope->partitions, commit->stats[i].partition);
         for (size_t i = 0; i < commit->replaced.count; i++)
-            BUF_PUSH(&scope->partitions, commit->replaced.at[i].partition);
+            VEC_PUSH(&scope->partitions, commit->replaced.at[i].partition);
 
         /* A commit with no file may still have stored a checkpoint, columns or tombstones, which need a new commit. */
         const tl_group_id nowhere = {"", ""};
-        if (!commit->num_stats && !commit->replaced.count) BUF_PUSH(&scope->partitions, nowhere.partition);
+        if (!commit->num_stats && !commit->replaced.count) VEC_PUSH(&scope->partitions, nowhere.partition);
     }
     return PARKA_OK;
 }
@@ -144,6 +145,7 @@ static parka_status redate_savepoint(const locked_table *locked, const tl_instan
     const tbl_config *config = &locked->state->config;
     store *s = locked->state->env->store;
     tl_time now;
+
     TRY(locked_table_new_time(locked, &now, err));
     const char *old_key = store_join(a, config->timeline_folder, savepoint->file_name);
     const char *new_key = instant_key(config, savepoint->requested, now.text, ACTION_SAVEPOINT, TL_COMPLETED, a);
@@ -163,6 +165,7 @@ static parka_status forget_services(service_run *run, locked_table *locked, cons
     store *s = state->env->store;
     store_listing names = {0};
     text_list times = {0};
+
     TRY(ARENA_NEW(a, times.at, state->timeline.count + 1, err));
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
@@ -177,6 +180,7 @@ static parka_status forget_services(service_run *run, locked_table *locked, cons
         if (!names.count) TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
         TRY(instant_remove(state, &names, instant, err));
     }
+
     if (!times.count) return PARKA_OK;
     if (!run->options.dry_run) TRY(remove_future_heartbeats(state->env, horizon, a, err));
     TRY(service_report(run, &(service_step){.service = "forget", .instants = times}, err));
@@ -216,6 +220,7 @@ parka_status repair_future(service_run *run, parka_error *err) {
     mdt_indexes dropped = 0;
     parka_commit reloaded;
     parka_status rc;
+
     TRY_DONE(locked_table_enter(run->table, &run->settings, NULL, &locked, err));
     tl_time horizon = future_horizon(locked.state);
     TRY_DONE(check_no_savepoint(locked.state, &horizon, err));
@@ -231,8 +236,10 @@ parka_status repair_future(service_run *run, parka_error *err) {
         TRY_DONE(locked_table_enter(run->table, &run->settings, NULL, &locked, err));
         if (*reloaded.requested_time) TRY_DONE(discard_future(run, &locked, read, reloaded.requested_time, &a, err));
     }
+
     TRY_DONE(repair_forget_future(run, &locked, &a, err));
     rc = repair_build_indexes(&locked, dropped, err);
+
 done:
     locked_table_leave(&locked);
     tbl_state_release(read);

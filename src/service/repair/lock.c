@@ -2,7 +2,8 @@
 #include "commit/heartbeat.h"
 #include "service/repair/repair.h"
 
-/* Spark never renews its lock, and holds it for seconds. Its heartbeats last as long as this. */
+/* Spark never renews its lock, but holds it for only seconds. After this long it would take its own writers for
+ * dead. */
 #define FOREIGN_LOCK_MAX_WAIT_MS 120000
 
 static parka_status find_foreign_writer(const tbl_env *env, arena *a, bool *out, parka_error *err) {

@@ -1,15 +1,16 @@
-/* The ways back from what the doctor finds and no other service mends. Each looks at the table again when it runs, and
- * does nothing if the trouble is gone. */
+/* Repairs of the faults that the doctor finds and no other service mends. Each repair looks at the table again when
+ * it runs, and does nothing if the fault is gone. */
 #pragma once
 
 #include "service/run.h"
+#include "util/vec.h"
 #include "write/reload.h"
 
 /* ---- A lock whose holder has stopped (lock.c) ---- */
 
 typedef struct {
     lease_status lock;
-    const char *why; /* NULL unless it is stale. */
+    const char *why; /* Why the lock counts as stale, or NULL if it does not. */
 } lock_decision;
 
 parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_decision *out, parka_error *err);
@@ -25,7 +26,7 @@ parka_status repair_forget_future(service_run *run, locked_table *locked, arena 
 
 /* ---- Live files that are gone (missing.c) ---- */
 
-/* Those of the slice's files, one for each call with a rising `index`, and then NULL. */
+/* Iterates over the slice's missing files, and then gives NULL. Start `*index` at 0. */
 const view_file *repair_missing_file(const view_slice *slice, size_t *index);
 parka_status repair_missing(service_run *run, parka_error *err);
 
@@ -38,13 +39,15 @@ parka_status repair_tombstones(service_run *run, const locked_table *locked, are
 
 /* ---- What the repairs that reload partitions share (repair.c) ---- */
 
-/* Fills in the partitions to reload, in any order and perhaps more than once, and any slices that stand in for live
- * ones. Those come first among the rows, so that a live row of the same key wins. */
+/* What a repair reloads. A repair_scope_fn fills in the two arrays. */
 typedef struct {
     const tbl_view *view;
     bool keys_are_global;
-    buf partitions; /* Of texts. */
-    buf stand_ins;  /* Of view_slices, in the view's order. */
+    VEC(const char *) partitions; /* In any order, and perhaps repeated. */
+
+    /* Slices to read in place of damaged ones, in the view's order. Their rows are loaded first, so that a live row
+     * with the same key wins. */
+    VEC(view_slice) stand_ins;
 } repair_scope;
 
 typedef parka_status repair_scope_fn(repair_scope *scope, arena *a, parka_error *err);

@@ -4,7 +4,7 @@
 #include "table/files/tombstone_list.h"
 #include "table/timeline/pending_undo.h"
 
-static bool lists(const store_listing *files, const char *name) {
+static bool has_file(const store_listing *files, const char *name) {
     for (size_t i = 0; i < files->count; i++) {
         if (!strcmp(files->at[i].name, name)) return true;
     }
@@ -18,6 +18,7 @@ parka_status repair_find_lost_tombstones(parka_table *table, const tbl_state *st
     tombstone_marks marks;
     store_listing files;
     *out = (text_list){0};
+
     TRY(tombstone_list_load(table, state, a, &list, err));
     if (!list.count) return PARKA_OK;
 
@@ -28,7 +29,7 @@ parka_status repair_find_lost_tombstones(parka_table *table, const tbl_state *st
 
     TRY(ARENA_NEW(a, out->at, list.count + 1, err));
     for (const tombstone_run *run = list.at; run < list.at + list.count; run++) {
-        if (lists(&files, run->instant.text)) continue;
+        if (has_file(&files, run->instant.text)) continue;
         if (!(out->at[out->count++] = store_join(a, TOMBSTONE_FOLDER, run->instant.text))) return err_memory(err);
     }
 

@@ -60,6 +60,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
         TRY(blocks(state, instant, first, a, &blocked, err));
         if (blocked) out->blocker = instant;
     }
+
     TRY(ARENA_NEW(a, out->instants, state->timeline.count, err));
     for (const tl_instant *instant = begin; out->oldest_kept != first && instant < out->oldest_kept; instant++) {
         if (instant->file_name && instant->action != ACTION_SAVEPOINT) out->instants[out->count++] = instant;
@@ -124,6 +125,7 @@ parka_status archive_instants(service_run *run, tbl_state *state, locked_table *
     service_step step = {.service = "archive"};
     archival plan;
     parka_status rc;
+
     if (!tbl_has_lsm_archive(&state->config)) {
         *out_has_work = false;
         return run->only_due ? PARKA_OK
@@ -131,6 +133,7 @@ parka_status archive_instants(service_run *run, tbl_state *state, locked_table *
                                        "archiving a table of version %d is not supported; Spark's next write does it",
                                        state->config.version);
     }
+
     TRY_DONE(archive_plan(state, &run->settings, run->only_due, !run->options.dry_run, &a, &plan, err));
     *out_has_work = plan.count;
     if (!plan.count || (!locked && !run->options.dry_run)) goto done;
@@ -139,6 +142,7 @@ parka_status archive_instants(service_run *run, tbl_state *state, locked_table *
         step.instants.at[step.instants.count] = plan.instants[step.instants.count]->requested;
     TRY_DONE(service_report(run, &step, err));
     if (locked) rc = execute(state, &plan, &a, err);
+
 done:
     arena_clear(&a);
     return rc;

@@ -13,7 +13,8 @@ static tbl_retention retention_of(const service_run *run) {
     return retention.policy == KEEP_VERSIONS ? (tbl_retention){KEEP_HOURS, HOURS_UNDER_VERSIONS, true} : retention;
 }
 
-/* Entries bear the time at which their commit was requested, and history keeps a commit by its completion. */
+/* Lowers an expiry to spare the tombstones of commits that began before the horizon and completed after it. A
+ * tombstone bears its commit's requested time, but history is retained by completion time. */
 static uint64_t spare_slow_commits(const tl_timeline *timeline, const char *horizon) {
     uint64_t time = tombstone_time(horizon);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -23,8 +24,9 @@ static uint64_t spare_slow_commits(const tl_timeline *timeline, const char *hori
     return time;
 }
 
-/* Goes by the table's policy alone: a clean that was asked to retain less frees space, and changes no later write. A
- * restore to a savepoint needs the tombstones of that time, so none expires while there is one. */
+/* Finds the time before which tombstones expire. Only the table's own policy counts: a clean that was asked to
+ * retain less should free space, not change what later writes do. Nothing expires while there is a savepoint, since
+ * a restore to it needs the tombstones of its time. */
 static parka_status find_expiry(const service_run *run, const tbl_state *state, arena *a, uint64_t *out,
                                 parka_error *err) {
     tbl_retention retention = retention_of(run);
@@ -69,6 +71,7 @@ static parka_status expire(const service_run *run, const tbl_state *state, bool 
     tombstone_list list;
     tombstone_marks marks;
     uint64_t expiry;
+
     TRY(tombstone_list_load(run->table, state, a, &list, err));
     if (!list.serial) return PARKA_OK;
     TRY(tombstone_marks_load(run->env, &marks, err));

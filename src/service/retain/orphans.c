@@ -1,15 +1,18 @@
 #include "service/retain/orphans.h"
+#include "util/vec.h"
 
-static parka_status list_owned(const tbl_view *view, arena *a, buf *paths, parka_error *err) {
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        for (const view_file *file = group->bases; file < group->changes + group->num_changes; file++) {
+typedef VEC(const char *) path_list;
+
+static parka_status list_owned(const tbl_view *view, arena *a, path_list *paths, parka_error *err) {
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+        for (const view_file *file = file_group->bases; file < file_group->changes + file_group->num_changes; file++) {
             const char *path = store_join(a, file->partition, file->name);
             if (!path) return err_memory(err);
-            BUF_PUSH(paths, path);
+            VEC_PUSH(paths, path);
         }
     }
-    sort_items(paths->data, BUF_COUNT(paths, const char *), sizeof(const char *), text_order);
-    return buf_status(paths, err);
+    sort_items(paths->at, paths->count, sizeof(const char *), text_order);
+    return VEC_STATUS(paths, err);
 }
 
 /* `now` was read after the files were listed, so it has every write that had made one, unless that was archived. */
@@ -23,16 +26,17 @@ static bool may_have_owner(const tl_timeline *known, const tl_timeline *now, con
     return false;
 }
 
-/* A program can choose its own file ids, and then a commit has named the group. */
+/* A program may choose file ids that look altered, but then a commit has named the file group. */
 bool orphans_is_copy(const tbl_view *view, const char *partition, const char *file_id) {
     return file_id_is_altered(span_of_text(file_id)) && !view_find(view, partition, file_id);
 }
 
 parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, parka_error *err) {
     const tbl_state *state = view->state;
-    buf owned = {.mem = a->mem};
+    path_list owned = {.mem = a->mem};
     file_listing files;
     tl_timeline now;
+
     TRY(tbl_list_files(state, NULL, false, a, &files, err));
     TRY(tl_list(state->env, &state->config, a, &now, err));
     parka_status rc = list_owned(view, a, &owned, err);
@@ -44,11 +48,10 @@ parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, par
         /* An old log bears the instant of its slice, not of its writer. */
         if (file->parts.kind != FILE_BASE && tbl_logs_name_slices(&state->config)) continue;
         if (!path || !time || !id) rc = err_memory(err);
-        else if (owned.size && bsearch(&path, owned.data, BUF_COUNT(&owned, const char *), sizeof path, text_order))
-            continue;
+        else if (owned.count && bsearch(&path, owned.at, owned.count, sizeof path, text_order)) continue;
         else if (!may_have_owner(&state->timeline, &now, time) && !orphans_is_copy(view, file->partition, id))
             out->at[out->count++] = *file;
     }
-    buf_clear(&owned);
+    VEC_CLEAR(&owned);
     return rc;
 }

@@ -1,4 +1,4 @@
-/* Data files that belong to no commit and to no write that may yet become one. */
+/* Finds orphans: data files that belong to no commit, and to no write that may yet commit. */
 #pragma once
 
 #include "table/files/listing.h"

@@ -6,7 +6,7 @@
 
 #define HOUR_MS INT64_C(3600000)
 
-static void lower(tl_time *time, const char *other) {
+static void lower_time(tl_time *time, const char *other) {
     if (strcmp(other, time->text) < 0) *stpncpy(time->text, other, sizeof time->text - 1) = 0;
 }
 
@@ -20,7 +20,8 @@ tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention
         bool counts = retention->policy == KEEP_COMMITS && instant->commit && !instant->commit->moves_rows_only &&
                       commits < retention->amount;
         commits += counts;
-        if (counts || (!instant->completed && tl_action_writes(instant->action))) lower(&horizon, instant->requested);
+        if (counts || (!instant->completed && tl_action_writes(instant->action)))
+            lower_time(&horizon, instant->requested);
     }
     return retention->policy == KEEP_COMMITS && commits < retention->amount ? (tl_time){""} : horizon;
 }
@@ -28,15 +29,17 @@ tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention
 parka_status retention_heed_holds(const tbl_state *state, arena *a, tl_time *horizon, parka_error *err) {
     properties holds;
     TRY(holds_load(state->env, a, &holds, err));
-    for (size_t i = 0; i < holds.count; i++) lower(horizon, holds.at[i].value);
+    for (size_t i = 0; i < holds.count; i++) lower_time(horizon, holds.at[i].value);
     return PARKA_OK;
 }
 
-/* The oldest base file that stays: the newest one that was complete before the horizon, or by versions an older one. */
-static const view_file *oldest_needed(const view_group *group, const tbl_retention *retention, const char *horizon) {
-    size_t spare = retention->policy == KEEP_VERSIONS ? MIN(retention->amount - 1, group->num_bases) : 0;
-    for (size_t i = group->num_bases - spare; i > 0; i--) {
-        if (strcmp(group->bases[i - 1].completed, horizon) < 0) return &group->bases[i - 1];
+/* The oldest base file that has to stay: the newest that was complete before the horizon, or an older one if the
+ * policy keeps several versions. NULL if all have to stay. */
+static const view_file *oldest_needed(const view_group *file_group, const tbl_retention *retention,
+                                      const char *horizon) {
+    size_t spare = retention->policy == KEEP_VERSIONS ? MIN(retention->amount - 1, file_group->num_bases) : 0;
+    for (size_t i = file_group->num_bases - spare; i > 0; i--) {
+        if (strcmp(file_group->bases[i - 1].completed, horizon) < 0) return &file_group->bases[i - 1];
     }
     return NULL;
 }
@@ -71,32 +74,34 @@ static parka_status list_savepointed(const tbl_state *state, arena *a, as_of_lis
     return PARKA_OK;
 }
 
-static parka_status mark_savepointed(const tbl_view *view, const view_group *group, as_of_list savepointed, arena *a,
-                                     uint8_t *saved, parka_error *err) {
+static parka_status mark_savepointed(const tbl_view *view, const view_group *file_group, as_of_list savepointed,
+                                     arena *a, uint8_t *saved, parka_error *err) {
     for (const tl_as_of *as_of = savepointed.at; as_of < savepointed.at + savepointed.count; as_of++) {
         view_slice slice;
-        TRY(view_slice_at(view, group, *as_of, a, &slice, err));
-        if (slice.base) saved[slice.base - group->bases] = 1;
-        for (const view_file *file = group->changes; slice.base && file < group->changes + group->num_changes; file++)
-            saved[file - group->bases] |= !strcmp(file->instant, slice.base->instant);
-        if (slice.compacted_log) saved[slice.compacted_log - group->bases] = 1;
-        for (size_t i = 0; i < slice.num_logs; i++) saved[slice.logs[i] - group->bases] = 1;
+        TRY(view_slice_at(view, file_group, *as_of, a, &slice, err));
+        if (slice.base) saved[slice.base - file_group->bases] = 1;
+        for (const view_file *file = file_group->changes;
+             slice.base && file < file_group->changes + file_group->num_changes; file++)
+            saved[file - file_group->bases] |= !strcmp(file->instant, slice.base->instant);
+        if (slice.compacted_log) saved[slice.compacted_log - file_group->bases] = 1;
+        for (size_t i = 0; i < slice.num_logs; i++) saved[slice.logs[i] - file_group->bases] = 1;
     }
     return PARKA_OK;
 }
 
-static parka_status add_unneeded(const tbl_view *view, const view_group *group, const tbl_retention *retention,
+static parka_status add_unneeded(const tbl_view *view, const view_group *file_group, const tbl_retention *retention,
                                  const char *horizon, as_of_list savepointed, arena *a, listed_files *files,
                                  parka_error *err) {
-    bool replaced = group->replaced_by && strcmp(group->replaced_by->completed, horizon) < 0;
-    const view_file *oldest = oldest_needed(group, retention, horizon);
-    size_t count = group->num_bases + group->num_logs + group->num_changes;
+    bool replaced = file_group->replaced_by && strcmp(file_group->replaced_by->completed, horizon) < 0;
+    const view_file *oldest = oldest_needed(file_group, retention, horizon);
+    size_t count = file_group->num_bases + file_group->num_logs + file_group->num_changes;
     uint8_t *saved;
     if (!replaced && !oldest) return PARKA_OK;
+
     TRY(ARENA_NEW(a, saved, count, err));
-    TRY(mark_savepointed(view, group, savepointed, a, saved, err));
+    TRY(mark_savepointed(view, file_group, savepointed, a, saved, err));
     for (size_t i = 0; i < count; i++) {
-        const view_file *file = &group->bases[i];
+        const view_file *file = &file_group->bases[i];
         bool superseded =
             replaced || strcmp(file->kind == FILE_LOG ? file->completed : file->instant, oldest->instant) < 0;
         listed_file listed = {file->partition, file->name, file->size, file_name_parse(file->name)};

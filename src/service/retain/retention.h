@@ -6,8 +6,9 @@
 #include "table/files/view.h"
 #include "table/timeline/time/instant_time.h"
 
-/* Every snapshot from this time on stays readable, and so do the changes of each commit after it. It is never past a
- * pending write. Empty if all history is retained. A policy of commits needs the archive if too few are active. */
+/* Returns the horizon: every snapshot from that time on stays readable, and so do the changes of each later commit.
+ * It is never later than a pending write, and is empty if all history is retained. Under a policy of commits, the
+ * state needs the archive if too few commits are active. */
 tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention);
 
 /* Lowers a horizon to the earliest of the table's holds. */
@@ -17,6 +18,7 @@ parka_status retention_heed_holds(const tbl_state *state, arena *a, tl_time *hor
 parka_status retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon, arena *a,
                                 file_listing *out, parka_error *err);
 
-/* Whether files that a commit replaced are still there. Without that commit they would be live again. */
+/* Whether files that the commit replaced are still on storage. If so it must not be archived, or they would be live
+ * again. */
 parka_status retention_needs_commit(const tbl_state *state, const tl_commit *commit, arena *a, bool *out,
                                     parka_error *err);

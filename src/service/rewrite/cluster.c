@@ -6,7 +6,7 @@
 #include "service/rewrite/sort.h"
 #include "table/timeline/pending_services.h"
 
-#define LEAST_GROUPS_DUE 10
+#define LEAST_FILE_GROUPS_DUE 10
 #define TASKS_PER_BIN 8
 #define TINY_BYTES ((uint64_t)2 << 20)
 
@@ -15,7 +15,7 @@ typedef struct {
     tbl_view view;
     slice_list slices;
     size_t num_bins;
-    slice_list *bins; /* Stretches of `slices`, each in one partition. */
+    slice_list *bins; /* Stretches of `slices`. Each lies in one partition, and is rewritten as a unit. */
     text_list sort_by;
     read_selection selection;
 } clustering;
@@ -26,8 +26,8 @@ static int order_by_size(const void *left, const void *right) {
                   : strcmp(((const view_slice *)left)->group->file_id, ((const view_slice *)right)->group->file_id);
 }
 
-/* A file joins a due merge only if the smaller ones together come to half of it, so a row is rewritten a logarithmic
- * number of times. */
+/* In an automatic clustering, a file joins only if the smaller ones together come to half its size. A row is
+ * therefore rewritten only a logarithmic number of times. */
 size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only_due) {
     uint64_t small_bytes = settings->small_file_bytes, total_bytes = 0;
     if (!small_bytes && !only_due) small_bytes = UINT64_MAX; /* Packing is off, but the user asked. */
@@ -41,10 +41,10 @@ size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only
         if (bytes >= small_bytes || (only_due && count && bytes > MAX(2 * total_bytes, TINY_BYTES))) break;
         total_bytes += bytes;
     }
-    return count >= (only_due ? LEAST_GROUPS_DUE : 2) ? count : 0;
+    return count >= (only_due ? LEAST_FILE_GROUPS_DUE : 2) ? count : 0;
 }
 
-static int order_by_group(const void *left, const void *right) {
+static int order_by_file_group(const void *left, const void *right) {
     return tl_group_order(((const view_slice *)left)->group, ((const view_slice *)right)->group);
 }
 
@@ -62,7 +62,8 @@ static void add_bins(const service_run *run, slice_list partition, clustering *c
     }
 }
 
-static parka_status choose(const service_run *run, const tbl_state *state, arena *a, clustering *c, parka_error *err) {
+static parka_status choose_bins(const service_run *run, const tbl_state *state, arena *a, clustering *c,
+                                parka_error *err) {
     tbl_pending pending;
     TRY(text_split(a, run->options.sort_by, &c->sort_by, err));
     TRY(pending_load(state, a, &pending, err));
@@ -71,15 +72,16 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
         return err_set(err, PARKA_UNSUPPORTED, "sorting a table with a bucket index is not supported");
     TRY(ARENA_NEW(a, c->slices.at, c->view.count + 1, err));
     TRY(ARENA_NEW(a, c->bins, c->view.count + 1, err));
-    for (const view_group *group = c->view.at, *end = group; group < c->view.at + c->view.count; group = end) {
+    for (const view_group *file_group = c->view.at, *end = file_group; file_group < c->view.at + c->view.count;
+         file_group = end) {
         slice_list bin = {0, c->slices.at + c->slices.count};
-        for (; end < c->view.at + c->view.count && !strcmp(end->partition, group->partition); end++) {
+        for (; end < c->view.at + c->view.count && !strcmp(end->partition, file_group->partition); end++) {
             TRY(view_slice_at(&c->view, end, TL_NOW, a, &bin.at[bin.count], err));
             view_slice_use_compacted_log(&bin.at[bin.count]);
             bin.count += view_slice_exists(&bin.at[bin.count]) && !pending_has(&pending, end->partition, end->file_id);
         }
         if (!c->sort_by.count) bin.count = cluster_choose(&run->settings, bin, run->only_due);
-        sort_items(bin.at, bin.count, sizeof *bin.at, order_by_group);
+        sort_items(bin.at, bin.count, sizeof *bin.at, order_by_file_group);
         add_bins(run, bin, c);
         c->slices.count += bin.count;
     }
@@ -92,46 +94,48 @@ static json_t *make_plan(const service_run *run, const clustering *c) {
                                 "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
                                 "strategyParams", "extraMetadata", "preserveHoodieMetadata", true, "extraMetadata");
     json_t *plan = json_object_get(request, "clusteringPlan");
-    bool whole = plan;
-    if (whole && c->sort_by.count) {
-        whole = json_put(json_object_get(json_object_get(plan, "strategy"), "strategyParams"),
-                         "hoodie.clustering.plan.strategy.sort.columns", json_string(run->options.sort_by));
+    bool ok = plan;
+
+    if (ok && c->sort_by.count) {
+        ok = json_put(json_object_get(json_object_get(plan, "strategy"), "strategyParams"),
+                      "hoodie.clustering.plan.strategy.sort.columns", json_string(run->options.sort_by));
     }
-    for (const slice_list *bin = c->bins; whole && bin < c->bins + c->num_bins; bin++) {
+
+    for (const slice_list *bin = c->bins; ok && bin < c->bins + c->num_bins; bin++) {
         json_int_t files = (json_int_t)(service_step_of("", NULL, *bin).bytes / run->settings.max_file_bytes) + 1;
-        json_t *group = json_pack("{so sI}", "metrics", service_plan_metrics(*bin), "numOutputFileGroups", files);
-        whole = json_add_to_list(plan, "inputGroups", group);
-        for (size_t i = 0; whole && i < bin->count; i++) {
+        json_t *input = json_pack("{so sI}", "metrics", service_plan_metrics(*bin), "numOutputFileGroups", files);
+        ok = json_add_to_list(plan, "inputGroups", input);
+        for (size_t i = 0; ok && i < bin->count; i++) {
             json_t *slice = service_plan_slice(run->env, &bin->at[i], true);
-            whole = json_add_to_list(group, "slices", slice) && json_put(slice, "bootstrapFilePath", json_string(""));
+            ok = json_add_to_list(input, "slices", slice) && json_put(slice, "bootstrapFilePath", json_string(""));
         }
     }
-    return json_if_whole(request, whole);
+    return json_if_whole(request, ok);
 }
 
-/* The two meta columns that a new file makes anew are held as nulls. */
-static parka_status hold_rows(const clustering *c, const col_array *rows, spool *held, parka_error *err) {
-    TRY(spool_open_tail(held, err));
-    for (size_t i = 0; i < held->tail.num_children; i++) {
-        col_array *column = &held->tail.children[i];
+/* Appends rows to the spool. The partition path and the file name are left null, since the new file writes its own. */
+static parka_status spool_rows(const clustering *c, const col_array *rows, spool *spooled, parka_error *err) {
+    TRY(spool_open_tail(spooled, err));
+    for (size_t i = 0; i < spooled->tail.num_children; i++) {
+        col_array *column = &spooled->tail.children[i];
         TRY(col_set_has(&c->selection.columns, i) ? col_append_range(column, &rows->children[i], 0, rows->length, err)
                                                   : col_append_nulls(column, rows->length, err));
     }
-    return col_commit_rows(&held->tail, rows->length, NULL, err);
+    return col_commit_rows(&spooled->tail, rows->length, NULL, err);
 }
 
-static parka_status put_rows(void *stream, const col_array *rows, parka_error *err) {
-    return rolling_writer_put(stream, rows, 0, err);
+static parka_status put_rows(void *writer, const col_array *rows, parka_error *err) {
+    return rolling_writer_put(writer, rows, 0, err);
 }
 
-static parka_status pass_on(spool *held, rolling_writer *stream, parka_error *err) {
-    col_array rows = spool_take_tail(held);
-    parka_status rc = rows.length ? put_rows(stream, &rows, err) : PARKA_OK;
+static parka_status flush_spool(spool *spooled, rolling_writer *writer, parka_error *err) {
+    col_array rows = spool_take_tail(spooled);
+    parka_status rc = rows.length ? put_rows(writer, &rows, err) : PARKA_OK;
     col_clear(&rows);
     return rc;
 }
 
-static parka_status move_slice(clustering *c, const view_slice *slice, spool *held, rolling_writer *stream,
+static parka_status move_slice(clustering *c, const view_slice *slice, spool *spooled, rolling_writer *writer,
                                parka_error *err) {
     slice_reader reader;
     TRY(view_check_slice(&c->view, slice, err));
@@ -139,10 +143,10 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
     for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
         col_array rows;
         rc = slice_read_batch(&reader, &cursor, &rows, err);
-        if (!rc && rows.length) rc = hold_rows(c, &rows, held, err);
+        if (!rc && rows.length) rc = spool_rows(c, &rows, spooled, err);
         col_clear(&rows);
-        if (!rc && c->sort_by.count) rc = spool_settle(held, err);
-        else if (!rc && spool_tail_is_full(held)) rc = pass_on(held, stream, err);
+        if (!rc && c->sort_by.count) rc = spool_settle(spooled, err);
+        else if (!rc && spool_tail_is_full(spooled)) rc = flush_spool(spooled, writer, err);
         if (!rc) rc = progress_poll(&c->target->progress, err);
     }
     slice_close(&reader);
@@ -152,19 +156,21 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
 static parka_status move_bin(void *context, size_t index, parka_error *err) {
     clustering *c = context;
     const slice_list *bin = &c->bins[index];
-    spool held = {.area = &c->target->spill, .schema = &c->target->schema.stored};
-    rolling_writer *stream;
+    spool spooled = {.area = &c->target->spill, .schema = &c->target->schema.stored};
+    rolling_writer *writer;
     parka_status rc = PARKA_OK;
-    TRY(rolling_writer_new(c->target, bin->at->group->partition, &stream, err));
-    for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &held, stream, err));
-    if (c->sort_by.count) TRY_DONE(spool_seal(&held, err));
-    TRY_DONE(c->sort_by.count ? sort_spool(c->target, &held, c->sort_by, put_rows, stream, err)
-                              : pass_on(&held, stream, err));
-    rc = rolling_writer_finish(stream, err);
+
+    TRY(rolling_writer_new(c->target, bin->at->group->partition, &writer, err));
+    for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &spooled, writer, err));
+    if (c->sort_by.count) TRY_DONE(spool_seal(&spooled, err));
+    TRY_DONE(c->sort_by.count ? sort_spool(c->target, &spooled, c->sort_by, put_rows, writer, err)
+                              : flush_spool(&spooled, writer, err));
+    rc = rolling_writer_finish(writer, err);
+
 done:
     progress_step(&c->target->progress);
-    spool_clear(&held);
-    rolling_writer_free(stream);
+    spool_clear(&spooled);
+    rolling_writer_free(writer);
     return rc;
 }
 
@@ -178,8 +184,8 @@ static parka_status list_replaced(clustering *c, parka_error *err) {
     tl_group_ids *replaced = &target->commit.replaced;
     TRY(ARENA_NEW(&target->a, replaced->at, c->slices.count, err));
     for (; replaced->count < c->slices.count; replaced->count++) {
-        const view_group *group = c->slices.at[replaced->count].group;
-        replaced->at[replaced->count] = (tl_group_id){group->partition, group->file_id};
+        const view_group *file_group = c->slices.at[replaced->count].group;
+        replaced->at[replaced->count] = (tl_group_id){file_group->partition, file_group->file_id};
     }
     return PARKA_OK;
 }
@@ -227,7 +233,7 @@ parka_status cluster_groups(service_run *run, tbl_state *state, locked_table *lo
     arena a = {.mem = run->env->mem};
     write_target target;
     clustering c = {.target = &target};
-    parka_status rc = choose(run, state, &a, &c, err);
+    parka_status rc = choose_bins(run, state, &a, &c, err);
     if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
     *out_has_work = !rc && c.slices.count;
     if (*out_has_work)

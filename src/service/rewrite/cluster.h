@@ -3,8 +3,8 @@
 
 #include "service/run.h"
 
-/* Moves to the front those of one partition's `slices` that are worth merging, and gives how many. With `only_due`,
- * that is none until enough small ones of a like size have gathered. */
+/* Moves those of one partition's `slices` that are worth merging to the front, and returns how many they are. With
+ * `only_due`, none is until enough small ones of a similar size have gathered. */
 size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only_due);
 
 service_fn cluster_groups;

@@ -28,23 +28,24 @@ parka_status compact_candidates(const tbl_state *state, const text_list *partiti
     TRY(pending_load(state, a, &pending, err));
     TRY(view_load(state, partitions, a, view, err));
     TRY(ARENA_NEW(a, out->at, view->count + 1, err));
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        TRY(view_slice_at(view, group, TL_NOW, a, &out->at[out->count], err));
-        out->count += out->at[out->count].num_logs && !pending_has(&pending, group->partition, group->file_id);
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+        TRY(view_slice_at(view, file_group, TL_NOW, a, &out->at[out->count], err));
+        out->count +=
+            out->at[out->count].num_logs && !pending_has(&pending, file_group->partition, file_group->file_id);
     }
     return PARKA_OK;
 }
 
 json_t *compact_plan(const tbl_env *env, slice_list slices) {
     json_t *plan = json_pack("{s[] sb}", "operations", "preserveHoodieMetadata", true);
-    bool whole = plan;
-    for (view_slice *slice = slices.at; whole && slice < slices.at + slices.count; slice++) {
+    bool ok = plan;
+    for (view_slice *slice = slices.at; ok && slice < slices.at + slices.count; slice++) {
         json_t *operation = service_plan_slice(env, slice, false);
-        whole = json_add_to_list(plan, "operations", operation) &&
-                json_put(operation, "baseInstantTime", json_string(view_slice_instant(slice))) &&
-                json_put(operation, "metrics", service_plan_metrics((slice_list){1, slice}));
+        ok = json_add_to_list(plan, "operations", operation) &&
+             json_put(operation, "baseInstantTime", json_string(view_slice_instant(slice))) &&
+             json_put(operation, "metrics", service_plan_metrics((slice_list){1, slice}));
     }
-    return json_if_whole(plan, whole);
+    return json_if_whole(plan, ok);
 }
 
 static uint64_t count_delta_commits(const tl_timeline *timeline) {
@@ -73,8 +74,8 @@ static bool is_triggered(const tbl_compaction_trigger *trigger, const tbl_state 
            (trigger->needs_all ? aged && counted : aged || counted);
 }
 
-static parka_status choose(const service_run *run, const tbl_state *state, arena *a, tbl_view *view, slice_list *out,
-                           parka_error *err) {
+static parka_status choose_slices(const service_run *run, const tbl_state *state, arena *a, tbl_view *view,
+                                  slice_list *out, parka_error *err) {
     const tbl_compaction_trigger *trigger = &run->settings.trigger;
     bool by_size = !trigger->commits && !trigger->seconds && !trigger->records;
     size_t kept = 0;
@@ -97,6 +98,7 @@ static parka_status compact_slice(void *context, size_t index, parka_error *err)
     compaction *c = context;
     view_slice slice = c->slices.at[index];
     base_file *file;
+
     view_slice_use_compacted_log(&slice);
     TRY(view_check_slice(&c->view, &slice, err));
     TRY(base_file_open(c->target, slice.group->partition, &slice, &file, err));
@@ -109,8 +111,8 @@ static parka_status compact_slice(void *context, size_t index, parka_error *err)
     return rc;
 }
 
-/* No check is needed at the end: a log that completes after the plan joins the new slice, and a writer of a base file
- * gives way. */
+/* No conflict check is needed at the end: a log that completes after the plan joins the new slice, and a write of a
+ * base file yields to the compaction. */
 static parka_status execute(service_run *run, compaction *c, parka_error *err) {
     service_step step = service_step_of("compact", c->target, c->slices);
     service_work work = {.kind = REWRITE_COMPACT, .view = &c->view, .slices = c->slices};
@@ -141,7 +143,8 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, loc
     parka_status rc = service_open_target(run, state, OPERATION_COMPACT, c->target, err);
     if (!rc) rc = txn_begin_with(locked, ACTION_COMPACTION, MODEL_COMPACTION_PLAN, plan, &c->target->txn, err);
     json_decref(plan);
-    /* From now on writers name their logs for it, so it cannot be called off. */
+
+    /* From now on writers name their logs for this instant, so it cannot be called off. */
     if (old && c->target->txn) txn_leave_behind(c->target->txn, TXN_WORK_TO_RESUME);
     locked_table_leave(locked);
     if (!rc && run->options.schedule_only) {
@@ -168,14 +171,15 @@ parka_status compact_base_files(service_run *run, tbl_state *state, locked_table
     arena a = {.mem = run->env->mem};
     tbl_view view;
     slice_list slices;
-    parka_status rc = choose(run, state, &a, &view, &slices, err);
+    parka_status rc = choose_slices(run, state, &a, &view, &slices, err);
     *out_has_work = !rc && slices.count;
     if (*out_has_work) rc = compact_slices(run, state, locked, &view, slices, err);
     arena_clear(&a);
     return rc;
 }
 
-/* One that is inflight and has no heartbeat may be Spark's, at work, so it is taken only on the user's word. */
+/* An inflight compaction without a heartbeat may be Spark's and still running, so it is taken over only when the
+ * user asks. */
 static parka_status find_resumable(const service_run *run, const tbl_state *state, const tl_instant **out,
                                    parka_error *err) {
     *out = NULL;
@@ -193,14 +197,14 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
 /* The plan's slices are those of the moment at which it was requested. */
 static parka_status find_planned(const tbl_state *state, const tl_instant *instant, arena *a, compaction *c,
                                  parka_error *err) {
-    tl_group_ids groups;
-    TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &groups, err));
+    tl_group_ids file_groups;
+    TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &file_groups, err));
     TRY(view_load(state, NULL, a, &c->view, err));
-    TRY(ARENA_NEW(a, c->slices.at, groups.count + 1, err));
-    for (const tl_group_id *id = groups.at; id < groups.at + groups.count; id++) {
-        const view_group *group = view_find(&c->view, id->partition, id->file_id);
-        if (!group || group->replaced_by) continue;
-        TRY(view_slice_at(&c->view, group, (tl_as_of){instant->requested, true, true}, a,
+    TRY(ARENA_NEW(a, c->slices.at, file_groups.count + 1, err));
+    for (const tl_group_id *id = file_groups.at; id < file_groups.at + file_groups.count; id++) {
+        const view_group *file_group = view_find(&c->view, id->partition, id->file_id);
+        if (!file_group || file_group->replaced_by) continue;
+        TRY(view_slice_at(&c->view, file_group, (tl_as_of){instant->requested, true, true}, a,
                           &c->slices.at[c->slices.count], err));
         c->slices.count += view_slice_exists(&c->slices.at[c->slices.count]);
     }
@@ -212,16 +216,19 @@ static parka_status resume(service_run *run, tbl_state *state, locked_table *loc
     const char *time = instant->requested;
     file_listing leftovers;
     parka_status rc;
+
     TRY_DONE(service_open_target(run, state, OPERATION_COMPACT, c->target, err));
     TRY_DONE(target_set_schema_as_of(c->target, time, err));
     TRY_DONE(txn_resume(locked, instant, &c->target->txn, err));
     locked_table_leave(locked);
     TRY_DONE(rollback_find_compacted(state, time, &c->target->a, &leftovers, err));
-    TRY_DONE(
-        txn_check_alive(c->target->txn, err)); /* Else they may be the files of a later run, which has committed. */
+
+    /* If we have been given up for dead, the leftovers may be the files of a later run that has committed. */
+    TRY_DONE(txn_check_alive(c->target->txn, err));
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));
     rc = execute(run, c, err);
+
 done:
     target_close(c->target);
     return rc;

@@ -3,7 +3,8 @@
 
 #include "service/run.h"
 
-/* Whether the default trigger wants the slice, whose compacted log is not in use, compacted. */
+/* Whether the default trigger, which goes by the size of the logs, wants the slice compacted. Do not call
+ * view_slice_use_compacted_log first. */
 bool compact_is_due(const view_slice *slice);
 
 /* Runs the oldest pending compaction that nobody else is running. */

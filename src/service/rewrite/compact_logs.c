@@ -1,13 +1,14 @@
-/* The folded log keeps each row's commit time, and each delete with its ordering value. The logs that it stands for
- * stay, for the queries that need to know which commit did what. */
+/* Log compaction folds a slice's logs into one, the compacted log, which keeps each row's commit time and each
+ * delete's ordering value. The logs that it stands for stay, for the queries that need to know which commit did
+ * what. */
 #include "datafile/log_writer.h"
 #include "format/log/delete.h"
 #include "read/slice/merge.h"
 #include "service/rewrite/compact.h"
 #include "table/timeline/pending_services.h"
 
-/* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the
- * number of logs that it waits for goes with the square root of their bytes. */
+/* Folding rewrites the rows of every log, and until then each commit has to open every log. The sum of the two costs
+ * is least if we wait for a number of logs that grows with the square root of their bytes. */
 #define LEAST_LOGS 32
 #define BYTES_PER_SQUARED_LOG ((uint64_t)2 << 10)
 
@@ -21,9 +22,9 @@ typedef struct {
     slice_merge merge;
     log_writer log;
     col_set columns;
-    uint8_t *kept; /* For each log row. */
-    col_array rows, keys, ordering;
-} folder;
+    uint8_t *kept;                  /* For each log row, whether it won its key. */
+    col_array rows, keys, ordering; /* For the new log: its rows, and the keys and ordering values of its deletes. */
+} log_fold;
 
 static bool is_due(const service_run *run, const view_slice *slice) {
     size_t count = slice->compacted_log != NULL;
@@ -36,77 +37,80 @@ static bool is_due(const service_run *run, const view_slice *slice) {
     return run->only_due ? count >= LEAST_LOGS && count * count * BYTES_PER_SQUARED_LOG >= bytes : count > 1;
 }
 
-static parka_status flush_rows(folder *f, size_t least_bytes, parka_error *err) {
-    if (!f->rows.length || col_size_bytes(&f->rows) < least_bytes) return PARKA_OK;
-    TRY(log_writer_add_rows(&f->log, &f->rows, NULL, err));
-    col_reset(&f->rows);
+static parka_status flush_rows(log_fold *fold, size_t least_bytes, parka_error *err) {
+    if (!fold->rows.length || col_size_bytes(&fold->rows) < least_bytes) return PARKA_OK;
+    TRY(log_writer_add_rows(&fold->log, &fold->rows, NULL, err));
+    col_reset(&fold->rows);
     return PARKA_OK;
 }
 
-static parka_status take_rows(folder *f, const slice_block *block, parka_error *err) {
-    const write_target *target = f->log.target;
-    const uint8_t *keep = f->kept + block->first;
+static parka_status take_rows(log_fold *fold, const slice_block *block, parka_error *err) {
+    const write_target *target = fold->log.target;
+    const uint8_t *keep = fold->kept + block->first;
     col_array rows;
     parka_status rc =
         col_init_sparse(target->env->mem, &target->schema.full, col_count_marked(keep, block->count), &rows, err);
     if (!rc && rows.length)
-        rc = data_file_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
-    if (!rc && rows.length) rc = col_append_range(&f->rows, &rows, 0, rows.length, err);
+        rc = data_file_read(&block->rows, &(row_range){.count = block->count}, &fold->columns, keep, &rows, err);
+    if (!rc && rows.length) rc = col_append_range(&fold->rows, &rows, 0, rows.length, err);
     col_clear(&rows);
-    return rc ? rc : flush_rows(f, target->spill.run_bytes / 2, err);
+    return rc ? rc : flush_rows(fold, target->spill.run_bytes / 2, err);
 }
 
-static parka_status take_deletes(folder *f, const slice_block *block, parka_error *err) {
+static parka_status take_deletes(log_fold *fold, const slice_block *block, parka_error *err) {
     col_array keys = {0}, ordering = {0};
     parka_status rc;
-    TRY_DONE(col_init(col_mem(&f->keys), f->keys.field, &keys, err));
-    if (f->ordering.field) TRY_DONE(col_init(col_mem(&f->keys), f->ordering.field, &ordering, err));
+    TRY_DONE(col_init(col_mem(&fold->keys), fold->keys.field, &keys, err));
+    if (fold->ordering.field) TRY_DONE(col_init(col_mem(&fold->keys), fold->ordering.field, &ordering, err));
     TRY_DONE(log_deletes_read(&block->block, &keys, ordering.field ? &ordering : NULL, err));
-    TRY_DONE(col_append_selected(&f->keys, &keys, f->kept + block->first, err));
-    if (ordering.field) rc = col_append_selected(&f->ordering, &ordering, f->kept + block->first, err);
+    TRY_DONE(col_append_selected(&fold->keys, &keys, fold->kept + block->first, err));
+    if (ordering.field) rc = col_append_selected(&fold->ordering, &ordering, fold->kept + block->first, err);
 done:
     col_clear(&keys);
     col_clear(&ordering);
     return rc;
 }
 
-/* Leaves `kept` NULL if there is nothing to fold. Partial blocks have no one schema, so they wait for a compaction. */
-static parka_status mark_kept(folder *f, arena *a, parka_error *err) {
-    slice_merge *m = &f->merge;
+/* Leaves `kept` NULL if there is nothing to fold. Partial blocks have no common schema, so they wait for a full
+ * compaction. */
+static parka_status mark_kept(log_fold *fold, arena *a, parka_error *err) {
+    slice_merge *m = &fold->merge;
     for (size_t shard = 0; shard < m->num_shards; shard++) {
         TRY(merge_decide(m, shard, err));
         if (m->gathers || !m->num_log_rows) break;
-        if (!f->kept) TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
-        for (size_t i = 0; i < m->entries.count; i++) f->kept[m->entries.at[i].ref] = 1;
+        if (!fold->kept) TRY(ARENA_NEW(a, fold->kept, m->num_log_rows + MEM_SLACK, err));
+        for (size_t i = 0; i < m->entries.count; i++) fold->kept[m->entries.at[i].ref] = 1;
     }
     merge_forget(m);
     return PARKA_OK;
 }
 
-static parka_status write_folded(folder *f, arena *a, parka_error *err) {
-    const write_target *target = f->log.target;
-    const slice_merge *m = &f->merge;
-    TRY(col_set_init(a, target->schema.stored.num_children, &f->columns, err));
-    for (; f->columns.count < target->schema.stored.num_children; f->columns.count++)
-        f->columns.at[f->columns.count] = f->columns.count;
+static parka_status write_folded(log_fold *fold, arena *a, parka_error *err) {
+    const write_target *target = fold->log.target;
+    const slice_merge *m = &fold->merge;
+    TRY(col_set_init(a, target->schema.stored.num_children, &fold->columns, err));
+    for (; fold->columns.count < target->schema.stored.num_children; fold->columns.count++)
+        fold->columns.at[fold->columns.count] = fold->columns.count;
 
-    TRY(col_init(a->mem, &target->schema.stored, &f->rows, err));
-    TRY(col_init(a->mem, &keymap_strings, &f->keys, err));
-    if (target->keys.order_type) TRY(col_init(a->mem, &target->keys.ordering, &f->ordering, err));
+    TRY(col_init(a->mem, &target->schema.stored, &fold->rows, err));
+    TRY(col_init(a->mem, &keymap_strings, &fold->keys, err));
+    if (target->keys.order_type) TRY(col_init(a->mem, &target->keys.ordering, &fold->ordering, err));
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
-        TRY(block->rows.block ? take_rows(f, block, err) : take_deletes(f, block, err));
+        TRY(block->rows.block ? take_rows(fold, block, err) : take_deletes(fold, block, err));
     }
-    TRY(flush_rows(f, 0, err));
-    if (f->keys.length) TRY(log_writer_add_deletes(&f->log, &f->keys, f->ordering.field ? &f->ordering : NULL, err));
-    return log_writer_finish(&f->log, err);
+    TRY(flush_rows(fold, 0, err));
+    if (fold->keys.length)
+        TRY(log_writer_add_deletes(&fold->log, &fold->keys, fold->ordering.field ? &fold->ordering : NULL, err));
+    return log_writer_finish(&fold->log, err);
 }
 
-/* Every log of the slice, earlier compacted logs too. */
+/* Lists the instants that the new log stands for, with commas between: those of all the slice's logs, earlier
+ * compacted logs too. */
 static const char *list_instants(const view_slice *slice, arena *a) {
-    const view_group *group = slice->group;
+    const view_group *file_group = slice->group;
     buf text = {.mem = a->mem};
     const char *last = "";
-    for (const view_file *log = group->logs; log < group->logs + group->num_logs; log++) {
+    for (const view_file *log = file_group->logs; log < file_group->logs + file_group->num_logs; log++) {
         if ((slice->base && strcmp(log->completed, slice->base->instant) < 0) || !strcmp(log->instant, last)) continue;
         buf_printf(&text, "%s%s", *last ? "," : "", log->instant);
         last = log->instant;
@@ -119,24 +123,26 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     view_slice *slice = &c->slices.at[index];
     arena a = {.mem = c->target->env->mem};
     const char *instants = list_instants(slice, &a);
-    folder f = {0};
+    log_fold fold = {0};
     parka_status rc;
+
     view_slice_use_compacted_log(slice);
     view_slice logs = *slice;
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
-    TRY_DONE(merge_begin(&c->target->reader, &logs, NULL, &f.merge, err));
-    TRY_DONE(mark_kept(&f, &a, err));
-    if (!f.kept) goto done;
-    TRY_DONE(log_writer_open(c->target, slice, instants, &f.log, err));
-    rc = write_folded(&f, &a, err);
+    TRY_DONE(merge_begin(&c->target->reader, &logs, NULL, &fold.merge, err));
+    TRY_DONE(mark_kept(&fold, &a, err));
+    if (!fold.kept) goto done;
+    TRY_DONE(log_writer_open(c->target, slice, instants, &fold.log, err));
+    rc = write_folded(&fold, &a, err);
+
 done:
     progress_step(&c->target->progress);
-    log_writer_close(&f.log);
-    merge_close(&f.merge);
-    col_clear(&f.rows);
-    col_clear(&f.keys);
-    col_clear(&f.ordering);
+    log_writer_close(&fold.log);
+    merge_close(&fold.merge);
+    col_clear(&fold.rows);
+    col_clear(&fold.keys);
+    col_clear(&fold.ordering);
     arena_clear(&a);
     return rc;
 }
@@ -173,6 +179,7 @@ static parka_status execute(service_run *run, tbl_state *state, locked_table *lo
     service_step step = service_step_of("compact_logs", target, c->slices);
     service_work work = {.kind = REWRITE_COMPACT_LOGS, .view = &c->view, .slices = c->slices};
     rc = service_execute(run, target, &step, &work, check_under_lock, c, err);
+
 done:
     locked_table_leave(locked);
     json_decref(plan);
@@ -187,10 +194,12 @@ parka_status compact_logs(service_run *run, tbl_state *state, locked_table *lock
     log_compaction c = {.target = &target};
     slice_list all;
     parka_status rc = compact_candidates(state, run->partitions, &a, &c.view, &all, err);
+
     c.slices = (slice_list){0, all.at};
     for (size_t i = 0; !rc && i < all.count; i++) {
         if (is_due(run, &all.at[i])) c.slices.at[c.slices.count++] = all.at[i];
     }
+
     *out_has_work = c.slices.count;
     /* Before version 8, readers would apply the folded log on top of the others, so those go into a base file. */
     if (*out_has_work && tbl_logs_name_slices(&state->config))
