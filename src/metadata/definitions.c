@@ -42,7 +42,8 @@ static mdt_column *find_column(const mdt_columns *columns, const char *path) {
     return NULL;
 }
 
-/* Before there were definitions, Hudi took every column. */
+/* Adds the columns that Hudi indexes by default: the first DEFAULT_USER_COLUMNS that can have statistics, and three
+ * meta columns. Before version 8 it took every column. */
 static void add_defaults(const tbl_config *config, const col_field *stored, mdt_columns *out) {
     bool all = !tbl_has_index_definitions(config);
     for (size_t i = 0, taken = 0; i < stored->num_children && (all || taken < DEFAULT_USER_COLUMNS); i++) {
@@ -55,7 +56,7 @@ static void add_defaults(const tbl_config *config, const col_field *stored, mdt_
     }
 }
 
-/* Marks the defaults that `names` has, and gives whether it is nothing but the first few of them. */
+/* Marks as defined the default columns that `names` has. Returns whether `names` is just the first few of them. */
 static bool marks_first_defaults(const json_t *names, mdt_columns *columns) {
     size_t marked = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -66,15 +67,17 @@ static bool marks_first_defaults(const json_t *names, mdt_columns *columns) {
     return marked == json_array_size(names);
 }
 
-static parka_status choose(const tbl_state *state, const col_field *stored, const json_t *definition, arena *a,
-                           mdt_columns *out, parka_error *err) {
+static parka_status choose_columns(const tbl_state *state, const col_field *stored, const json_t *definition, arena *a,
+                                   mdt_columns *out, parka_error *err) {
     const json_t *names = json_object_get(definition, "sourceFields");
     const char *version = json_text_at(definition, "version");
     *out = (mdt_columns){.typed =
                              definition ? version && !text_equal(version, "V1") : tbl_has_typed_stats(&state->config)};
+
     TRY(ARENA_NEW(a, out->at, stored->num_children + json_array_size(names), err));
     add_defaults(&state->config, stored, out);
     if (marks_first_defaults(names, out)) return PARKA_OK;
+
     out->count = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         mdt_column column = {arena_strdup(a, text_or(json_string_value(json_array_get(names, i)), "")),
@@ -91,7 +94,7 @@ parka_status mdt_columns_load(const tbl_state *state, const tbl_schema *schema, 
                               parka_error *err) {
     json_t *file;
     TRY(read_file(state, &file, err));
-    parka_status rc = choose(state, &schema->stored, definition_of(file, MDT_COLUMN_STATS), a, out, err);
+    parka_status rc = choose_columns(state, &schema->stored, definition_of(file, MDT_COLUMN_STATS), a, out, err);
     json_decref(file);
     return rc;
 }
@@ -101,14 +104,13 @@ static json_t *make_definition(const tbl_config *config, mdt_index index, const 
     bool stats = index == MDT_COLUMN_STATS;
     json_t *definition = json_pack("{ss ss ss s[] s{}}", "indexName", name, "indexType", name, "indexFunction",
                                    stats ? name : "", "sourceFields", "indexOptions");
-    bool whole = definition;
-    if (whole && tbl_has_typed_stats(config))
-        whole = json_put(definition, "version", json_string(stats && columns->typed ? "V2" : "V1"));
-    if (whole && !stats)
-        whole = json_put(json_object_get(definition, "indexOptions"), "isPartitioned", json_string("false"));
-    for (size_t i = 0; whole && stats && i < columns->count; i++)
-        whole = json_add_to_list(definition, "sourceFields", json_string(columns->at[i].path));
-    return json_if_whole(definition, whole);
+    bool ok = definition;
+    if (ok && tbl_has_typed_stats(config))
+        ok = json_put(definition, "version", json_string(stats && columns->typed ? "V2" : "V1"));
+    if (ok && !stats) ok = json_put(json_object_get(definition, "indexOptions"), "isPartitioned", json_string("false"));
+    for (size_t i = 0; ok && stats && i < columns->count; i++)
+        ok = json_add_to_list(definition, "sourceFields", json_string(columns->at[i].path));
+    return json_if_whole(definition, ok);
 }
 
 static int put_text(const char *text, size_t size, void *out) {
@@ -121,15 +123,17 @@ parka_status mdt_define(const tbl_state *state, mdt_indexes added, const mdt_col
     store *s = state->env->store;
     buf text = {.mem = state->env->mem};
     json_t *file;
+
     TRY(read_file(state, &file, err));
-    bool whole = json_object_get(file, "indexDefinitions") || json_put(file, "indexDefinitions", json_object());
-    for (size_t i = 0; whole && i < COUNT_OF(defined); i++) {
-        whole = !(added & MDT_BIT(defined[i])) ||
-                json_put(json_object_get(file, "indexDefinitions"), mdt_index_name(defined[i]),
-                         make_definition(&state->config, defined[i], columns));
+    bool ok = json_object_get(file, "indexDefinitions") || json_put(file, "indexDefinitions", json_object());
+    for (size_t i = 0; ok && i < COUNT_OF(defined); i++) {
+        ok = !(added & MDT_BIT(defined[i])) ||
+             json_put(json_object_get(file, "indexDefinitions"), mdt_index_name(defined[i]),
+                      make_definition(&state->config, defined[i], columns));
     }
-    whole = whole && !json_dump_callback(file, put_text, &text, JSON_INDENT(2)) && !text.failed;
-    parka_status rc = whole ? s->ops->replace(s, file_of(state), buf_span(&text), err) : err_memory(err);
+
+    ok = ok && !json_dump_callback(file, put_text, &text, JSON_INDENT(2)) && !text.failed;
+    parka_status rc = ok ? s->ops->replace(s, file_of(state), buf_span(&text), err) : err_memory(err);
     json_decref(file);
     buf_clear(&text);
     return rc;

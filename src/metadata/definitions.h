@@ -1,4 +1,5 @@
-/* The definitions of the indexes, in .hoodie/.index_defs/index.json, and so which columns have statistics. */
+/* Reads and writes the definitions of the metadata table's indexes, in .hoodie/.index_defs/index.json. They say,
+ * among other things, which columns have statistics. */
 #pragma once
 
 #include "table/schema/schema.h"
@@ -19,8 +20,9 @@ typedef struct {
     bool typed; /* Records say which type their values have. */
 } mdt_columns;
 
-/* The columns that a write gives statistics. Where the definition looks like Hudi's default they include those that
- * Spark's next write will add to it, since Spark would take a partition without statistics to have no values. */
+/* Gives the columns for which a write stores statistics. If the definition looks like Hudi's default, they include
+ * the columns that Spark's next write will add to it, because Spark would take a partition without statistics to
+ * have no values. */
 parka_status mdt_columns_load(const tbl_state *state, const tbl_schema *schema, arena *a, mdt_columns *out,
                               parka_error *err);
 

@@ -5,16 +5,9 @@
 #include "metadata/records/stats_values.h"
 #include "metadata/slice/search.h"
 
-/* A file's key is its partition's, which is two hashes in base64, and then the hash of its name. */
+/* The key of a file's statistics starts with the key of its partition's, which is two hashes in base64. */
 #define PARTITION_KEY_BYTES 24
 
-typedef struct {
-    mdt_stats stats;
-    uint64_t files; /* Stands for the set of files that are in `stats`. */
-    bool unusable;  /* Its files' types differ, or Spark gave one of them no bounds, which it does even for values. */
-} file_sum;
-
-/* A set of names is stood for by the sum of their hashes. */
 static uint64_t hash_of_name(span name) { return XXH3_64bits(name.at, name.size); }
 
 /* Gives the number of `text` in `map`, to which it is added if `add`; else KEY_ABSENT if it is not there. */
@@ -30,24 +23,27 @@ static parka_status number_of(keymap *map, span text, bool add, uint32_t *out, p
 
 static parka_status add_partition(void *self, span key, mdt_values values, parka_error *err) {
     mdt_file_bounds *bounds = self;
-    buf entries = {.mem = bounds->a.mem}, name = entries;
+    mdt_entries entries = {.mem = bounds->a.mem};
+    buf name = {.mem = bounds->a.mem};
     uint64_t files = 0;
     uint32_t number;
     parka_status rc;
     if (span_is(key, MDT_PARTITIONS_KEY)) return PARKA_OK;
+
     TRY_DONE(mdt_entries_read(values, &entries, err));
-    for (size_t i = 0; i < BUF_COUNT(&entries, mdt_entry); i++) {
+    for (size_t i = 0; i < entries.count; i++) {
         name.size = 0;
-        buf_put_span(&name, BUF_ITEMS(&entries, mdt_entry)[i].name);
+        buf_put_span(&name, entries.at[i].name);
         if (file_name_parse(buf_text(&name)).kind != FILE_CHANGES) files += hash_of_name(buf_span(&name));
     }
     TRY_DONE(buf_status(&name, err));
 
     TRY_DONE(number_of(&bounds->partitions, key, true, &number, err));
-    if (number == BUF_COUNT(&bounds->listed_files, uint64_t)) BUF_PUSH(&bounds->listed_files, files);
-    rc = buf_status(&bounds->listed_files, err);
+    if (number == bounds->listed_files.count) VEC_PUSH(&bounds->listed_files, files);
+    rc = VEC_STATUS(&bounds->listed_files, err);
+
 done:
-    buf_clear(&entries);
+    VEC_CLEAR(&entries);
     buf_clear(&name);
     return rc;
 }
@@ -56,17 +52,18 @@ static parka_status add_file(void *self, span key, mdt_values values, parka_erro
     mdt_file_bounds *bounds = self;
     mdt_stats stats;
     uint32_t number;
+
     TRY(mdt_stats_fold(values, &stats, err));
     if (stats.deleted || key.size <= PARTITION_KEY_BYTES) return PARKA_OK;
 
     TRY(number_of(&bounds->keys, (span){key.at, PARTITION_KEY_BYTES}, true, &number, err));
-    if (number == BUF_COUNT(&bounds->sums, file_sum)) {
-        file_sum empty = {.stats = {.ordinal = stats.ordinal, .precision = stats.precision, .scale = stats.scale}};
-        BUF_PUSH(&bounds->sums, empty);
-        TRY(buf_status(&bounds->sums, err));
+    if (number == bounds->sums.count) {
+        mdt_file_sum empty = {.stats = {.ordinal = stats.ordinal, .precision = stats.precision, .scale = stats.scale}};
+        VEC_PUSH(&bounds->sums, empty);
+        TRY(VEC_STATUS(&bounds->sums, err));
     }
 
-    file_sum *sum = BUF_ITEMS(&bounds->sums, file_sum) + number;
+    mdt_file_sum *sum = bounds->sums.at + number;
     sum->files += hash_of_name(stats.file);
     sum->unusable |= !mdt_stats_alike(&sum->stats, &stats) || (!stats.wrapper && stats.stored_bytes);
     return sum->unusable ? PARKA_OK : mdt_stats_widen(&sum->stats, &stats, &bounds->a, err);
@@ -74,8 +71,8 @@ static parka_status add_file(void *self, span key, mdt_values values, parka_erro
 
 static parka_status scan_index(const mdt_snapshot *snapshot, mdt_index index, mdt_row_fn *visit,
                                mdt_file_bounds *bounds, parka_error *err) {
-    const mdt_groups *groups = &snapshot->groups[index];
-    for (size_t i = 0; i < groups->count; i++) TRY(mdt_scan(snapshot, &groups->at[i], visit, bounds, err));
+    const mdt_groups *file_groups = &snapshot->groups[index];
+    for (size_t i = 0; i < file_groups->count; i++) TRY(mdt_scan(snapshot, &file_groups->at[i], visit, bounds, err));
     return PARKA_OK;
 }
 
@@ -90,8 +87,8 @@ parka_status mdt_file_bounds_load(const mdt_snapshot *snapshot, mdt_file_bounds 
 void mdt_file_bounds_clear(mdt_file_bounds *bounds) {
     keymap_clear(&bounds->keys);
     keymap_clear(&bounds->partitions);
-    buf_clear(&bounds->sums);
-    buf_clear(&bounds->listed_files);
+    VEC_CLEAR(&bounds->sums);
+    VEC_CLEAR(&bounds->listed_files);
     arena_clear(&bounds->a);
 }
 
@@ -102,8 +99,8 @@ parka_status mdt_file_bounds_narrow(mdt_file_bounds *bounds, span key, mdt_stats
     TRY(number_of(&bounds->partitions, stats->file, false, &partition, err));
     if (number == KEY_ABSENT || partition == KEY_ABSENT) return PARKA_OK;
 
-    const file_sum *sum = BUF_ITEMS(&bounds->sums, file_sum) + number;
-    bool has_every_file = sum->files == BUF_ITEMS(&bounds->listed_files, uint64_t)[partition];
+    const mdt_file_sum *sum = bounds->sums.at + number;
+    bool has_every_file = sum->files == bounds->listed_files.at[partition];
     if (!has_every_file || sum->unusable || !mdt_stats_alike(&sum->stats, stats)) return PARKA_OK;
 
     mdt_stats narrowed = sum->stats;

@@ -1,4 +1,4 @@
-/* The table's files as the `files` index has them, which spares a listing of every folder. */
+/* Lists the table's files from the metadata table's `files` index, which spares a listing of every folder. */
 #pragma once
 
 #include "metadata/snapshot.h"

@@ -107,6 +107,7 @@ parka_status mdt_print_properties(const tbl_config *data, buf *out, parka_error 
         if (data->version >= fixed[i].from && data->version <= fixed[i].to)
             props_set(&props, fixed[i].key, fixed[i].value);
     }
+
     props_set(&props, PROP_NAME, arena_printf(&a, "%s_metadata", data->name));
     props_set(&props, PROP_TIMEZONE, data->utc ? "UTC" : "LOCAL");
     props_set(&props, "hoodie.table.version", arena_printf(&a, "%d", data->version));

@@ -1,11 +1,12 @@
-/* Notices that a file of the metadata table is gone or cut short, which would otherwise only hide its records.
+/* Detects that a file of the metadata table is gone or cut short. Otherwise its records would just be missing, and
+ * queries would skip files that they need.
  *
- * The commits since the last compaction name their files. For the older ones, the write token of each file of parka's
- * is <groups>-0-0: the index has that many groups, and the file's own has a base file. It is 0-0-0 where that is not
- * so. */
+ * The commits since the last compaction name their files. Older files are checked by their write token, which parka
+ * sets to <n>-0-0: the index has n file groups, and the file's own has a base file. Where that is not so, the token
+ * is 0-0-0. */
 #pragma once
 
 #include "metadata/snapshot.h"
 
-/* Fills in `lost`, and what was committed of each file. */
+/* Sets the snapshot's `lost`, and each file's `committed`. */
 parka_status mdt_find_loss(mdt_snapshot *snapshot, parka_error *err);

@@ -1,42 +1,44 @@
-/* The folders are listed first, then the timeline, then if need be the data table's again. So every log that counts was
- * there to be listed, and whatever happened since the state was read is seen. */
+/* The order of reading matters: first the indexes' folders, then the metadata table's timeline, and then, if that is
+ * ahead of the state, the data table's timeline again. So every log that counts was there to be listed, and whatever
+ * has happened since the state was read is noticed. */
 #include "metadata/snapshot.h"
 
 #include <stdio.h>
 
 #include "metadata/losses.h"
 
-static bool is_hidden(const mdt_snapshot *s, const char *instant) {
-    size_t count = BUF_COUNT(&s->hidden, const char *);
-    return count && bsearch(&instant, s->hidden.data, count, sizeof instant, text_order);
+static bool is_hidden(const mdt_snapshot *snapshot, const char *instant) {
+    size_t count = snapshot->hidden.count;
+    return count && bsearch(&instant, snapshot->hidden.at, count, sizeof instant, text_order);
 }
 
 /* An instant from before the active timeline was archived, and so is complete. */
-static const char *completion_of(const mdt_snapshot *s, const char *instant) {
-    const tl_timeline *timeline = &s->own.timeline;
+static const char *completion_of(const mdt_snapshot *snapshot, const char *instant) {
+    const tl_timeline *timeline = &snapshot->own.timeline;
     const tl_instant *found = tl_find_write(timeline, instant);
     if (found) return found->completed;
     return timeline->first_active && strcmp(instant, timeline->first_active) < 0 ? instant : NULL;
 }
 
-bool mdt_counts(const mdt_snapshot *s, const char *instant) {
-    return completion_of(s, instant) && !is_hidden(s, instant);
+bool mdt_counts(const mdt_snapshot *snapshot, const char *instant) {
+    return completion_of(snapshot, instant) && !is_hidden(snapshot, instant);
 }
 
-const tl_instant *mdt_last_compaction(const mdt_snapshot *s) {
-    for (size_t i = s->own.timeline.count; i-- > 0;) {
-        const tl_instant *instant = &s->own.timeline.at[i];
+const tl_instant *mdt_last_compaction(const mdt_snapshot *snapshot) {
+    for (size_t i = snapshot->own.timeline.count; i-- > 0;) {
+        const tl_instant *instant = &snapshot->own.timeline.at[i];
         if (instant->completed && instant->action == ACTION_COMMIT) return instant;
     }
     return NULL;
 }
 
-/* A commit that completed before any here was taken in when the table was built, or has been archived here. */
-bool mdt_missed(const mdt_snapshot *s, const tl_instant *instant) {
-    const tl_timeline *own = &s->own.timeline;
+/* A commit that completed before every instant of the metadata table is not missed: the metadata table took it in
+ * when it was built, or has archived its deltacommit. */
+bool mdt_missed(const mdt_snapshot *snapshot, const tl_instant *instant) {
+    const tl_timeline *own = &snapshot->own.timeline;
     if (!instant->commit || !instant->file_name || !instant->commit->num_stats) return false;
-    const tl_instant *in_data_table = tl_find_write(own, instant->requested);
-    if (in_data_table) return !in_data_table->completed;
+    const tl_instant *counterpart = tl_find_write(own, instant->requested);
+    if (counterpart) return !counterpart->completed;
     for (size_t i = 0; i < own->count; i++) {
         if (own->at[i].completed && strcmp(own->at[i].completed, instant->completed) < 0) return true;
     }
@@ -61,21 +63,22 @@ static const char *latest_time(const tl_timeline *timeline) {
     return latest;
 }
 
-/* Gives in `horizon` a time from which on a base file may hold what the state does not see, or NULL. */
-static parka_status hide_unseen(mdt_snapshot *s, const char **horizon, parka_error *err) {
-    const tl_timeline *seen = &s->data->timeline;
+/* Hides the instants that the state does not see as completed. Gives in `horizon` the time from which a base file
+ * may have records of theirs, or NULL if none may. After a rollback or restore that is any time, "". */
+static parka_status hide_unseen(mdt_snapshot *snapshot, const char **horizon, parka_error *err) {
+    const tl_timeline *seen = &snapshot->data->timeline;
     tl_timeline now = *seen;
     *horizon = NULL;
-    if (strcmp(latest_time(&s->own.timeline), latest_time(seen)) > 0)
-        TRY(tl_list(s->data->env, &s->data->config, &s->a, &now, err));
+    if (strcmp(latest_time(&snapshot->own.timeline), latest_time(seen)) > 0)
+        TRY(tl_list(snapshot->data->env, &snapshot->data->config, &snapshot->a, &now, err));
     for (const tl_instant *instant = now.at; instant < now.at + now.count; instant++) {
         const tl_instant *known = find_same(seen, instant);
         if ((known && known->completed) || instant->action == ACTION_SAVEPOINT) continue;
         const char *time = tl_action_undoes(instant->action) ? "" : instant->completed;
         if (time && (!*horizon || strcmp(time, *horizon) < 0)) *horizon = time;
-        BUF_PUSH(&s->hidden, instant->requested);
+        VEC_PUSH(&snapshot->hidden, instant->requested);
     }
-    return buf_status(&s->hidden, err);
+    return VEC_STATUS(&snapshot->hidden, err);
 }
 
 static int order_files(const void *left, const void *right) {
@@ -86,56 +89,63 @@ static int order_files(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-static parka_status find_slice(mdt_snapshot *s, mdt_group *group, parka_error *err) {
-    const mdt_file *end = group->files + group->num_files;
-    bool by_slice = tbl_logs_name_slices(&s->own.config);
-    TRY(ARENA_NEW(&s->a, group->logs, group->num_files, err));
-    for (const mdt_file *file = group->files; file < end; file++) {
-        if (file->parts.kind == FILE_BASE && file->completed) group->base = file;
+static parka_status find_slice(mdt_snapshot *snapshot, mdt_group *file_group, parka_error *err) {
+    const mdt_file *end = file_group->files + file_group->num_files;
+    bool by_slice = tbl_logs_name_slices(&snapshot->own.config);
+    TRY(ARENA_NEW(&snapshot->a, file_group->logs, file_group->num_files, err));
+    for (const mdt_file *file = file_group->files; file < end; file++) {
+        if (file->parts.kind == FILE_BASE && file->completed) file_group->base = file;
     }
-    for (const mdt_file *log = group->files; log < end; log++) {
-        if (log->parts.kind != FILE_LOG || !(by_slice || mdt_counts(s, log->instant))) continue;
-        if (!group->base || strcmp(log->completed, group->base->instant) >= 0) group->logs[group->num_logs++] = log;
+    for (const mdt_file *log = file_group->files; log < end; log++) {
+        if (log->parts.kind != FILE_LOG || !(by_slice || mdt_counts(snapshot, log->instant))) continue;
+        if (!file_group->base || strcmp(log->completed, file_group->base->instant) >= 0)
+            file_group->logs[file_group->num_logs++] = log;
     }
     return PARKA_OK;
 }
 
-bool mdt_group_has_number(const mdt_group *group, size_t number) {
+bool mdt_group_has_number(const mdt_group *file_group, size_t number) {
     char id[64];
-    size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(group->index), number);
-    return text_starts(group->file_id, id) && (!group->file_id[size] || !strcmp(group->file_id + size, "-0"));
+    size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(file_group->index), number);
+    return text_starts(file_group->file_id, id) &&
+           (!file_group->file_id[size] || !strcmp(file_group->file_id + size, "-0"));
 }
 
-static parka_status form_groups(mdt_snapshot *s, mdt_index index, const store_listing *names, parka_error *err) {
-    mdt_groups *groups = &s->groups[index];
+static parka_status form_file_groups(mdt_snapshot *snapshot, mdt_index index, const store_listing *names,
+                                     parka_error *err) {
+    mdt_groups *groups = &snapshot->groups[index];
     mdt_file *files;
     size_t count = 0;
-    TRY(ARENA_NEW(&s->a, files, names->count + 1, err));
-    TRY(ARENA_NEW(&s->a, groups->at, names->count + 1, err));
+
+    TRY(ARENA_NEW(&snapshot->a, files, names->count + 1, err));
+    TRY(ARENA_NEW(&snapshot->a, groups->at, names->count + 1, err));
     for (const store_entry *entry = names->at; entry < names->at + names->count; entry++) {
         mdt_file file = {.name = entry->name, .parts = file_name_parse(entry->name), .size = entry->size};
         if (file.parts.kind != FILE_BASE && file.parts.kind != FILE_LOG) continue;
-        if (!(file.instant = arena_strndup(&s->a, file.parts.instant.at, file.parts.instant.size)))
+        if (!(file.instant = arena_strndup(&snapshot->a, file.parts.instant.at, file.parts.instant.size)))
             return err_memory(err);
-        bool blocks_decide = file.parts.kind == FILE_LOG && tbl_logs_name_slices(&s->own.config);
-        file.completed = blocks_decide ? file.instant : completion_of(s, file.instant);
+        bool blocks_decide = file.parts.kind == FILE_LOG && tbl_logs_name_slices(&snapshot->own.config);
+        file.completed = blocks_decide ? file.instant : completion_of(snapshot, file.instant);
         files[count++] = file;
     }
+
     sort_items(files, count, sizeof *files, order_files);
     for (size_t first = 0, end; first < count; first = end) {
         span id = files[first].parts.file_id;
-        mdt_group *group = &groups->at[groups->count];
+        mdt_group *file_group = &groups->at[groups->count];
         for (end = first; end < count && span_equal(id, files[end].parts.file_id);) end++;
-        *group = (mdt_group){index, arena_strndup(&s->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
-        TRY(group->file_id ? find_slice(s, group, err) : err_memory(err));
-        s->whole &= mdt_group_has_number(group, groups->count++) && (group->base || group->num_logs);
+        *file_group =
+            (mdt_group){index, arena_strndup(&snapshot->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
+        TRY(file_group->file_id ? find_slice(snapshot, file_group, err) : err_memory(err));
+        snapshot->is_intact &=
+            mdt_group_has_number(file_group, groups->count++) && (file_group->base || file_group->num_logs);
     }
-    s->whole &= groups->count > 0;
+    snapshot->is_intact &= groups->count > 0;
     return PARKA_OK;
 }
 
-static bool has_base_after(const mdt_snapshot *s, const char *horizon) {
-    for (const mdt_groups *groups = s->groups; groups < s->groups + MDT_INDEXES; groups++) {
+static bool has_base_after(const mdt_snapshot *snapshot, const char *horizon) {
+    for (const mdt_groups *groups = snapshot->groups; groups < snapshot->groups + MDT_INDEXES; groups++) {
         for (size_t i = 0; i < groups->count; i++) {
             if (groups->at[i].base && strcmp(groups->at[i].base->completed, horizon) >= 0) return true;
         }
@@ -156,25 +166,28 @@ parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         if (indexes & MDT_BIT(i)) TRY(env->store->ops->list(env->store, mdt_folder(i), true, &out->a, &names[i], err));
     }
+
     TRY(tl_list(env, &out->own.config, &out->a, timeline, err));
     for (size_t i = timeline->count; i-- > 0;) {
         if (timeline->at[i].completed && tl_action_writes(timeline->at[i].action))
             timeline->first_active = timeline->at[i].requested;
     }
+
     TRY(hide_unseen(out, &horizon, err));
-    out->whole = timeline->first_active;
-    for (size_t i = 0; i < data->timeline.count; i++) out->whole &= !mdt_missed(out, &data->timeline.at[i]);
+    out->is_intact = timeline->first_active;
+    for (size_t i = 0; i < data->timeline.count; i++) out->is_intact &= !mdt_missed(out, &data->timeline.at[i]);
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        if (indexes & MDT_BIT(i)) TRY(form_groups(out, i, &names[i], err));
+        if (indexes & MDT_BIT(i)) TRY(form_file_groups(out, i, &names[i], err));
     }
-    if (out->whole && indexes) TRY(mdt_find_loss(out, err));
-    out->whole &= !out->lost;
-    out->answers = out->whole && !(horizon && (!*horizon || has_base_after(out, horizon)));
+
+    if (out->is_intact && indexes) TRY(mdt_find_loss(out, err));
+    out->is_intact &= !out->lost;
+    out->answers = out->is_intact && !(horizon && (!*horizon || has_base_after(out, horizon)));
     return PARKA_OK;
 }
 
 void mdt_close(mdt_snapshot *snapshot) {
-    buf_clear(&snapshot->hidden);
+    VEC_CLEAR(&snapshot->hidden);
     arena_clear(&snapshot->a);
     *snapshot = (mdt_snapshot){0};
 }

@@ -1,11 +1,13 @@
-/* The metadata table as it belongs to one state of the data table: its timeline, and the latest slice of each group.
+/* A snapshot is the metadata table as it belongs to one state of the data table: its timeline, and the latest slice
+ * of each of its file groups.
  *
- * A log counts once its deltacommit is complete, unless the data table has that instant and the state does not see it
- * completed. */
+ * A log counts once its deltacommit is complete, unless the data table has an instant of that time which the state
+ * does not see as completed. */
 #pragma once
 
 #include "metadata/layout.h"
 #include "table/files/names.h"
+#include "util/vec.h"
 
 typedef struct {
     const char *name, *instant;
@@ -33,29 +35,33 @@ typedef struct {
 typedef struct {
     const tbl_state *data;
     store *files;  /* Where its files are opened: the table's store, unless they were fetched ahead. */
-    tbl_state own; /* Its timeline has names alone. */
+    tbl_state own; /* The metadata table's own state. Its timeline has no commits, only names. */
     arena a;
     mdt_groups groups[MDT_INDEXES];
-    buf hidden;       /* Sorted times of the data table's instants that do not count. */
-    const char *lost; /* A file that is gone or cut short, or the folder that lacks one; else NULL. */
-    /* Every index has its groups and files, and no commit of the data table passed it by. Else it has to be built
-     * again. */
-    bool whole;
-    /* It is whole, and holds nothing that the state does not see. Else it must not answer queries. */
+    VEC(const char *) hidden; /* The sorted times of the data table's instants that do not count. */
+    const char *lost;         /* A file that is gone or cut short, or the folder that lacks one; else NULL. */
+
+    /* Every index has all its file groups and files, and no commit of the data table was missed. Otherwise the
+     * metadata table has to be rebuilt. */
+    bool is_intact;
+
+    /* It is intact, and has nothing that the state does not see. Otherwise it must not answer queries. */
     bool answers;
 } mdt_snapshot;
 
-/* Lists the groups of the `indexes`, and reads none of their files. `data` must outlive `out`, which the caller closes
- * even after a failure. */
+/* Lists the file groups of the `indexes`, without reading any of their files. `data` must outlive `out`, which the
+ * caller closes even after a failure. */
 parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *out, parka_error *err);
 void mdt_close(mdt_snapshot *snapshot); /* Accepts a zeroed one. */
 
-/* Keys find their group by its place among the others, so none may be missing. */
-bool mdt_group_has_number(const mdt_group *group, size_t number);
+/* Whether the file group's id has this number. A key is hashed to a place among the file groups, so none may be
+ * missing. */
+bool mdt_group_has_number(const mdt_group *file_group, size_t number);
+/* Whether the logs and blocks of that instant count. */
 bool mdt_counts(const mdt_snapshot *snapshot, const char *instant);
 /* Whether the data table's instant is a commit that the metadata table should have and lacks. */
 bool mdt_missed(const mdt_snapshot *snapshot, const tl_instant *instant);
-/* The last one that completed, or NULL. */
+/* The metadata table's last completed compaction, or NULL. */
 const tl_instant *mdt_last_compaction(const mdt_snapshot *snapshot);
 
 /* Whether a query that failed to read the metadata table can do without it: it was cleaned or dropped just now, or is

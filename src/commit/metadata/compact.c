@@ -257,7 +257,7 @@ parka_status mdt_compact_unfolded_from(const tbl_state *state, tl_time *out, par
     *out = (tl_time){AFTER_EVERY_INSTANT};
     if (!mdt_listed(&state->config)) return PARKA_OK;
     parka_status rc = mdt_open(state, 0, &snapshot, err);
-    const tl_instant *last = rc || !snapshot.whole ? NULL : mdt_last_compaction(&snapshot);
+    const tl_instant *last = rc || !snapshot.is_intact ? NULL : mdt_last_compaction(&snapshot);
     *stpncpy(out->text, last ? last->requested : "0", sizeof out->text - 1) = 0;
     mdt_close(&snapshot);
     return rc;

@@ -43,7 +43,7 @@ parka_status mdt_purge(const locked_table *locked, parka_error *err) {
 
     /* A compaction that died would later look for the files that go here. */
     TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
-    while (snapshot.whole && mdt_compact_pending(&snapshot)) {
+    while (snapshot.is_intact && mdt_compact_pending(&snapshot)) {
         TRY_DONE(mdt_compact_finish(locked, &snapshot, err));
         TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
     }

@@ -76,7 +76,7 @@ parka_status mdt_update_prepare(mdt_update *update, parka_error *err) {
     mdt_snapshot snapshot;
     if (!mdt_listed(&state->config)) return PARKA_OK;
     parka_status rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
-    if (!rc && snapshot.whole) rc = prepare(update, &snapshot, err);
+    if (!rc && snapshot.is_intact) rc = prepare(update, &snapshot, err);
     mdt_close(&snapshot);
     return rc == PARKA_NO_MEMORY || rc == PARKA_IO ? rc : PARKA_OK;
 }
@@ -105,10 +105,10 @@ static parka_status open_for_logs(locked_table *locked, const char *instant, mdt
         TRY(mdt_instant_reopen(locked, out, err));
     }
     bool unsettled = tbl_logs_name_slices(&out->own.config) && mdt_compact_pending(out);
-    if (out->whole && !unsettled) return PARKA_OK;
-    TRY(out->whole ? mdt_compact_finish(locked, out, err) : mdt_build_again(locked, locked->state, err));
+    if (out->is_intact && !unsettled) return PARKA_OK;
+    TRY(out->is_intact ? mdt_compact_finish(locked, out, err) : mdt_build_again(locked, locked->state, err));
     TRY(mdt_instant_reopen(locked, out, err));
-    return out->whole ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
+    return out->is_intact ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
 }
 
 /* Writes the partition bounds once more, under a new instant, so that they apply after those of the commit that

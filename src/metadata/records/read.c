@@ -1,4 +1,4 @@
-/* Finds the fields of a value by name, without building anything. */
+/* Decodes records. It finds the fields of a value by name, without building any structure. */
 #include "column/decimal.h"
 #include "column/text/format.h"
 #include "column/text/parse.h"
@@ -7,7 +7,8 @@
 
 static parka_status damaged(parka_error *err) { return err_set(err, PARKA_CORRUPT, "a record is damaged"); }
 
-/* `names` are in the schema's order, and any that it lacks come last. */
+/* Reads a record, and gives the fields with these names. `names` must be in the schema's order, with any that the
+ * schema may lack at the end. */
 static bool take_fields(const avro_schema *record, span *in, const char *const *names, size_t count, avro_value *out) {
     memset(out, 0, count * sizeof *out);
     if (!record || record->type != AVRO_RECORD) return false;
@@ -27,16 +28,17 @@ static bool body_of(const mdt_value *value, const char *name, avro_value *out) {
     return fields_of((avro_value){value->schema, .bytes = value->bytes}, &name, 1, out);
 }
 
-static parka_status add_entries(const mdt_value *value, buf *out, parka_error *err) {
+static parka_status add_entries(const mdt_value *value, mdt_entries *out, parka_error *err) {
     avro_value map;
     if (!body_of(value, "filesystemMetadata", &map) || (map.type && map.type->type != AVRO_MAP)) return damaged(err);
     const avro_schema *info = map.type ? map.type->members->type : NULL;
+
     if (info && (info->type != AVRO_RECORD || info->count != 2 || info->members[0].type->type != AVRO_LONG ||
                  info->members[1].type->type != AVRO_BOOLEAN))
         return err_set(err, PARKA_UNSUPPORTED, "its entries are not a size and a flag");
     for (size_t count; info && avro_take_block(&map.bytes, &count) && count;) {
         while (count--) {
-            mdt_entry entry = {.order = (uint32_t)BUF_COUNT(out, mdt_entry)};
+            mdt_entry entry = {.order = (uint32_t)out->count};
             int64_t size;
             uint8_t deleted;
             if (!avro_take_bytes(&map.bytes, &entry.name) || !avro_take_long(&map.bytes, &size) ||
@@ -44,10 +46,10 @@ static parka_status add_entries(const mdt_value *value, buf *out, parka_error *e
                 return damaged(err);
             entry.size = (uint64_t)size;
             entry.deleted = deleted;
-            BUF_PUSH(out, entry);
+            VEC_PUSH(out, entry);
         }
     }
-    return buf_status(out, err);
+    return VEC_STATUS(out, err);
 }
 
 static int order_entries(const void *left, const void *right) {
@@ -56,12 +58,14 @@ static int order_entries(const void *left, const void *right) {
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
-parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err) {
-    out->size = 0;
+parka_status mdt_entries_read(mdt_values values, mdt_entries *out, parka_error *err) {
+    VEC_RESET(out);
     for (size_t i = 0; i < values.count; i++) TRY(add_entries(&values.at[i], out, err));
-    mdt_entry *entries = BUF_ITEMS(out, mdt_entry);
-    size_t count = BUF_COUNT(out, mdt_entry), kept = 0;
+    mdt_entry *entries = out->at;
+    size_t count = out->count, kept = 0;
     sort_runs(entries, count, sizeof *entries, order_entries);
+
+    /* Fold the entries of each name, oldest first. */
     for (size_t i = 0; i < count;) {
         mdt_entry entry = entries[i++];
         for (; i < count && span_equal(entry.name, entries[i].name); i++) {
@@ -70,7 +74,7 @@ parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err) {
         }
         if (!entry.deleted) entries[kept++] = entry;
     }
-    out->size = kept * sizeof *entries;
+    out->count = kept;
     return PARKA_OK;
 }
 
@@ -99,21 +103,23 @@ parka_status mdt_stats_read(const mdt_value *value, mdt_stats *out, parka_error 
     static const char *const names[FIELDS] = {"fileName",   "columnName",   "minValue",  "maxValue",
                                               "valueCount", "nullCount",    "totalSize", "totalUncompressedSize",
                                               "isDeleted",  "isTightBound", "valueType"};
-    avro_value body, f[FIELDS];
-    if (!body_of(value, "ColumnStatsMetadata", &body) || !fields_of(body, names, FIELDS, f)) return damaged(err);
-    *out = (mdt_stats){.file = f[NAME].bytes,
-                       .column = f[COLUMN].bytes,
-                       .wrapper = (mdt_wrapper)MIN(f[LEAST].branch, MDT_LOCAL_DATE),
-                       .num_values = f[VALUES].integer,
-                       .num_nulls = f[NULLS].integer,
-                       .stored_bytes = f[STORED].integer,
-                       .decoded_bytes = f[DECODED].integer,
-                       .deleted = f[DELETED].integer,
-                       .tight = f[TIGHT].integer};
-    bool whole = f[LEAST].branch == out->wrapper && f[GREATEST].branch == out->wrapper &&
-                 (!f[TYPE].type || read_type(f[TYPE], out)) &&
-                 (!out->wrapper || (read_bound(f[LEAST], out, &out->min) && read_bound(f[GREATEST], out, &out->max)));
-    return whole ? PARKA_OK : damaged(err);
+    avro_value body, field_values[FIELDS];
+    if (!body_of(value, "ColumnStatsMetadata", &body) || !fields_of(body, names, FIELDS, field_values))
+        return damaged(err);
+    *out = (mdt_stats){.file = field_values[NAME].bytes,
+                       .column = field_values[COLUMN].bytes,
+                       .wrapper = (mdt_wrapper)MIN(field_values[LEAST].branch, MDT_LOCAL_DATE),
+                       .num_values = field_values[VALUES].integer,
+                       .num_nulls = field_values[NULLS].integer,
+                       .stored_bytes = field_values[STORED].integer,
+                       .decoded_bytes = field_values[DECODED].integer,
+                       .deleted = field_values[DELETED].integer,
+                       .tight = field_values[TIGHT].integer};
+    bool is_sound = field_values[LEAST].branch == out->wrapper && field_values[GREATEST].branch == out->wrapper &&
+                    (!field_values[TYPE].type || read_type(field_values[TYPE], out)) &&
+                    (!out->wrapper || (read_bound(field_values[LEAST], out, &out->min) &&
+                                       read_bound(field_values[GREATEST], out, &out->max)));
+    return is_sound ? PARKA_OK : damaged(err);
 }
 
 static span format_id(uint64_t high, uint64_t low, int64_t number, char *text) {
@@ -133,12 +139,14 @@ parka_status mdt_location_read(const mdt_value *value, mdt_location *out, parka_
     enum { PARTITION, HIGH, LOW, NUMBER, ID, TIME, AS_TEXT, FIELDS };
     static const char *const names[FIELDS] = {"partitionName", "fileIdHighBits", "fileIdLowBits", "fileIndex",
                                               "fileId",        "instantTime",    "fileIdEncoding"};
-    avro_value body, f[FIELDS];
-    if (!body_of(value, "recordIndexMetadata", &body) || !fields_of(body, names, FIELDS, f)) return damaged(err);
-    out->partition = f[PARTITION].bytes;
-    out->instant_ms = f[TIME].integer;
-    out->file_id = f[AS_TEXT].integer
-                       ? f[ID].bytes
-                       : format_id((uint64_t)f[HIGH].integer, (uint64_t)f[LOW].integer, f[NUMBER].integer, out->uuid);
+    avro_value body, field_values[FIELDS];
+    if (!body_of(value, "recordIndexMetadata", &body) || !fields_of(body, names, FIELDS, field_values))
+        return damaged(err);
+    out->partition = field_values[PARTITION].bytes;
+    out->instant_ms = field_values[TIME].integer;
+    out->file_id = field_values[AS_TEXT].integer
+                       ? field_values[ID].bytes
+                       : format_id((uint64_t)field_values[HIGH].integer, (uint64_t)field_values[LOW].integer,
+                                   field_values[NUMBER].integer, out->uuid);
     return PARKA_OK;
 }

@@ -1,18 +1,20 @@
-/* The rows of the metadata table: their keys, and their values, which are bare Avro of HoodieMetadataRecord.
- * Releases have added fields, so a value is read by the schema of its own file. It is written by ours. */
+/* The rows of the metadata table: their keys, and their values, which are Avro datums of HoodieMetadataRecord.
+ * Hudi's releases have added fields to it, so a value is read by the schema of its own file. We write with one
+ * schema. */
 #pragma once
 
 #include "column/array.h"
 #include "format/avro/schema.h"
 #include "table/config/config.h"
 #include "table/timeline/commit.h"
+#include "util/vec.h"
 
 extern const char mdt_schema_json[];
 
 /* One file's value for a key. */
 typedef struct {
     const avro_schema *schema;
-    bool as_ours; /* Our schema would format it alike. */
+    bool as_ours; /* Our schema encodes it the same way, so it can be copied. */
     span bytes;
 } mdt_value;
 
@@ -24,7 +26,8 @@ typedef struct {
 
 /* Which of `num_groups` file groups holds the key. */
 size_t mdt_group_of(span key, size_t num_groups);
-/* Java orders strings by UTF-16, which parts from the order of bytes only at U+E000 and above. */
+/* Whether Java may sort the text differently. Java orders strings by UTF-16, which differs from the order of UTF-8
+ * bytes only from U+E000 on. */
 static inline bool mdt_java_may_reorder(span text) {
     for (size_t i = 0; i < text.size; i++) {
         if (text.at[i] >= 0xEE) return true;
@@ -42,16 +45,18 @@ typedef struct {
     span name;
     uint64_t size;
     bool deleted;
-    uint32_t order; /* For folding. */
+    uint32_t order; /* Its place among the entries that were read, which keeps their sorting stable. */
 } mdt_entry;
 
+typedef VEC(mdt_entry) mdt_entries;
+
 void mdt_entries_write(bool of_partitions, const mdt_entry *entries, size_t count, buf *out);
-/* Fills `out` with the live mdt_entries, by name. They borrow from the values. */
-parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err);
+/* Folds a key's values, and gives the entries that are not deleted, sorted by name. They borrow from the values. */
+parka_status mdt_entries_read(mdt_values values, mdt_entries *out, parka_error *err);
 
 /* ---- column_stats and partition_stats ---- */
 
-/* The branches of a bound's union. */
+/* Which Avro record wraps a bound. These are the branches of its union, in order. */
 typedef enum {
     MDT_NO_BOUND,
     MDT_BOOLEAN,
@@ -77,13 +82,13 @@ typedef struct {
 } mdt_bound;
 
 typedef struct {
-    span file, column; /* A partition's has its name for a file. */
+    span file, column; /* In partition statistics, `file` is the partition's name. */
     mdt_wrapper wrapper;
     mdt_bound min, max;
-    int64_t num_values, num_nulls;       /* The first includes the second. */
+    int64_t num_values, num_nulls;       /* `num_values` includes the nulls. */
     int64_t stored_bytes, decoded_bytes; /* parka leaves them 0. */
     bool deleted;
-    bool tight;      /* It takes the place of older records, instead of widening them. */
+    bool tight;      /* It replaces older records, instead of widening them. */
     int32_t ordinal; /* Hudi's ValueType; 0 if untyped. */
     int32_t precision, scale;
 } mdt_stats;

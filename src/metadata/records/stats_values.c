@@ -13,6 +13,8 @@ bool mdt_stats_cover(const col_field *field, bool typed) {
            (field->scale <= UNTYPED_SCALE && field->precision - field->scale <= UNTYPED_SCALE);
 }
 
+/* The type's number in Hudi's ValueType. Times and timestamps have one for each unit, and local timestamps follow
+ * those in UTC. */
 static int32_t ordinal_of(const col_field *field) {
     static const int32_t ordinals[] = {
         [COL_NULL] = 1,   [COL_BOOL] = 2,   [COL_INT32] = 3,      [COL_INT64] = 4,  [COL_FLOAT] = 5,
@@ -82,9 +84,9 @@ static bound_class class_of(const mdt_stats *stats) {
     return stats->wrapper == MDT_BYTES || stats->wrapper == MDT_STRING ? BYTES : INTEGERS;
 }
 
-static int compare(bound_class class, const mdt_bound *a, const mdt_bound *b) {
-    if (class == BYTES) return span_compare(a->bytes, b->bytes);
-    if (class != REALS) return ORDER(a->integer, b->integer);
+static int compare(bound_class kind, const mdt_bound *a, const mdt_bound *b) {
+    if (kind == BYTES) return span_compare(a->bytes, b->bytes);
+    if (kind != REALS) return ORDER(a->integer, b->integer);
     return isnan(a->real) || isnan(b->real) ? ORDER(!!isnan(a->real), !!isnan(b->real)) : ORDER(a->real, b->real);
 }
 
@@ -96,20 +98,23 @@ static parka_status take_bound(mdt_bound *into, const mdt_bound *bound, arena *a
 }
 
 parka_status mdt_stats_widen(mdt_stats *stats, const mdt_stats *more, arena *a, parka_error *err) {
-    bound_class class = class_of(more);
+    bound_class kind = class_of(more);
     bool first = !stats->wrapper;
-    if (!first && more->wrapper && (class != class_of(stats) || stats->scale != more->scale)) {
+    if (!first && more->wrapper && (kind != class_of(stats) || stats->scale != more->scale)) {
         return err_set(err, PARKA_UNSUPPORTED, "the statistics of column '%.*s' mix types", (int)more->column.size,
                        more->column.at);
     }
+
     if (__builtin_add_overflow(stats->num_values, more->num_values, &stats->num_values) ||
         __builtin_add_overflow(stats->num_nulls, more->num_nulls, &stats->num_nulls) ||
         __builtin_add_overflow(stats->stored_bytes, more->stored_bytes, &stats->stored_bytes) ||
         __builtin_add_overflow(stats->decoded_bytes, more->decoded_bytes, &stats->decoded_bytes))
         return err_set(err, PARKA_CORRUPT, "the counts in its statistics are impossible");
+
     if (!more->wrapper) return PARKA_OK;
-    if (first || compare(class, &more->min, &stats->min) < 0) TRY(take_bound(&stats->min, &more->min, a, err));
-    if (first || compare(class, &more->max, &stats->max) > 0) TRY(take_bound(&stats->max, &more->max, a, err));
+    if (first || compare(kind, &more->min, &stats->min) < 0) TRY(take_bound(&stats->min, &more->min, a, err));
+    if (first || compare(kind, &more->max, &stats->max) > 0) TRY(take_bound(&stats->max, &more->max, a, err));
+
     bool narrower = !first && (more->wrapper == MDT_INT || more->wrapper == MDT_FLOAT);
     if (narrower) return PARKA_OK;
     stats->wrapper = more->wrapper;
@@ -134,13 +139,15 @@ parka_status mdt_stats_fold(mdt_values values, mdt_stats *out, parka_error *err)
     return PARKA_OK;
 }
 
-/* Spark merges the bounds of row groups, and passes over one that has none: one with a NaN, or with a long string,
- * whose rows it counts as nulls. It compares binary values as signed bytes, and has mislabelled milliseconds. */
+/* Whether the bounds can be used to skip rows. Spark's often cannot. It merges the bounds of row groups and passes
+ * over one that has none: one with a NaN, or with a long string, whose rows it then counts as nulls. It also
+ * compares binary values as signed bytes, and has mislabelled milliseconds. */
 static bool is_trusted(const mdt_stats *stats, const col_field *field) {
-    bool ours = !stats->stored_bytes && !stats->decoded_bytes;
+    bool ours = !stats->stored_bytes && !stats->decoded_bytes; /* parka leaves the sizes at 0. */
     bool same_type = !stats->ordinal || stats->ordinal == ordinal_of(field);
     mdt_wrapper wrapper = stats->wrapper;
-    /* It takes them from footers as they are, also those of files in its legacy calendar. */
+
+    /* Spark copies bounds from footers as they are, even from files in its legacy calendar. */
     if (!ours && civil_is_ancient(field, (int64_t)stats->min.integer)) return false;
 
     switch (field->kind) {

@@ -1,4 +1,4 @@
-/* What the bounds in a record of statistics mean: how they come from columns, merge, and go back. */
+/* The bounds in a record of statistics: how they are made from columns, merged, and turned back into values. */
 #pragma once
 
 #include "metadata/records/records.h"
@@ -6,7 +6,7 @@
 /* Whether Hudi keeps statistics for the type. */
 bool mdt_stats_cover(const col_field *field, bool typed);
 
-/* Of no rows. */
+/* The statistics of no rows. */
 mdt_stats mdt_stats_empty(const col_field *field, bool typed);
 /* Gives `stats`, which is of the arrays' type, these two values as bounds. Borrows their bytes. */
 void mdt_stats_set_bounds(mdt_stats *stats, const col_array *min, size_t min_row, const col_array *max, size_t max_row);
@@ -19,5 +19,5 @@ parka_status mdt_stats_widen(mdt_stats *stats, const mdt_stats *more, arena *a, 
 /* What a key's values come to. Borrows from them. */
 parka_status mdt_stats_fold(mdt_values values, mdt_stats *out, parka_error *err);
 
-/* Appends the least and the greatest value to `pair`, or nothing unless they are certain to bound its type's values. */
+/* Appends the least and the greatest value to `pair`, but only if they are certain to bound the values of its type. */
 parka_status mdt_stats_trusted_bounds(const mdt_stats *stats, col_array *pair, parka_error *err);

@@ -58,7 +58,8 @@ const char mdt_schema_json[] =
 enum { BODY_FILES, BODY_BLOOM, BODY_STATS, BODY_LOCATION, BODY_SECONDARY, BODIES };
 enum { TYPE_PARTITIONS = 1, TYPE_FILES, TYPE_COLUMN_STATS, TYPE_BLOOM, TYPE_LOCATION, TYPE_PARTITION_STATS };
 
-/* The key is left empty, since the row has it. */
+/* Writes a record's fields up to its body. The meta columns are null, and the key is left empty since the HFile's
+ * row has it. */
 static void begin_record(buf *out, int type, size_t body) {
     buf_fill(out, 0, META_COUNT + 1);
     buf_put_zigzag(out, type);
@@ -98,6 +99,7 @@ static void put_bound(buf *out, const mdt_stats *stats, const mdt_bound *bound) 
         decimal_put_bytes(out, bound->integer, decimal_least_bytes(bound->integer));
         return;
     }
+
     switch (stats->wrapper) {
     case MDT_NO_BOUND: break;
     case MDT_BOOLEAN: buf_put_byte(out, bound->integer != 0); break;
@@ -132,7 +134,8 @@ void mdt_stats_write(mdt_index index, const mdt_stats *stats, buf *out) {
     end_record(out, BODY_STATS);
 }
 
-/* True only for an id that the numbers can reproduce: a UUID in lower case, and perhaps "-<number>". */
+/* Splits a file id into the numbers that the record index stores. Returns false unless they give the same id again:
+ * a UUID in lower case, and perhaps "-<number>". */
 static bool split_id(span id, uint64_t halves[2], int64_t *number) {
     enum { UUID_SIZE = 36, MOST_DIGITS = 9 };
     if (id.size < UUID_SIZE || id.size == UUID_SIZE + 1 || id.size > UUID_SIZE + 1 + MOST_DIGITS) return false;
@@ -157,6 +160,7 @@ void mdt_location_write(span partition, span file_id, int64_t instant_ms, buf *o
     uint64_t halves[2] = {0};
     int64_t number;
     bool split = split_id(file_id, halves, &number);
+
     begin_record(out, TYPE_LOCATION, BODY_LOCATION);
     put_some_text(out, partition);
     put_some_long(out, split ? (int64_t)halves[0] : -1);

@@ -7,41 +7,43 @@
 
 #define SMALL_FILE_BYTES ((uint64_t)64 << 10)
 
-/* A range of a file, which a small one holds in memory. */
+/* A range of a file, as an input. A small file is in memory, and a large one is open. */
 typedef struct {
     io_input input;
     io_input *file;
     uint64_t offset;
-    const uint8_t *held;
+    const uint8_t *bytes_in_memory;
 } window;
 
 static parka_status window_read(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
     const window *w = (const window *)self;
-    if (!w->held) return io_read(w->file, w->offset + offset, into, size, err);
-    memcpy(into, w->held + w->offset + offset, size);
+    if (!w->bytes_in_memory) return io_read(w->file, w->offset + offset, into, size, err);
+    memcpy(into, w->bytes_in_memory + w->offset + offset, size);
     return PARKA_OK;
 }
 
 parka_status mdt_runs_add_context(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err) {
     if (rc != PARKA_CORRUPT && rc != PARKA_UNSUPPORTED) return rc;
-    return err_wrap(err, rc, "%s/%s", mdt_folder(runs->group->index), file->name);
+    return err_wrap(err, rc, "%s/%s", mdt_folder(runs->file_group->index), file->name);
 }
 
-static parka_status open_file(mdt_runs *r, const mdt_file *file, window *out, parka_error *err) {
-    store *s = r->snapshot->files;
-    const char *key = store_join(&r->a, mdt_folder(r->group->index), file->name);
+static parka_status open_file(mdt_runs *runs, const mdt_file *file, window *out, parka_error *err) {
+    store *s = runs->snapshot->files;
+    const char *key = store_join(&runs->a, mdt_folder(runs->file_group->index), file->name);
     io_input *in;
-    if (!key || !buf_reserve(&r->inputs, sizeof(io_input *))) return err_memory(err);
+    if (!key || !VEC_RESERVE(&runs->inputs, 1)) return err_memory(err);
+
     TRY(s->ops->open(s, key, &in, err));
     *out = (window){.input = {.size = in->size, .read = window_read}};
     if (in->size > SMALL_FILE_BYTES) {
         out->file = in;
-        buf_put(&r->inputs, &in, sizeof(io_input *));
+        VEC_PUSH(&runs->inputs, in);
         return PARKA_OK;
     }
-    uint8_t *held = arena_alloc(&r->a, in->size + 1, 1);
-    parka_status rc = held ? io_read(in, 0, held, in->size, err) : err_memory(err);
-    out->held = held;
+
+    uint8_t *bytes_in_memory = arena_alloc(&runs->a, in->size + 1, 1);
+    parka_status rc = bytes_in_memory ? io_read(in, 0, bytes_in_memory, in->size, err) : err_memory(err);
+    out->bytes_in_memory = bytes_in_memory;
     io_close(in);
     return rc;
 }
@@ -56,30 +58,32 @@ static bool same_encoding(const avro_schema *a, const avro_schema *b) {
 }
 
 /* Most runs have the schema of the one before, which is then not parsed again. */
-static parka_status take_schema(mdt_runs *r, mdt_run *run, span text, parka_error *err) {
+static parka_status take_schema(mdt_runs *runs, mdt_run *run, span text, parka_error *err) {
     span own = span_of_text(mdt_schema_json), other;
-    if (!r->our_schema) TRY(avro_schema_parse(&r->a, own, &r->our_schema, err));
+    if (!runs->our_schema) TRY(avro_schema_parse(&runs->a, own, &runs->our_schema, err));
     if (!hfile_info(run->file, "schema", &text) && !text.size) return err_set(err, PARKA_CORRUPT, "it has no schema");
-    run->schema = r->our_schema;
+    run->schema = runs->our_schema;
     run->as_ours = span_equal(text, own);
-    for (size_t i = mdt_runs_count(r) - 1; !run->as_ours && i-- > 0;) {
-        const mdt_run *earlier = mdt_run_at(r, i);
+    for (size_t i = mdt_runs_count(runs) - 1; !run->as_ours && i-- > 0;) {
+        const mdt_run *earlier = mdt_run_at(runs, i);
         if (earlier->deletes || !hfile_info(earlier->file, "schema", &other) || !span_equal(text, other)) continue;
         run->schema = earlier->schema;
         run->as_ours = earlier->as_ours;
         return PARKA_OK;
     }
+
     if (run->as_ours) return PARKA_OK;
-    TRY(avro_schema_parse(&r->a, text, &run->schema, err));
-    run->as_ours = same_encoding(run->schema, r->our_schema);
+    TRY(avro_schema_parse(&runs->a, text, &run->schema, err));
+    run->as_ours = same_encoding(run->schema, runs->our_schema);
     return PARKA_OK;
 }
 
-static parka_status new_run(mdt_runs *r, const mdt_file *from, const char *instant, mdt_run **out, parka_error *err) {
-    TRY(ARENA_NEW(&r->a, *out, 1, err));
-    **out = (mdt_run){.from = from, .instant = instant, .bytes.mem = r->a.mem};
-    buf_put(&r->runs, out, sizeof(mdt_run *));
-    return buf_status(&r->runs, err);
+static parka_status new_run(mdt_runs *runs, const mdt_file *from, const char *instant, mdt_run **out,
+                            parka_error *err) {
+    TRY(ARENA_NEW(&runs->a, *out, 1, err));
+    **out = (mdt_run){.from = from, .instant = instant, .bytes.mem = runs->a.mem};
+    VEC_PUSH(&runs->runs, *out);
+    return VEC_STATUS(&runs->runs, err);
 }
 
 static void close_run(mdt_run *run) {
@@ -89,97 +93,105 @@ static void close_run(mdt_run *run) {
     buf_clear(&run->bytes);
 }
 
-static parka_status add_rows(mdt_runs *r, const mdt_file *from, const char *instant, window range, span schema,
+static parka_status add_rows(mdt_runs *runs, const mdt_file *from, const char *instant, window range, span schema,
                              parka_error *err) {
     mdt_run *run;
     window *kept;
-    TRY(ARENA_NEW(&r->a, kept, 1, err));
-    TRY(new_run(r, from, instant, &run, err));
+    TRY(ARENA_NEW(&runs->a, kept, 1, err));
+    TRY(new_run(runs, from, instant, &run, err));
     *kept = range;
-    TRY(hfile_open(r->a.mem, &kept->input, &run->file, err));
+    TRY(hfile_open(runs->a.mem, &kept->input, &run->file, err));
     run->cursor = hfile_cursor_of(run->file);
-    return take_schema(r, run, schema, err);
+    return take_schema(runs, run, schema, err);
 }
 
-/* Makes the run one of these rows. Of two with one key, the later counts. Deletes have no `values`. */
+/* Sorts these rows into an HFile in memory, which becomes the run's. Of two rows with one key, the later counts. For
+ * deletes, `values` is NULL. */
 static parka_status fill_sorted(const tbl_env *env, mdt_run *run, const col_array *keys, const col_array *values,
                                 parka_error *err) {
-    buf order = {.mem = env->mem};
+    mdt_keys order = {.mem = env->mem};
     io_buf_output to = io_output_to_buf(&run->bytes);
     hfile_writer *writer = NULL;
     parka_status rc;
+
     close_run(run);
     for (uint32_t row = 0; row < keys->length; row++) {
         mdt_key key = mdt_key_of(col_bytes_at(keys, row), row);
-        BUF_PUSH(&order, key);
+        VEC_PUSH(&order, key);
     }
+
     TRY_DONE(mdt_keys_sort(&order, err));
     TRY_DONE(mdt_hfile_start(env, &to.output, false, &writer, err));
     for (size_t i = 0; i < keys->length; i++) {
-        const mdt_key *key = BUF_ITEMS(&order, mdt_key) + i;
+        const mdt_key *key = order.at + i;
         if (i + 1 < keys->length && span_equal(mdt_key_span(key), mdt_key_span(key + 1))) continue;
         TRY_DONE(
             hfile_write_row(writer, mdt_key_span(key), values ? col_bytes_at(values, key->number) : (span){0}, err));
     }
+
     TRY_DONE(hfile_writer_finish(writer, NULL, err));
     TRY_DONE(hfile_open_span(env->mem, buf_span(&run->bytes), &run->file, err));
     run->cursor = hfile_cursor_of(run->file);
+
 done:
     hfile_writer_free(writer);
-    buf_clear(&order);
+    VEC_CLEAR(&order);
     return rc;
 }
 
-static parka_status add_deletes(mdt_runs *r, const mdt_file *from, const char *instant, log_block block, window range,
-                                parka_error *err) {
-    buf content = {.mem = r->a.mem};
+static parka_status add_deletes(mdt_runs *runs, const mdt_file *from, const char *instant, log_block block,
+                                window range, parka_error *err) {
+    buf content = {.mem = runs->a.mem};
     col_array keys = {0};
     mdt_run *run;
     parka_status rc;
+
     TRY_DONE(io_read_all(&range.input, &content, err));
-    TRY_DONE(col_init(r->a.mem, &keymap_strings, &keys, err));
+    TRY_DONE(col_init(runs->a.mem, &keymap_strings, &keys, err));
     block.file = NULL;
     block.content = buf_span(&content);
     TRY_DONE(log_deletes_read(&block, &keys, NULL, err));
     if (!keys.length) goto done;
-    TRY_DONE(new_run(r, from, instant, &run, err));
+    TRY_DONE(new_run(runs, from, instant, &run, err));
     run->deletes = true;
-    rc = fill_sorted(r->snapshot->data->env, run, &keys, NULL, err);
+    rc = fill_sorted(runs->snapshot->data->env, run, &keys, NULL, err);
+
 done:
     col_clear(&keys);
     buf_clear(&content);
     return rc;
 }
 
-static void cancel_runs(mdt_runs *r, span target) {
+static void cancel_runs(mdt_runs *runs, span target) {
     size_t kept = 0;
-    for (size_t i = 0; i < mdt_runs_count(r); i++) {
-        mdt_run *run = mdt_run_at(r, i);
-        if (run->from != r->group->base && span_is(target, run->instant)) close_run(run);
-        else BUF_ITEMS(&r->runs, mdt_run *)[kept++] = run;
+    for (size_t i = 0; i < mdt_runs_count(runs); i++) {
+        mdt_run *run = mdt_run_at(runs, i);
+        if (run->from != runs->file_group->base && span_is(target, run->instant)) close_run(run);
+        else runs->runs.at[kept++] = run;
     }
-    r->runs.size = kept * sizeof(mdt_run *);
+    runs->runs.count = kept;
 }
 
 /* A block that compacts others is passed over, since they are still there. */
-static parka_status add_block(mdt_runs *r, const mdt_file *log, const log_block *block, window content,
+static parka_status add_block(mdt_runs *runs, const mdt_file *log, const log_block *block, window content,
                               parka_error *err) {
     span time = block->header[LOG_KEY_INSTANT];
-    const char *instant = arena_strndup(&r->a, time.size ? time.at : (const uint8_t *)"", time.size);
+    const char *instant = arena_strndup(&runs->a, time.size ? time.at : (const uint8_t *)"", time.size);
     if (!instant) return err_memory(err);
-    if (block->type == LOG_COMMAND) cancel_runs(r, block->header[LOG_KEY_TARGET_INSTANT]);
+    if (block->type == LOG_COMMAND) cancel_runs(runs, block->header[LOG_KEY_TARGET_INSTANT]);
     if (block->type == LOG_COMMAND || block->header[LOG_KEY_COMPACTED_INSTANTS].size ||
-        !mdt_counts(r->snapshot, instant))
+        !mdt_counts(runs->snapshot, instant))
         return PARKA_OK;
-    if (block->type == LOG_DELETE) return add_deletes(r, log, instant, *block, content, err);
-    if (block->type == LOG_HFILE) return add_rows(r, log, instant, content, block->header[LOG_KEY_SCHEMA], err);
+    if (block->type == LOG_DELETE) return add_deletes(runs, log, instant, *block, content, err);
+    if (block->type == LOG_HFILE) return add_rows(runs, log, instant, content, block->header[LOG_KEY_SCHEMA], err);
     return err_set(err, PARKA_CORRUPT, "a block holds no HFile");
 }
 
-/* Before version 8 a torn block may be a crashed write's, with whole ones around it. */
-static parka_status list_whole_blocks(mdt_runs *r, const mdt_file *log, window *file, buf *blocks, parka_error *err) {
+/* Before version 8 a crashed write may have left a torn block between intact ones. */
+static parka_status list_intact_blocks(mdt_runs *runs, const mdt_file *log, window *file, buf *blocks,
+                                       parka_error *err) {
     uint8_t *bytes;
-    TRY(ARENA_NEW(&r->a, bytes, file->input.size + 1, err));
+    TRY(ARENA_NEW(&runs->a, bytes, file->input.size + 1, err));
     TRY(io_read(&file->input, 0, bytes, file->input.size, err));
     for (uint64_t offset = 0; offset < file->input.size;) {
         log_block block;
@@ -192,57 +204,60 @@ static parka_status list_whole_blocks(mdt_runs *r, const mdt_file *log, window *
     return buf_status(blocks, err);
 }
 
-static parka_status add_log(mdt_runs *r, const mdt_file *log, parka_error *err) {
-    buf blocks = {.mem = r->a.mem};
+static parka_status add_log(mdt_runs *runs, const mdt_file *log, parka_error *err) {
+    buf blocks = {.mem = runs->a.mem};
     window file;
-    parka_status rc = open_file(r, log, &file, err);
-    if (!rc) rc = log_blocks_list(&file.input, &r->a, &blocks, err);
+    parka_status rc = open_file(runs, log, &file, err);
+
+    if (!rc) rc = log_blocks_list(&file.input, &runs->a, &blocks, err);
     if (!rc && !blocks.size) {
-        rc = tbl_logs_name_slices(&r->snapshot->own.config) ? list_whole_blocks(r, log, &file, &blocks, err)
-                                                            : err_set(err, PARKA_CORRUPT, "a block is damaged");
+        rc = tbl_logs_name_slices(&runs->snapshot->own.config) ? list_intact_blocks(runs, log, &file, &blocks, err)
+                                                               : err_set(err, PARKA_CORRUPT, "a block is damaged");
     }
+
     for (size_t i = 0; !rc && i < BUF_COUNT(&blocks, log_block); i++) {
         const log_block *block = BUF_ITEMS(&blocks, log_block) + i;
         window content = file;
         content.offset = block->content_offset;
         content.input.size = block->content.size;
-        rc = add_block(r, log, block, content, err);
+        rc = add_block(runs, log, block, content, err);
     }
     buf_clear(&blocks);
     return rc;
 }
 
-parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *group, mdt_runs *out, parka_error *err) {
+parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_runs *out, parka_error *err) {
     mem_pool *mem = snapshot->a.mem;
-    *out = (mdt_runs){snapshot, group, {.mem = mem}, {.mem = mem}, {.mem = mem}, NULL};
-    if (group->base) {
+    *out = (mdt_runs){snapshot, file_group, {.mem = mem}, {.mem = mem}, {.mem = mem}, NULL};
+    if (file_group->base) {
         window file;
-        TRY(open_file(out, group->base, &file, err));
-        TRY(mdt_runs_add_context(out, group->base,
-                                 add_rows(out, group->base, group->base->instant, file, (span){0}, err), err));
+        TRY(open_file(out, file_group->base, &file, err));
+        TRY(mdt_runs_add_context(out, file_group->base,
+                                 add_rows(out, file_group->base, file_group->base->instant, file, (span){0}, err),
+                                 err));
     }
-    for (size_t i = 0; i < group->num_logs; i++)
-        TRY(mdt_runs_add_context(out, group->logs[i], add_log(out, group->logs[i], err), err));
+    for (size_t i = 0; i < file_group->num_logs; i++)
+        TRY(mdt_runs_add_context(out, file_group->logs[i], add_log(out, file_group->logs[i], err), err));
     return PARKA_OK;
 }
 
 void mdt_runs_close(mdt_runs *runs) {
     for (size_t i = 0; i < mdt_runs_count(runs); i++) close_run(mdt_run_at(runs, i));
-    for (size_t i = 0; i < BUF_COUNT(&runs->inputs, io_input *); i++) io_close(BUF_ITEMS(&runs->inputs, io_input *)[i]);
-    buf_clear(&runs->runs);
-    buf_clear(&runs->inputs);
+    for (size_t i = 0; i < runs->inputs.count; i++) io_close(runs->inputs.at[i]);
+    VEC_CLEAR(&runs->runs);
+    VEC_CLEAR(&runs->inputs);
     arena_clear(&runs->a);
 }
 
 static parka_status check_order(mdt_run *run, bool *rises, parka_error *err) {
-    hfile_cursor *c = &run->cursor;
+    hfile_cursor *cursor = &run->cursor;
     buf last = {.mem = run->bytes.mem};
     parka_status rc;
     *rises = true;
-    for (rc = hfile_seek(c, (span){0}, err); !rc && c->valid && *rises; rc = hfile_next(c, err)) {
-        *rises = !last.data || span_compare(buf_span(&last), c->key) < 0;
+    for (rc = hfile_seek(cursor, (span){0}, err); !rc && cursor->valid && *rises; rc = hfile_next(cursor, err)) {
+        *rises = !last.data || span_compare(buf_span(&last), cursor->key) < 0;
         last.size = 0;
-        buf_put_span(&last, c->key);
+        buf_put_span(&last, cursor->key);
     }
     if (!rc) rc = buf_status(&last, err);
     buf_clear(&last);
@@ -250,16 +265,18 @@ static parka_status check_order(mdt_run *run, bool *rises, parka_error *err) {
 }
 
 static parka_status sort_run(const tbl_env *env, mdt_run *run, parka_error *err) {
-    hfile_cursor *c = &run->cursor;
+    hfile_cursor *cursor = &run->cursor;
     col_array keys = {0}, values = {0};
     parka_status rc;
+
     TRY_DONE(col_init(env->mem, &keymap_strings, &keys, err));
     TRY_DONE(col_init(env->mem, &keymap_strings, &values, err));
-    for (rc = hfile_seek(c, (span){0}, err); !rc && c->valid; rc = hfile_next(c, err)) {
-        TRY_DONE(col_append_value(&keys, c->key, err));
-        TRY_DONE(col_append_value(&values, c->value, err));
+    for (rc = hfile_seek(cursor, (span){0}, err); !rc && cursor->valid; rc = hfile_next(cursor, err)) {
+        TRY_DONE(col_append_value(&keys, cursor->key, err));
+        TRY_DONE(col_append_value(&values, cursor->value, err));
     }
     if (!rc) rc = fill_sorted(env, run, &keys, &values, err);
+
 done:
     col_clear(&keys);
     col_clear(&values);

@@ -1,36 +1,37 @@
-/* A slice of the metadata table as sorted runs of rows: its base file, then each log block that counts. Large files
- * stay on storage, so a lookup reads a few blocks of each. */
+/* Opens a slice of the metadata table as runs. A run is an HFile of sorted rows: the base file, or one log block
+ * that counts. Large files stay on storage, so a lookup reads only a few blocks of each. */
 #pragma once
 
 #include "format/hfile/reader.h"
 #include "metadata/records/records.h"
 #include "metadata/snapshot.h"
+#include "util/vec.h"
 
 typedef struct {
     const mdt_file *from;
     const char *instant;
     bool deletes; /* Its keys are deleted. */
     const avro_schema *schema;
-    bool as_ours;
-    buf bytes; /* Of a run that was sorted here. */
+    bool as_ours; /* See mdt_value. */
+    buf bytes;    /* Of a run that was sorted here. */
     hfile *file;
     hfile_cursor cursor;
 } mdt_run;
 
 typedef struct {
     const mdt_snapshot *snapshot;
-    const mdt_group *group;
+    const mdt_group *file_group;
     arena a;
-    buf inputs;
-    buf runs; /* Pointers, oldest first. */
+    VEC(io_input *) inputs; /* The open files. */
+    VEC(mdt_run *) runs;    /* Oldest first. */
     const avro_schema *our_schema;
 } mdt_runs;
 
-static inline size_t mdt_runs_count(const mdt_runs *runs) { return BUF_COUNT(&runs->runs, mdt_run *); }
-static inline mdt_run *mdt_run_at(const mdt_runs *runs, size_t i) { return BUF_ITEMS(&runs->runs, mdt_run *)[i]; }
+static inline size_t mdt_runs_count(const mdt_runs *runs) { return runs->runs.count; }
+static inline mdt_run *mdt_run_at(const mdt_runs *runs, size_t i) { return runs->runs.at[i]; }
 
 /* The caller closes `out` even after a failure. */
-parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *group, mdt_runs *out, parka_error *err);
+parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_runs *out, parka_error *err);
 void mdt_runs_close(mdt_runs *runs);
 
 /* Sorts, in memory, any run that Spark left in Java's order of strings. */

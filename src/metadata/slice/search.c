@@ -6,7 +6,7 @@
 typedef struct {
     const mdt_snapshot *snapshot;
     const mdt_groups *groups;
-    buf *wanted; /* mdt_keys for each group. */
+    mdt_keys *wanted; /* For each file group. */
     mdt_found_fn *found;
     void *context;
 } search;
@@ -15,11 +15,12 @@ static mdt_value value_at_cursor(const mdt_run *run) {
     return (mdt_value){run->schema, run->as_ours, run->cursor.value};
 }
 
-static parka_status add_group_context(const mdt_group *group, parka_status rc, parka_error *err) {
-    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", mdt_folder(group->index), group->file_id) : rc;
+static parka_status add_file_group_context(const mdt_group *file_group, parka_status rc, parka_error *err) {
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", mdt_folder(file_group->index), file_group->file_id) : rc;
 }
 
-/* Goes from the newest run back, and fills `values` from its end. */
+/* Searches the runs from the newest to the oldest, and fills `values` from its end, so that the oldest value comes
+ * first. */
 static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_key *key, mdt_value *values,
                              parka_error *err) {
     size_t end = mdt_runs_count(runs), first = end;
@@ -28,34 +29,36 @@ static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_ke
         bool found;
         TRY(mdt_runs_add_context(runs, run->from, hfile_find(&run->cursor, mdt_key_span(key), &found, err), err));
         if (found && !run->deletes) values[--first] = value_at_cursor(run);
-        if (found && (run->deletes || runs->group->index == MDT_RECORD_INDEX)) break;
+        if (found && (run->deletes || runs->file_group->index == MDT_RECORD_INDEX)) break;
     }
     if (first == end) return PARKA_OK;
-    return add_group_context(runs->group,
-                             s->found(s->context, key->number, (mdt_values){end - first, values + first}, err), err);
+    return add_file_group_context(
+        runs->file_group, s->found(s->context, key->number, (mdt_values){end - first, values + first}, err), err);
 }
 
-/* Spark's compaction merges runs of both orders as if they had one, and leaves such keys in neither. */
-static bool wants_reordered(const buf *wanted) {
-    for (size_t i = 0; i < BUF_COUNT(wanted, mdt_key); i++) {
-        if (mdt_java_may_reorder(mdt_key_span(BUF_ITEMS(wanted, mdt_key) + i))) return true;
+/* Whether a wanted key is one that Java sorts differently. Spark's compaction merges runs of both orders as if they
+ * had the same, so a search could miss such a key until the runs are sorted. */
+static bool wants_reordered(const mdt_keys *wanted) {
+    for (size_t i = 0; i < wanted->count; i++) {
+        if (mdt_java_may_reorder(mdt_key_span(wanted->at + i))) return true;
     }
     return false;
 }
 
-static parka_status search_group(void *self, size_t number, parka_error *err) {
+static parka_status search_file_group(void *self, size_t number, parka_error *err) {
     const search *s = self;
-    buf *wanted = &s->wanted[number];
+    mdt_keys *wanted = &s->wanted[number];
     mdt_runs runs;
     mdt_value *values;
     parka_status rc;
+
     TRY(mdt_keys_sort(wanted, err));
-    if (!wanted->size) return PARKA_OK;
+    if (!wanted->count) return PARKA_OK;
     TRY_DONE(mdt_runs_open(s->snapshot, &s->groups->at[number], &runs, err));
     if (wants_reordered(wanted)) TRY_DONE(mdt_runs_order(&runs, err));
     TRY_DONE(ARENA_NEW(&runs.a, values, mdt_runs_count(&runs) + 1, err));
-    for (size_t i = 0; i < BUF_COUNT(wanted, mdt_key); i++)
-        TRY_DONE(find_key(s, &runs, BUF_ITEMS(wanted, mdt_key) + i, values, err));
+    for (size_t i = 0; i < wanted->count; i++) TRY_DONE(find_key(s, &runs, wanted->at + i, values, err));
+
 done:
     mdt_runs_close(&runs);
     return rc;
@@ -69,10 +72,12 @@ parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_a
     for (size_t i = 0; i < count; i++) s.wanted[i].mem = snapshot->a.mem;
     for (uint32_t row = 0; count && row < keys->length; row++) {
         mdt_key key = mdt_key_of(col_bytes_at(keys, row), row);
-        BUF_PUSH(&s.wanted[mdt_group_of(mdt_key_span(&key), count)], key);
+        size_t file_group = mdt_group_of(mdt_key_span(&key), count);
+        VEC_PUSH(&s.wanted[file_group], key);
     }
-    parka_status rc = pool_for(keys->length > 1 ? pool : NULL, count, search_group, &s, err);
-    for (size_t i = 0; i < count; i++) buf_clear(&s.wanted[i]);
+
+    parka_status rc = pool_for(keys->length > 1 ? pool : NULL, count, search_file_group, &s, err);
+    for (size_t i = 0; i < count; i++) VEC_CLEAR(&s.wanted[i]);
     mem_free(s.wanted);
     return rc;
 }
@@ -80,12 +85,13 @@ parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_a
 typedef struct {
     mdt_runs runs;
     size_t num_leaders;
-    mdt_run **leaders;        /* Those at the least key, oldest first. */
-    const mdt_run *runner_up; /* One at the next key, or NULL. */
+    mdt_run **leaders;        /* The runs whose cursors are at the least key, oldest first. */
+    const mdt_run *runner_up; /* A run at the next key, or NULL. */
     mdt_value *values;
 } scan;
 
-/* A base file mostly leads for many rows on end, which then cost one comparison each. */
+/* Finds the runs at the least key. The base file usually leads alone for many rows, and each of those costs one
+ * comparison. */
 static void find_leaders(scan *s) {
     const hfile_cursor *only = s->num_leaders == 1 ? &s->leaders[0]->cursor : NULL;
     if (only && only->valid && (!s->runner_up || span_compare(only->key, s->runner_up->cursor.key) < 0)) return;
@@ -113,6 +119,7 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
         mdt_run *run = mdt_run_at(runs, i);
         TRY(mdt_runs_add_context(runs, run->from, hfile_seek(&run->cursor, (span){0}, err), err));
     }
+
     for (find_leaders(s); s->num_leaders; find_leaders(s)) {
         mdt_values values = {0, s->values};
         for (size_t i = 0; i < s->num_leaders; i++) {
@@ -120,17 +127,17 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
             else s->values[values.count++] = value_at_cursor(s->leaders[i]);
         }
         if (values.count)
-            TRY(add_group_context(runs->group, visit(context, s->leaders[0]->cursor.key, values, err), err));
+            TRY(add_file_group_context(runs->file_group, visit(context, s->leaders[0]->cursor.key, values, err), err));
         for (size_t i = 0; i < s->num_leaders; i++)
             TRY(mdt_runs_add_context(runs, s->leaders[i]->from, hfile_next(&s->leaders[i]->cursor, err), err));
     }
     return PARKA_OK;
 }
 
-parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *group, mdt_row_fn *visit, void *context,
+parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_row_fn *visit, void *context,
                       parka_error *err) {
     scan s = {0};
-    parka_status rc = mdt_runs_open(snapshot, group, &s.runs, err);
+    parka_status rc = mdt_runs_open(snapshot, file_group, &s.runs, err);
     if (!rc) rc = scan_runs(&s, visit, context, err);
     mdt_runs_close(&s.runs);
     return rc;

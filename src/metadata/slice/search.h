@@ -1,4 +1,4 @@
-/* Reads the rows of an index, merged across base file and logs: some keys, or all of a group. */
+/* Reads the rows of an index, merged across base file and logs: either some keys, or all the keys of a file group. */
 #pragma once
 
 #include "metadata/records/records.h"
@@ -8,11 +8,11 @@
 typedef parka_status mdt_found_fn(void *context, size_t row, mdt_values values, parka_error *err);
 typedef parka_status mdt_row_fn(void *context, span key, mdt_values values, parka_error *err);
 
-/* Calls `found` for each row of `keys`, a string array, that the index has; with a `pool`, from several threads. Of the
- * record index it gets the newest value alone. */
+/* Calls `found` for each row of `keys`, a string array, that the index has. With a `pool`, the calls come from
+ * several threads. From the record index, `found` gets only the newest value. */
 parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_array *keys, thread_pool *pool,
                       mdt_found_fn *found, void *context, parka_error *err);
 
-/* Calls `visit` for each key of the group, in rising order. */
-parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *group, mdt_row_fn *visit, void *context,
+/* Calls `visit` for each key of the file group, in rising order. */
+parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_row_fn *visit, void *context,
                       parka_error *err);

@@ -11,31 +11,34 @@ static int order_keys(const void *left, const void *right) {
     return order ? order : (a->number > b->number) - (a->number < b->number);
 }
 
-/* A radix sort from the top byte of `start`, which leaves small runs, and keys that begin alike, to comparisons. */
+/* A radix sort on `start`, from its top byte. Short stretches, and keys whose `start` is equal, are sorted by
+ * comparing. */
 static void sort_from(mdt_key *keys, mdt_key *spare, size_t count, int shift) {
     size_t ends[256] = {0};
     if (count <= FEW_KEYS || shift < 0) {
         sort_items(keys, count, sizeof *keys, order_keys);
         return;
     }
+
     for (size_t i = 0; i < count; i++) ends[keys[i].start >> shift & 255]++;
     for (size_t byte = 0, sum = 0; byte < 256; byte++) {
         size_t size = ends[byte];
         ends[byte] = sum;
         sum += size;
     }
+
     for (size_t i = 0; i < count; i++) spare[ends[keys[i].start >> shift & 255]++] = keys[i];
     memcpy(keys, spare, count * sizeof *keys);
     for (size_t byte = 0, first = 0; byte < 256; first = ends[byte++])
         sort_from(keys + first, spare, ends[byte] - first, shift - 8);
 }
 
-parka_status mdt_keys_sort(buf *keys, parka_error *err) {
-    TRY(buf_status(keys, err));
-    if (!keys->size) return PARKA_OK;
-    mdt_key *spare = mem_alloc(keys->mem, keys->size);
+parka_status mdt_keys_sort(mdt_keys *keys, parka_error *err) {
+    TRY(VEC_STATUS(keys, err));
+    if (!keys->count) return PARKA_OK;
+    mdt_key *spare = mem_alloc(keys->mem, keys->count * sizeof *spare);
     if (!spare) return err_memory(err);
-    sort_from(BUF_ITEMS(keys, mdt_key), spare, BUF_COUNT(keys, mdt_key), 56);
+    sort_from(keys->at, spare, keys->count, 56);
     mem_free(spare);
     return PARKA_OK;
 }

@@ -39,11 +39,11 @@ static void use_stats(const mdt_stats *stats) {
 
 static bool read_record(const avro_schema *schema, span bytes) {
     const mdt_value twice[] = {{schema, false, bytes}, {schema, false, bytes}};
-    buf entries = {.mem = test_mem};
+    mdt_entries entries = {.mem = test_mem};
     mdt_stats stats;
     mdt_location location;
     bool read = fuzz_ok(mdt_entries_read((mdt_values){2, twice}, &entries, &test_error));
-    buf_clear(&entries);
+    VEC_CLEAR(&entries);
     if (fuzz_ok(mdt_stats_fold((mdt_values){2, twice}, &stats, &test_error))) use_stats(&stats);
     return fuzz_ok(mdt_location_read(twice, &location, &test_error)) || read;
 }
