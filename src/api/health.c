@@ -67,7 +67,7 @@ parka_status parka_table_verify(parka_table *table, const parka_verify_options *
         if (!rc) rc = api_text_out(&text, out_json, err);
         buf_clear(&text);
     }
-    buf_clear(&found.found);
+    VEC_CLEAR(&found.found);
     arena_clear(&a);
     return rc;
 }

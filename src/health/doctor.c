@@ -13,7 +13,7 @@ parka_status doctor_prescribe(checkup *c, finding f, const char *message, const 
 }
 
 void checkup_clear(checkup *c) {
-    buf_clear(&c->found.found);
+    VEC_CLEAR(&c->found.found);
     arena_clear(&c->a);
     tbl_state_release(c->state);
     c->state = NULL;

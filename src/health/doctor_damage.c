@@ -18,7 +18,7 @@ parka_status doctor_check_lock(checkup *c, parka_error *err) {
                             arena_printf(&c->a, "parka repair %s --lock", c->location), err);
 }
 
-/* A savepoint would keep the repair from discarding its commit. */
+/* Savepoints of future commits would stop the repair, so the command drops them first. */
 static const char *future_repair_command(checkup *c, const tl_time *horizon) {
     const tl_timeline *timeline = &c->state->timeline;
     const char *command = arena_printf(&c->a, "parka repair %s --future", c->location);
@@ -47,6 +47,7 @@ parka_status doctor_check_future(checkup *c, parka_error *err) {
         if (strcmp(instant->requested, latest) > 0) latest = instant->requested;
         if (instant->completed && strcmp(instant->completed, latest) > 0) latest = instant->completed;
     }
+
     if (strcmp(latest, reach.text) <= 0) return PARKA_OK;
     if (!f.count) TRY(finding_note(&c->a, &f, latest, 0, err));
 

@@ -8,7 +8,7 @@
 
 #define MOST_FILE_GROUPS 1000
 
-static parka_status note_group(checkup *c, finding *f, const view_slice *slice, uint64_t bytes, parka_error *err) {
+static parka_status note_file_group(checkup *c, finding *f, const view_slice *slice, uint64_t bytes, parka_error *err) {
     return finding_note(&c->a, f, store_join(&c->a, slice->group->partition, slice->group->file_id), bytes, err);
 }
 
@@ -18,7 +18,7 @@ static parka_status check_log_debt(checkup *c, parka_error *err) {
     for (const view_slice *slice = c->live; slice < c->live + c->view.count; slice++) {
         if (!compact_is_due(slice)) continue;
         logs += slice->num_logs;
-        TRY(note_group(c, &f, slice, view_slice_bytes(slice) - (slice->base ? slice->base->size : 0), err));
+        TRY(note_file_group(c, &f, slice, view_slice_bytes(slice) - (slice->base ? slice->base->size : 0), err));
     }
     if (!f.count) return PARKA_OK;
     const char *message =
@@ -29,7 +29,7 @@ static parka_status check_log_debt(checkup *c, parka_error *err) {
 
 /* The live slices, partition by partition. */
 typedef struct {
-    size_t count, groups;
+    size_t count, file_groups;
     slice_list *at;
 } partition_list;
 
@@ -40,9 +40,9 @@ static parka_status list_partitions(checkup *c, partition_list *out, parka_error
     TRY(ARENA_NEW(&c->a, out->at, c->view.count + 1, err));
     for (const view_slice *slice = c->live; slice < c->live + c->view.count; slice++) {
         if (!view_slice_exists(slice)) continue;
-        if (!out->groups || strcmp(slice->group->partition, slices[out->groups - 1].group->partition) != 0)
-            out->at[out->count++].at = slices + out->groups;
-        slices[out->groups++] = *slice;
+        if (!out->file_groups || strcmp(slice->group->partition, slices[out->file_groups - 1].group->partition) != 0)
+            out->at[out->count++].at = slices + out->file_groups;
+        slices[out->file_groups++] = *slice;
         out->at[out->count - 1].count++;
     }
     return PARKA_OK;
@@ -56,8 +56,9 @@ static parka_status check_small_files(checkup *c, const partition_list *partitio
     for (const slice_list *slices = partitions->at; slices < partitions->at + partitions->count; slices++) {
         size_t small = cluster_choose(&settings, *slices, true);
         for (size_t i = 0; i < small; i++)
-            TRY(note_group(c, &f, &slices->at[i], view_slice_bytes(&slices->at[i]), err));
+            TRY(note_file_group(c, &f, &slices->at[i], view_slice_bytes(&slices->at[i]), err));
     }
+
     if (!f.count) return PARKA_OK;
     const char *message =
         arena_printf(&c->a, "%s are small enough to merge, at %s each on average",
@@ -65,20 +66,21 @@ static parka_status check_small_files(checkup *c, const partition_list *partitio
     return doctor_prescribe(c, f, message, arena_printf(&c->a, "parka cluster %s", c->location), err);
 }
 
-static uint64_t groups_after_clustering(const tbl_settings *settings, const partition_list *partitions) {
-    uint64_t groups = partitions->groups;
+static uint64_t file_groups_after_clustering(const tbl_settings *settings, const partition_list *partitions) {
+    uint64_t file_groups = partitions->file_groups;
     for (const slice_list *slices = partitions->at; slices < partitions->at + partitions->count; slices++) {
         slice_list merged = {cluster_choose(settings, *slices, false), slices->at};
         if (merged.count)
-            groups = groups - merged.count + service_step_of("", NULL, merged).bytes / settings->max_file_bytes + 1;
+            file_groups =
+                file_groups - merged.count + service_step_of("", NULL, merged).bytes / settings->max_file_bytes + 1;
     }
-    return groups;
+    return file_groups;
 }
 
-/* With larger files, if those of the table's size would still be too many. */
+/* The command raises the file size, if files of the table's own size would still be too many. */
 static const char *clustering_command(checkup *c, const partition_list *partitions) {
     tbl_settings settings = c->settings;
-    while (groups_after_clustering(&settings, partitions) > MOST_FILE_GROUPS &&
+    while (file_groups_after_clustering(&settings, partitions) > MOST_FILE_GROUPS &&
            settings.max_file_bytes < UINT64_MAX / 4) {
         settings.small_file_bytes = settings.max_file_bytes;
         settings.max_file_bytes *= 2;
@@ -100,8 +102,9 @@ static void put_fields(arena *a, buf *command, const char *flag, text_list names
     }
 }
 
-/* Where a key is unique only in its partition, it takes the partition fields too to tell the rows apart. */
-static void put_copys_key(checkup *c, buf *command) {
+/* Adds the key of the unpartitioned copy. Where a key is unique only in its partition, the partition fields have to
+ * join it. */
+static void put_key_of_copy(checkup *c, buf *command) {
     const tbl_config *config = &c->state->config;
     put_fields(&c->a, command, " --key", config->key_fields);
     if (c->settings.index.global || !config->key_fields.count) return;
@@ -114,21 +117,21 @@ static void put_copys_key(checkup *c, buf *command) {
     }
 }
 
-/* An append, which refuses a repeated key where an upsert would drop one of the rows. */
+/* The copy is loaded by an append, which refuses a repeated key where an upsert would drop one of the rows. */
 static const char *copying_command(checkup *c) {
     const tbl_config *config = &c->state->config;
     buf command = {.mem = c->a.mem};
     buf_printf(&command,
                "parka read %s --format parquet | parka append %s-unpartitioned - --format parquet --type %s%s",
                c->location, c->location, config->mor ? "mor" : "cow", config->cdc ? " --cdc" : "");
-    put_copys_key(c, &command);
+    put_key_of_copy(c, &command);
     if (config->event_time) put_fields(&c->a, &command, " --ordering", config->ordering_fields);
     buf_put_byte(&command, 0);
     return arena_adopt(&c->a, &command);
 }
 
-static parka_status check_group_count(checkup *c, const partition_list *partitions, parka_error *err) {
-    finding f = {.kind = "too_many_file_groups", .count = partitions->groups};
+static parka_status check_file_group_count(checkup *c, const partition_list *partitions, parka_error *err) {
+    finding f = {.kind = "too_many_file_groups", .count = partitions->file_groups};
     if (f.count <= MOST_FILE_GROUPS) return PARKA_OK;
     for (size_t i = 0; i < c->view.count; i++) f.bytes += view_slice_bytes(&c->live[i]);
     bool can_merge = partitions->count <= MOST_FILE_GROUPS;
@@ -151,16 +154,18 @@ static parka_status check_orphans(checkup *c, parka_error *err) {
     return doctor_prescribe(c, f, message, arena_printf(&c->a, "parka clean %s --orphans", c->location), err);
 }
 
-/* Hudi takes any file from before the active timeline for an archived commit's. It may be, so no command deletes it. */
+/* Reports files from before the active timeline that no known commit wrote. Hudi takes any such file for an archived
+ * commit's, and it may be one, so no fix deletes it. */
 static parka_status check_unaccounted(checkup *c, parka_error *err) {
     finding f = {.kind = "orphan_files"};
-    for (const view_group *group = c->view.at; group < c->view.at + c->view.count; group++) {
-        const view_file *end = group->logs + (!tbl_logs_name_slices(&c->state->config) ? group->num_logs : 0);
-        for (const view_file *file = group->bases; file < end; file++) {
+    for (const view_group *file_group = c->view.at; file_group < c->view.at + c->view.count; file_group++) {
+        const view_file *end = file_group->logs + (!tbl_logs_name_slices(&c->state->config) ? file_group->num_logs : 0);
+        for (const view_file *file = file_group->bases; file < end; file++) {
             if (!file->writer)
                 TRY(finding_note(&c->a, &f, store_join(&c->a, file->partition, file->name), file->size, err));
         }
     }
+
     if (!f.count) return PARKA_OK;
     f.message =
         arena_printf(&c->a,
@@ -176,7 +181,7 @@ parka_status doctor_check_files(checkup *c, parka_error *err) {
     for (size_t i = 0; i < c->view.count; i++) view_slice_use_compacted_log(&c->live[i]);
     TRY(list_partitions(c, &partitions, err));
     TRY(check_small_files(c, &partitions, err));
-    TRY(check_group_count(c, &partitions, err));
+    TRY(check_file_group_count(c, &partitions, err));
     TRY(check_unaccounted(c, err));
     return check_orphans(c, err);
 }

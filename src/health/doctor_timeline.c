@@ -9,11 +9,12 @@
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
 #define PLAN_MAX_WAIT_MS (INT64_C(24) * 3600000)
-/* Where cleaning is automatic, replaced files hold back archival for a while by design. */
+/* Where cleaning is automatic, replaced files delay archival by design, so the timeline may grow to this many times
+ * its limit. */
 #define LIMITS_TOLERATED 10
 
-/* The command that gets a pending instant or a savepoint out of the way, or "". It may be run much later, so it must do
- * nothing to an instant that has completed by then. */
+/* The command that gets a pending instant or a savepoint out of the way, or "". The user may run it much later, so
+ * it must do nothing to an instant that has completed by then. */
 static const char *remedy_for(checkup *c, const tl_instant *instant) {
     bool is_undoing = instant->being_undone || tl_action_undoes(instant->action);
     if (instant->action == ACTION_COMPACTION && !is_undoing)
@@ -70,7 +71,8 @@ static parka_status check_pending(checkup *c, const tl_instant *instant, parka_e
                             remedy_for(c, instant), err);
 }
 
-/* As many commits as archival keeps, unless that would keep the files that `replacing` replaced. */
+/* How many commits a clean should retain to unblock archival: as many as archival keeps, or fewer if those would
+ * keep the files that `replacing` replaced. */
 static uint64_t commits_to_retain(const checkup *c, const tl_instant *replacing) {
     const tl_timeline *timeline = &c->state->timeline;
     uint64_t later = 0;
@@ -80,16 +82,17 @@ static uint64_t commits_to_retain(const checkup *c, const tl_instant *replacing)
     return MAX(1, MIN(later, c->settings.keep_min_commits));
 }
 
-static parka_status report_blocker(checkup *c, const tl_instant *blocker, uint64_t held, parka_error *err) {
+static parka_status report_blocker(checkup *c, const tl_instant *blocker, uint64_t num_blocked, parka_error *err) {
     finding f = {.kind = "archival_blocked"};
     const char *why =
         blocker->commit ? ", until the files that it replaced are cleaned, which gives up the history before it" : "";
     const char *first = blocker->commit ? arena_printf(&c->a, "parka clean %s --retain-commits %" PRIu64, c->location,
                                                        commits_to_retain(c, blocker))
                                         : remedy_for(c, blocker);
-    const char *message =
-        arena_printf(&c->a, "the %s%s %s holds %s in the active timeline%s", blocker->completed ? "" : "pending ",
-                     tl_instant_action_name(blocker), blocker->requested, figure_of_count(held, "commit").text, why);
+    const char *message = arena_printf(&c->a, "the %s%s %s holds %s in the active timeline%s",
+                                       blocker->completed ? "" : "pending ", tl_instant_action_name(blocker),
+                                       blocker->requested, figure_of_count(num_blocked, "commit").text, why);
+
     TRY(finding_note(&c->a, &f, blocker->requested, 0, err));
     return doctor_prescribe(c, f, message,
                             first && *first ? arena_printf(&c->a, "%s && parka archive %s", first, c->location) : first,
@@ -99,16 +102,17 @@ static parka_status report_blocker(checkup *c, const tl_instant *blocker, uint64
 static parka_status check_archival(checkup *c, parka_error *err) {
     const tl_timeline *timeline = &c->state->timeline;
     heartbeat_state liveness = HEARTBEAT_NONE;
-    uint64_t held = 0, limit = c->settings.keep_max_commits;
+    uint64_t num_blocked = 0, limit = c->settings.keep_max_commits;
     archival plan;
     TRY(archive_plan(c->state, &c->settings, true, false, &c->a, &plan, err));
     if (!plan.blocker) return PARKA_OK;
     for (const tl_instant *instant = plan.oldest_kept ? plan.oldest_kept : timeline->at;
          instant < timeline->at + timeline->count; instant++)
-        held += instant->commit && instant->file_name;
+        num_blocked += instant->commit && instant->file_name;
     if (plan.blocker->commit && c->settings.retention.automatic) limit *= LIMITS_TOLERATED;
     if (!plan.blocker->completed) TRY(heartbeat_examine(c->state->env, plan.blocker->requested, &liveness, err));
-    return held > limit && liveness != HEARTBEAT_ALIVE ? report_blocker(c, plan.blocker, held, err) : PARKA_OK;
+    return num_blocked > limit && liveness != HEARTBEAT_ALIVE ? report_blocker(c, plan.blocker, num_blocked, err)
+                                                              : PARKA_OK;
 }
 
 static parka_status check_old_archival(checkup *c, parka_error *err) {

@@ -14,8 +14,8 @@ parka_status finding_note(arena *a, finding *f, const char *item, uint64_t bytes
 
 parka_status findings_add(findings *list, const finding *f, parka_error *err) {
     if (!f->message) return err_memory(err);
-    BUF_PUSH(&list->found, *f);
-    return buf_status(&list->found, err);
+    VEC_PUSH(&list->found, *f);
+    return VEC_STATUS(&list->found, err);
 }
 
 figure figure_of_size(uint64_t bytes) {

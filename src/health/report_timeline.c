@@ -45,6 +45,7 @@ static void print_chart(const tl_instant *first, size_t count, buf *out) {
         report_text(out, tl_instant_action_name(instant));
         buf_printf(out, ", %s'></i>\n", figure_of_size(bytes).text);
     }
+
     buf_put_text(out, "</div><div class=ends><small>");
     print_time(out, first->requested);
     buf_put_text(out, "</small><small>");
@@ -62,6 +63,7 @@ static void print_row(const tl_instant *instant, buf *out) {
         buf_put_text(out, "<td colspan=6>\n");
         return;
     }
+
     report_element(out, "<td>", tl_commit_operation_name(instant->commit), "");
     const uint64_t counts[] = {sums.inserts, sums.updates, sums.deletes, instant->commit->num_stats};
     for (size_t i = 0; i < COUNT_OF(counts); i++) buf_printf(out, "<td>%s", figure_of_count(counts[i], NULL).text);

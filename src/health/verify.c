@@ -3,7 +3,7 @@
 #include "table/files/totals.h"
 #include "table/timeline/pending_undo.h"
 
-parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
+parka_status verify_add_finding(verify_job *job, const char *kind, const char *partition, const char *name,
                                 const char *problem, parka_error *err) {
     arena *a = job->found->a;
     pthread_mutex_lock(&job->lock);
@@ -15,7 +15,8 @@ parka_status verify_add_context(verify_job *job, const char *kind, const char *p
     return rc;
 }
 
-/* Under tbl_with_state, so that a file that was cleaned a moment ago does not pass for a lost one. */
+/* Loads the view. It runs under tbl_with_state, so that a file that was cleaned a moment ago does not pass for a
+ * lost one. */
 static parka_status look(void *context, tbl_state *state, parka_error *err) {
     verify_job *job = context;
     tbl_state_release(job->state);
@@ -31,7 +32,7 @@ static parka_status load(verify_job *job, parka_table *table, parka_error *err) 
     parka_status rc = tbl_with_state(table, true, look, job, &problem);
     if (rc != PARKA_CORRUPT) return rc ? err_set(err, rc, "%s", problem.message) : rc;
     TRY(tbl_with_state(table, false, look, job, err));
-    return verify_add_context(job, "unreadable", "", job->state->config.history_folder, problem.message, err);
+    return verify_add_finding(job, "unreadable", "", job->state->config.history_folder, problem.message, err);
 }
 
 static int order_findings(const void *a, const void *b) {
@@ -45,6 +46,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     tbl_keys keys;
     parka_status rc;
     pthread_mutex_init(&job.lock, NULL);
+
     TRY_DONE(load(&job, table, err));
     const tbl_state *state = job.state;
     TRY_DONE(schema_load(state, TL_NOW, &job.a, &schema, err));
@@ -52,6 +54,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     job.context = (read_context){state->env, state, &schema, &keys, .counts = NULL};
     TRY_DONE(view_live_slices(&job.view, &job.a, &job.live, err));
     TRY_DONE(ARENA_NEW(&job.a, job.damaged, job.view.count + 1, err));
+
     job.progress = progress_start(options->progress, options->progress_data, "files", "the verification was cancelled");
     job.progress.steps = MAX(2 * job.view.count, 1); /* Each file group counts once in each of the two phases. */
     TRY_DONE(progress_poll(&job.progress, err));
@@ -60,8 +63,10 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     TRY_DONE(verify_rows(&job, err));
     TRY_DONE(verify_metadata(&job, err));
     TRY_DONE(verify_tombstones(&job, table, err));
-    sort_items(out->found.data, findings_count(out), sizeof(finding), order_findings);
+
+    sort_items(out->found.at, findings_count(out), sizeof(finding), order_findings);
     *totals = (verify_totals){job.files, job.bytes, job.progress.rows};
+
 done:
     pthread_mutex_destroy(&job.lock);
     arena_clear(&job.a);

@@ -1,4 +1,4 @@
-/* Checks each file of a group against its commit, and decodes it by its own schema. */
+/* Checks each file of a file group against its commit, and decodes it by its own schema. */
 #include <inttypes.h>
 
 #include "format/log/delete.h"
@@ -8,7 +8,7 @@
 
 #define DECODED_BYTES ((uint64_t)4 << 20)
 
-/* A failure with PARKA_CORRUPT is a finding, of this kind. */
+/* The check of one file. If it fails with PARKA_CORRUPT, that becomes a finding of `kind`. */
 typedef struct {
     verify_job *job;
     const view_file *file;
@@ -16,13 +16,13 @@ typedef struct {
     const char *kind;
 } file_check;
 
-static parka_status decode_column(verify_job *job, const pq_file *parquet, size_t group, size_t column,
+static parka_status decode_column(verify_job *job, const pq_file *parquet, size_t row_group, size_t column,
                                   parka_error *err) {
     parka_status rc = PARKA_OK;
     for (batch_cursor cursor = {0}; !rc && !cursor.part;) {
         col_array values = {0};
         rc = progress_poll(&job->progress, err);
-        if (!rc) rc = pq_column_read_batch(parquet, group, column, &cursor, DECODED_BYTES, &values, err);
+        if (!rc) rc = pq_column_read_batch(parquet, row_group, column, &cursor, DECODED_BYTES, &values, err);
         col_clear(&values);
     }
     return rc;
@@ -32,6 +32,7 @@ static parka_status check_base(file_check *check, io_input *input, parka_error *
     const view_file *file = check->file;
     pq_file *parquet;
     parka_status rc = PARKA_OK;
+
     if (!text_ends(file->name, ".parquet"))
         return err_set(err, PARKA_UNSUPPORTED, "only Parquet base files are supported");
     TRY(pq_file_open(check->job->a.mem, input, &parquet, err));
@@ -42,9 +43,10 @@ static parka_status check_base(file_check *check, io_input *input, parka_error *
                      figure_of_count(pq_file_rows(parquet), "row").text, file->writer->requested,
                      figure_of_count((uint64_t)file->stat->num_writes, NULL).text);
     }
-    for (size_t group = 0; !rc && check->decode && group < pq_file_groups(parquet); group++) {
+
+    for (size_t row_group = 0; !rc && check->decode && row_group < pq_file_groups(parquet); row_group++) {
         for (size_t column = 0; !rc && column < pq_file_schema(parquet)->num_children; column++)
-            rc = decode_column(check->job, parquet, group, column, err);
+            rc = decode_column(check->job, parquet, row_group, column, err);
     }
     pq_file_free(parquet);
     return rc;
@@ -55,6 +57,7 @@ static parka_status decode_rows(mem_pool *mem, const log_block *block, parka_err
     size_t *columns = NULL;
     col_array *arrays = NULL;
     parka_status rc;
+
     TRY(log_data_open(mem, block, &data, err));
     size_t count = log_data_schema(data)->num_children;
     TRY_DONE(MEM_NEW(mem, columns, count + 1, err));
@@ -62,6 +65,7 @@ static parka_status decode_rows(mem_pool *mem, const log_block *block, parka_err
     for (size_t i = 0; i < count; i++) columns[i] = i;
     rc = log_data_read(data, columns, count, NULL, arrays, err);
     for (size_t i = 0; i < count; i++) col_clear(&arrays[i]);
+
 done:
     mem_free(arrays);
     mem_free(columns);
@@ -83,7 +87,8 @@ static parka_status check_block(const file_check *check, const log_block *block,
     if (block->type == LOG_COMMAND) return PARKA_OK;
     if (block->type == LOG_DELETE) return decode_deletes(mem, block, err);
     if (block->type != LOG_CORRUPT) return decode_rows(mem, block, err);
-    /* In an old log a torn block is the usual scar of a crash, and the merge tells whether it was committed. */
+
+    /* Before version 8 a crash usually leaves a torn block. Reading the rows will tell whether it was committed. */
     if (tbl_logs_name_slices(&check->job->context.state->config)) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT, "the block at byte %" PRIu64 " is damaged", block->offset_bytes);
 }
@@ -118,6 +123,7 @@ static parka_status check_contents(file_check *check, parka_error *err) {
         check->kind = "missing_file";
         return err_set(err, PARKA_CORRUPT, "commit %s wrote it, but it is not there", file->writer->requested);
     }
+
     TRY(data_file_open_input(&check->job->context, file->partition, file->name, &input, err));
     check->job->files++;
     check->job->bytes += input->size;
@@ -127,7 +133,8 @@ static parka_status check_contents(file_check *check, parka_error *err) {
     return rc;
 }
 
-/* `slice` is the live one if the file is in it, else NULL. Any other file that is gone was cleaned. */
+/* `slice` is the latest slice if the file is in it, and otherwise NULL. A missing file outside that slice was
+ * cleaned. */
 static parka_status check_file(verify_job *job, const view_file *file, const view_slice *slice, parka_error *err) {
     if (file->missing && !slice) return PARKA_OK;
     /* Without logs, all of a live base file is decoded when its rows are read. */
@@ -137,21 +144,21 @@ static parka_status check_file(verify_job *job, const view_file *file, const vie
     if (!rc || (rc == PARKA_HISTORY_CLEANED && !slice)) return PARKA_OK;
     if (rc == PARKA_CORRUPT) {
         if (slice) job->damaged[slice - job->live] = true;
-        return verify_add_context(job, check.kind, file->partition, file->name, problem.message, err);
+        return verify_add_finding(job, check.kind, file->partition, file->name, problem.message, err);
     }
     err_describe(err, rc, "%s", problem.message);
     return rc == PARKA_UNSUPPORTED ? data_file_add_context(&job->context, file->partition, file->name, rc, err) : rc;
 }
 
-static bool has_change_file(const view_group *group, const char *name) {
-    for (size_t i = 0; i < group->num_changes; i++) {
-        if (!strcmp(group->changes[i].name, name)) return true;
+static bool has_change_file(const view_group *file_group, const char *name) {
+    for (size_t i = 0; i < file_group->num_changes; i++) {
+        if (!strcmp(file_group->changes[i].name, name)) return true;
     }
     return false;
 }
 
 /* A change file is cleaned together with its base file, so only an erasure takes it while that is there. */
-static parka_status check_change_files(verify_job *job, const view_group *group, const view_file *file,
+static parka_status check_change_files(verify_job *job, const view_group *file_group, const view_file *file,
                                        parka_error *err) {
     for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_change_files; i++) {
         const tl_named_file *named = &file->stat->cdc_files[i];
@@ -161,11 +168,11 @@ static parka_status check_change_files(verify_job *job, const view_group *group,
                              .kind = FILE_CHANGES,
                              .writer = file->writer,
                              .stat = &stat};
-        bool is_excused = has_change_file(group, named->name);
+        bool is_excused = has_change_file(file_group, named->name);
         TRY(is_excused ? check_file(job, &changes, NULL, err)
-                       : erased_change_file(&job->view, group, file, named->name, &is_excused, err));
+                       : erased_change_file(&job->view, file_group, file, named->name, &is_excused, err));
         if (!is_excused)
-            TRY(verify_add_context(job, "missing_file", file->partition, named->name,
+            TRY(verify_add_finding(job, "missing_file", file->partition, named->name,
                                    "its base file is there, but it is not", err));
     }
     return PARKA_OK;
@@ -173,16 +180,16 @@ static parka_status check_change_files(verify_job *job, const view_group *group,
 
 parka_status verify_files(void *self, size_t index, parka_error *err) {
     verify_job *job = self;
-    const view_group *group = &job->view.at[index];
+    const view_group *file_group = &job->view.at[index];
     const view_slice *slice = &job->live[index];
     size_t next_log = 0;
-    for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+    for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {
         bool is_live_log = next_log < slice->num_logs && file == slice->logs[next_log];
         next_log += is_live_log;
         TRY(progress_poll(&job->progress, err));
         TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->compacted_log ? slice : NULL,
                        err));
-        TRY(check_change_files(job, group, file, err));
+        TRY(check_change_files(job, file_group, file, err));
     }
     progress_step(&job->progress);
     return PARKA_OK;

@@ -16,7 +16,7 @@ typedef struct {
 
 static parka_status note(metadata_check *c, const char *partition, const char *name, const char *problem,
                          parka_error *err) {
-    return verify_add_context(c->job, KIND, partition, name, problem, err);
+    return verify_add_finding(c->job, KIND, partition, name, problem, err);
 }
 
 static int order_files(const void *left, const void *right) {
@@ -25,12 +25,13 @@ static int order_files(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-/* A file that no commit owns may be on either side alone. */
+/* Compares the `files` index with the view. A file that no commit owns may be in just one of them. */
 static parka_status check_files(metadata_check *c, parka_error *err) {
     verify_job *job = c->job;
     mdt_files stored;
     file_listing listed;
     uint8_t *seen;
+
     TRY(mdt_files_of_view(&job->view, &job->a, &stored, err));
     TRY(mdt_list_files(&c->snapshot, &job->a, &listed, err));
     TRY(ARENA_NEW(&job->a, seen, listed.count + 1, err));
@@ -45,6 +46,7 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
         if (found && found->size != file->size && !blocks_decide)
             TRY(note(c, file->partition, file->name, "the metadata table gives it another size", err));
     }
+
     for (size_t i = 0; !tl_has_pending(&job->state->timeline, ACTION_CLEAN) && i < listed.count; i++) {
         const listed_file *file = &listed.at[i];
         io_input *in = NULL;
@@ -59,28 +61,29 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
 }
 
 typedef struct {
-    const view_group *group;
+    const view_group *file_group;
     atomic_size_t matches;
-} group_check;
+} file_group_check;
 
 static parka_status count_match(void *self, size_t row, mdt_values values, parka_error *err) {
-    group_check *g = self;
+    file_group_check *g = self;
     mdt_location location;
     (void)row;
     TRY(mdt_location_read(&values.at[values.count - 1], &location, err));
-    g->matches += span_is(location.partition, g->group->partition) && span_is(location.file_id, g->group->file_id);
+    g->matches +=
+        span_is(location.partition, g->file_group->partition) && span_is(location.file_id, g->file_group->file_id);
     return PARKA_OK;
 }
 
-static parka_status check_group_keys(void *self, size_t index, parka_error *err) {
+static parka_status check_file_group_keys(void *self, size_t index, parka_error *err) {
     metadata_check *c = self;
-    group_check g = {&c->job->view.at[index], 0};
+    file_group_check g = {&c->job->view.at[index], 0};
     col_array keys = {0};
     TRY(progress_poll(&c->job->progress, err));
     parka_status rc = record_index_read_keys(&c->job->context, &c->job->live[index], NULL, &keys, err);
     if (!rc) rc = mdt_find(&c->snapshot, MDT_RECORD_INDEX, &keys, NULL, count_match, &g, err);
     if (!rc && g.matches < keys.length)
-        rc = note(c, g.group->partition, g.group->file_id,
+        rc = note(c, g.file_group->partition, g.file_group->file_id,
                   "the record index lacks keys of this file group, or has them elsewhere", err);
     c->keys_found += keys.length;
     col_clear(&keys);
@@ -109,6 +112,7 @@ static parka_status check(metadata_check *c, parka_error *err) {
     const tl_timeline *timeline = &job->state->timeline;
     mdt_indexes listed = mdt_listed(&job->state->config);
     bool partitioned = false, damaged = false;
+
     if (listed & MDT_BIT(MDT_RECORD_INDEX)) TRY(mdt_record_index_is_partitioned(job->state, &partitioned, err));
     if (partitioned) listed &= ~MDT_BIT(MDT_RECORD_INDEX);
     TRY(mdt_open(job->state, listed, &c->snapshot, err));
@@ -117,15 +121,18 @@ static parka_status check(metadata_check *c, parka_error *err) {
         return note(c, job->state->config.timeline_folder, instant->file_name, "the metadata table lacks this commit",
                     err);
     }
+
     if (c->snapshot.lost)
         return note(c, "", c->snapshot.lost, "the metadata table has lost this, or a part of it", err);
-    if (!c->snapshot.whole) return note(c, "", MDT_ROOT, "its timeline or some of its file groups are gone", err);
+    if (!c->snapshot.is_intact) return note(c, "", MDT_ROOT, "its timeline or some of its file groups are gone", err);
     if (!c->snapshot.answers) return PARKA_OK;
+
     TRY(count_rows(c, err));
     TRY(check_files(c, err));
+
     for (size_t i = 0; i < job->view.count; i++) damaged |= job->damaged[i];
     if (damaged || !(listed & MDT_BIT(MDT_RECORD_INDEX))) return PARKA_OK;
-    TRY(pool_for(job->state->env->pool, job->view.count, check_group_keys, c, err));
+    TRY(pool_for(job->state->env->pool, job->view.count, check_file_group_keys, c, err));
     if (c->keys_indexed <= c->keys_found) return PARKA_OK;
     return note(c, "", mdt_folder(MDT_RECORD_INDEX), "it has keys that no row has", err);
 }

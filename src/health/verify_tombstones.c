@@ -27,6 +27,6 @@ parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error 
     parka_status rc = tombstone_list_load(table, job->state, &job->a, &list, &problem);
     if (!rc && list.count) rc = read_files(job->state->env, &list, &problem);
 
-    if (rc == PARKA_CORRUPT) return verify_add_context(job, "unreadable", "", TOMBSTONE_FOLDER, problem.message, err);
+    if (rc == PARKA_CORRUPT) return verify_add_finding(job, "unreadable", "", TOMBSTONE_FOLDER, problem.message, err);
     return rc && rc != PARKA_HISTORY_CLEANED ? err_set(err, rc, "%s", problem.message) : PARKA_OK;
 }

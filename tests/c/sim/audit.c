@@ -40,7 +40,7 @@ static parka_status audit_metadata(const process *p, const tbl_state *state, par
     findings found = {&a, {.mem = a.mem}};
     if (!rc) rc = verify_table(p->table, &(parka_verify_options){.version = 1}, &found, &(verify_totals){0}, err);
     if (!rc && findings_count(&found)) rc = err_set(err, PARKA_CORRUPT, "%s", findings_at(&found, 0)->message);
-    buf_clear(&found.found);
+    VEC_CLEAR(&found.found);
     arena_clear(&a);
     return rc;
 }
