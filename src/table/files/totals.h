@@ -7,8 +7,8 @@
 parka_status view_live_slices(const tbl_view *view, arena *a, view_slice **out, parka_error *err);
 
 typedef struct {
-    uint64_t partitions, groups, logs, base_bytes,
-        log_bytes;          /* Of the slices that exist. `groups` counts file groups. */
+    /* Of the slices that exist. `groups` counts file groups. */
+    uint64_t partitions, groups, logs, base_bytes, log_bytes;
     uint64_t history_bytes; /* Of all the files that are in no latest slice. */
 } view_totals;
 

@@ -30,9 +30,8 @@ static bool next_token(pattern_reader *reader, pattern_token *out) {
 parka_status time_pattern_check(const char *pattern, bool parses, parka_error *err) {
     pattern_reader reader = {pattern, false};
     for (pattern_token token; next_token(&reader, &token);) {
-        bool is_y = (token.letter | 0x20) == 'y';
-        bool is_year =
-            is_y && token.count <= 4 && !(parses && token.count == 2); /* Two digits leave the century open. */
+        bool lacks_century = parses && token.count == 2;
+        bool is_year = (token.letter | 0x20) == 'y' && token.count <= 4 && !lacks_century;
         bool is_fraction = token.letter == 'S' && token.count <= 9;
         bool is_two_digits = strchr("MdHhmsZ", token.letter) && token.count <= 2;
         if (!token.count || is_year || is_fraction || is_two_digits) continue;
