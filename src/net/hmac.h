@@ -4,5 +4,5 @@
 #include "util/digest/sha256.h"
 #include "util/error.h"
 
-/* `key` may lie in `out`. */
+/* `key` may point into `out`, so that one digest can be the key of the next. */
 parka_status hmac_sha256(span key, span message, sha256_digest *out, parka_error *err);

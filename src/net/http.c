@@ -13,12 +13,14 @@
 
 #define MOST_IDLE 64
 #define BUFFER_BYTES (256L << 10)
-#define MOST_RESERVED_BYTES ((uint64_t)256 << 20) /* On the word of a Content-Length. */
+#define MOST_RESERVED_BYTES ((uint64_t)256 << 20) /* The most that we allocate only because a Content-Length says so.  \
+                                                   */
 
-/* Each handle keeps its own connections. */
+/* The libcurl handles that no request is using. Each keeps its own connections open. */
 static struct {
     pthread_mutex_t lock;
-    size_t count, inherited;
+    size_t count;
+    size_t inherited; /* The first so many handles are the parent process's. */
     bool survives_fork;
     CURL *at[MOST_IDLE];
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -46,7 +48,7 @@ static parka_status take_handle(CURL **out, parka_error *err) {
     return *out || (*out = libcurl.easy_init()) ? PARKA_OK : err_memory(err);
 }
 
-static void give_back(CURL *handle) {
+static void return_handle(CURL *handle) {
     libcurl.easy_reset(handle);
     lock_idle();
     bool kept = idle.count < MOST_IDLE;
@@ -65,7 +67,7 @@ void http_reply_clear(http_reply *reply) {
     buf_clear(&reply->body);
 }
 
-/* The lines lie one after the other, each ended by a NUL. */
+/* `reply->headers` holds the header lines one after the other, each ended by a NUL. */
 const char *http_header(const http_reply *reply, const char *name) {
     size_t size = strlen(name);
     for (size_t at = 0; at < reply->headers.size;) {
@@ -77,43 +79,48 @@ const char *http_header(const http_reply *reply, const char *name) {
     return NULL;
 }
 
+/* What libcurl's callbacks share during one request. */
 typedef struct {
     const http_request *request;
     http_reply *reply;
     uint64_t body_offset;
-    int64_t stall_ms, moved_ms;
+    int64_t stall_ms;
+    int64_t moved_ms; /* When `moved_bytes` last changed. */
     curl_off_t moved_bytes;
-    parka_status failure; /* Of reading the body. */
+    parka_status failure; /* Of reading the request's body. */
     parka_error *err;
     char reason[CURL_ERROR_SIZE];
 } exchange;
 
-static size_t on_header(const char *line, size_t one, size_t count, void *self) {
+static size_t on_header(const char *line, size_t item_size, size_t count, void *self) {
     buf *headers = &((exchange *)self)->reply->headers;
-    size_t size = one * count;
-    if (size > 5 && !memcmp(line, "HTTP/", 5)) headers->size = 0; /* Those so far were a proxy's. */
+    size_t size = item_size * count;
+    if (size > 5 && !memcmp(line, "HTTP/", 5))
+        headers->size = 0; /* A new status line: the headers so far were a proxy's. */
+
     while (size && (uint8_t)line[size - 1] <= ' ') size--;
     char *into = buf_extend(headers, size + 1);
     if (!into) return 0;
     memcpy(into, line, size);
     into[size] = 0;
-    return one * count;
+    return item_size * count;
 }
 
-static size_t on_body(const char *bytes, size_t one, size_t count, void *self) {
+static size_t on_body(const char *bytes, size_t item_size, size_t count, void *self) {
     http_reply *reply = ((exchange *)self)->reply;
     const char *length = reply->body.size ? NULL : http_header(reply, "content-length");
     if (length) buf_reserve(&reply->body, MIN(strtoull(length, NULL, 10), MOST_RESERVED_BYTES));
-    buf_put(&reply->body, bytes, one * count);
-    return reply->body.failed ? 0 : one * count;
+    buf_put(&reply->body, bytes, item_size * count);
+    return reply->body.failed ? 0 : item_size * count;
 }
 
-static size_t on_send(char *into, size_t one, size_t count, void *self) {
-    exchange *x = self;
-    io_input *body = x->request->body;
-    size_t size = body ? (size_t)MIN(one * count, body->size - x->body_offset) : 0;
-    if (size && (x->failure = io_read(body, x->body_offset, into, size, x->err))) return CURL_READFUNC_ABORT;
-    x->body_offset += size;
+static size_t on_send(char *into, size_t item_size, size_t count, void *self) {
+    exchange *transfer = self;
+    io_input *body = transfer->request->body;
+    size_t size = body ? (size_t)MIN(item_size * count, body->size - transfer->body_offset) : 0;
+    if (size && (transfer->failure = io_read(body, transfer->body_offset, into, size, transfer->err)))
+        return CURL_READFUNC_ABORT;
+    transfer->body_offset += size;
     return size;
 }
 
@@ -123,13 +130,15 @@ static int on_rewind(void *self, curl_off_t offset, int origin) {
     return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
 }
 
+/* A result other than 0 makes libcurl abort the request. */
 static int on_progress(void *self, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent) {
     (void)to_get, (void)to_send;
-    exchange *x = self;
+    exchange *transfer = self;
     int64_t now_ms = clock_steady_ms();
-    if (got + sent != x->moved_bytes) x->moved_ms = now_ms;
-    x->moved_bytes = got + sent;
-    return now_ms - x->moved_ms > x->stall_ms;
+
+    if (got + sent != transfer->moved_bytes) transfer->moved_ms = now_ms;
+    transfer->moved_bytes = got + sent;
+    return now_ms - transfer->moved_ms > transfer->stall_ms;
 }
 
 static bool add_line(struct curl_slist **list, const char *line) {
@@ -142,21 +151,24 @@ static parka_status list_headers(const http_request *request, mem_pool *mem, str
                                  parka_error *err) {
     buf line = {.mem = mem};
     parka_status rc = add_line(out, "Expect:") ? PARKA_OK : err_memory(err);
-    for (const parka_option *h = request->headers.at; !rc && h < request->headers.at + request->headers.count; h++) {
+
+    for (const parka_option *header = request->headers.at; !rc && header < request->headers.at + request->headers.count;
+         header++) {
         line.size = 0;
-        buf_printf(&line, "%s: %s", h->key, h->value);
-        if (strpbrk(h->value, "\r\n"))
-            rc = err_set(err, PARKA_BAD_INPUT, "the value for %s holds a line break", h->key);
+        buf_printf(&line, "%s: %s", header->key, header->value);
+        if (strpbrk(header->value, "\r\n"))
+            rc = err_set(err, PARKA_BAD_INPUT, "the value for %s holds a line break", header->key);
         else if (!add_line(out, buf_text(&line)) || line.failed) rc = err_memory(err);
     }
+
     buf_clear(&line);
     return rc;
 }
 
 #define SET(option, value) (code = code ? code : libcurl.easy_setopt(handle, CURLOPT_##option, value))
 
-static CURLcode configure(CURL *handle, const http_settings *settings, exchange *x, struct curl_slist *headers) {
-    const http_request *request = x->request;
+static CURLcode configure(CURL *handle, const http_settings *settings, exchange *transfer, struct curl_slist *headers) {
+    const http_request *request = transfer->request;
     CURLcode code = CURLE_OK;
     SET(URL, request->url);
     SET(PATH_AS_IS, 1L);
@@ -168,24 +180,28 @@ static CURLcode configure(CURL *handle, const http_settings *settings, exchange 
     SET(BUFFERSIZE, BUFFER_BYTES);
     SET(CONNECTTIMEOUT_MS, (long)settings->connect_ms);
     SET(FRESH_CONNECT, (long)request->at_most_once);
-    SET(ERRORBUFFER, x->reason);
+    SET(ERRORBUFFER, transfer->reason);
     if (settings->ca_file) SET(CAINFO, settings->ca_file);
     if (settings->proxy) SET(PROXY, settings->proxy);
+
     SET(HEADERFUNCTION, on_header);
-    SET(HEADERDATA, x);
+    SET(HEADERDATA, transfer);
     SET(WRITEFUNCTION, on_body);
-    SET(WRITEDATA, x);
+    SET(WRITEDATA, transfer);
     SET(XFERINFOFUNCTION, on_progress);
-    SET(XFERINFODATA, x);
+    SET(XFERINFODATA, transfer);
     SET(NOPROGRESS, 0L);
-    if (request->method[0] == 'P') {
+
+    bool has_body = request->method[0] == 'P'; /* PUT or POST. */
+    if (has_body) {
         SET(UPLOAD, 1L);
         SET(INFILESIZE_LARGE, (curl_off_t)(request->body ? request->body->size : 0));
         SET(READFUNCTION, on_send);
-        SET(READDATA, x);
+        SET(READDATA, transfer);
         SET(SEEKFUNCTION, on_rewind);
-        SET(SEEKDATA, x);
+        SET(SEEKDATA, transfer);
     }
+
     SET(NOBODY, (long)!strcmp(request->method, "HEAD"));
     SET(CUSTOMREQUEST, request->method);
     return code;
@@ -197,6 +213,7 @@ static CURLcode perform(CURL *handle) {
     sigemptyset(&pipe_signal);
     sigaddset(&pipe_signal, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+
     CURLcode code = libcurl.easy_perform(handle);
     os_discard_signal(&pipe_signal);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -221,42 +238,49 @@ static bool is_transient(CURLcode code) {
     }
 }
 
-static parka_status judge(CURL *handle, const exchange *x, CURLcode code, parka_error *err) {
-    http_reply *reply = x->reply;
+/* Turns libcurl's result into a status, and fills in what the reply says about retrying. */
+static parka_status classify_result(CURL *handle, const exchange *transfer, CURLcode code, parka_error *err) {
+    http_reply *reply = transfer->reply;
     long status = 0, request_bytes = 0;
     libcurl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
     libcurl.easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &request_bytes);
     reply->sent |= request_bytes > 0 || !code;
-    if (x->failure) return x->failure;
+
+    if (transfer->failure) return transfer->failure;
     if (reply->headers.failed || reply->body.failed || code == CURLE_OUT_OF_MEMORY) return err_memory(err);
     if (!code) {
         reply->status = (int)status;
         return PARKA_OK;
     }
+
     reply->transient = is_transient(code);
     if (code == CURLE_ABORTED_BY_CALLBACK)
-        return err_set(err, PARKA_IO, "the server was silent for %lld ms", (long long)x->stall_ms);
+        return err_set(err, PARKA_IO, "the server was silent for %lld ms", (long long)transfer->stall_ms);
     /* The long reason may quote a proxy's address, with its password. */
     return err_set(err, PARKA_IO, "%s",
-                   *x->reason && !strchr(x->reason, '@') ? x->reason : libcurl.easy_strerror(code));
+                   *transfer->reason && !strchr(transfer->reason, '@') ? transfer->reason
+                                                                       : libcurl.easy_strerror(code));
 }
 
 parka_status http_send(const http_settings *settings, const http_request *request, http_reply *reply,
                        parka_error *err) {
-    exchange x = {
+    exchange transfer = {
         .request = request, .reply = reply, .stall_ms = settings->stall_ms, .moved_ms = clock_steady_ms(), .err = err};
     struct curl_slist *headers = NULL;
     CURL *handle;
+
     reply->headers.size = reply->body.size = 0;
     reply->status = 0;
     reply->transient = reply->sent = false;
+
     TRY(take_handle(&handle, err));
     parka_status rc = list_headers(request, reply->body.mem, &headers, err);
     if (!rc) {
-        CURLcode code = configure(handle, settings, &x, headers);
-        rc = judge(handle, &x, code ? code : perform(handle), err);
+        CURLcode code = configure(handle, settings, &transfer, headers);
+        rc = classify_result(handle, &transfer, code ? code : perform(handle), err);
     }
-    give_back(handle);
+
+    return_handle(handle);
     libcurl.slist_free_all(headers);
     return rc;
 }

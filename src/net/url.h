@@ -1,5 +1,5 @@
-/* URLs. libcurl parses and decodes them. The encoding is our own, since a signature covers its exact bytes. A function
- * that returns text gives NULL when out of memory. */
+/* Parses, encodes and decodes URLs. libcurl does the parsing and decoding. The encoding is our own, since an S3
+ * signature covers the exact bytes. A function that returns text gives NULL when out of memory. */
 #pragma once
 
 #include "net/http.h"
@@ -7,7 +7,7 @@
 /* Every byte but letters, digits and "-._~" becomes %XX. */
 const char *url_encode_path(arena *a, const char *path);  /* Slashes stay. */
 const char *url_encode_query(arena *a, http_pairs query); /* Sorted by name, as a signature needs it. */
-/* In place. As in a listing, "+" is a space. */
+/* Decodes `text` in place. "+" becomes a space, as S3's listings need. */
 parka_status url_decode(char *text, parka_error *err);
 
 typedef struct {
@@ -16,5 +16,6 @@ typedef struct {
     const char *path; /* "", or from its first slash, with none at the end. */
 } url_address;
 
-/* `what` names the setting, since a message must not quote an address that may hold a password. */
+/* Parses the address of a server. `what` names the setting that it came from, for messages: they must not quote the
+ * address, which may hold a password. */
 parka_status url_parse_address(arena *a, const char *text, const char *what, url_address *out, parka_error *err);

@@ -47,30 +47,30 @@ typedef struct {
 
 static void on_start(void *self, const char *name, const char **attributes) {
     (void)attributes;
-    builder *b = self;
-    const char *copy = arena_strdup(b->a, name);
-    VEC_PUSH(&b->open, b->elements.count);
-    VEC_PUSH(&b->elements, (xml_element){.name = copy, .text = ""});
-    b->text.size = 0;
-    b->out_of_memory |= !copy || b->open.failed || b->elements.failed;
+    builder *tree = self;
+    const char *copy = arena_strdup(tree->a, name);
+    VEC_PUSH(&tree->open, tree->elements.count);
+    VEC_PUSH(&tree->elements, (xml_element){.name = copy, .text = ""});
+    tree->text.size = 0;
+    tree->out_of_memory |= !copy || tree->open.failed || tree->elements.failed;
 }
 
 static void on_text(void *self, const char *text, int size) { buf_put(&((builder *)self)->text, text, (size_t)size); }
 
-static xml_element *close_innermost(builder *b) {
-    size_t position = b->open.at[--b->open.count];
-    b->elements.at[position].num_descendants = b->elements.count - position - 1;
-    return &b->elements.at[position];
+static xml_element *close_innermost(builder *tree) {
+    size_t position = tree->open.at[--tree->open.count];
+    tree->elements.at[position].num_descendants = tree->elements.count - position - 1;
+    return &tree->elements.at[position];
 }
 
 static void on_end(void *self, const char *name) {
     (void)name;
-    builder *b = self;
-    if (b->out_of_memory) return;
+    builder *tree = self;
+    if (tree->out_of_memory) return;
 
-    xml_element *element = close_innermost(b);
-    if (!element->num_descendants) element->text = arena_strdup(b->a, buf_text(&b->text));
-    b->out_of_memory = !element->text || b->text.failed;
+    xml_element *element = close_innermost(tree);
+    if (!element->num_descendants) element->text = arena_strdup(tree->a, buf_text(&tree->text));
+    tree->out_of_memory = !element->text || tree->text.failed;
 }
 
 /* A document type can define entities that expand without bound, and no store sends one. */
@@ -79,21 +79,21 @@ static void on_doctype(void *self, const char *name, const char *system_id, cons
     expat.StopParser(((builder *)self)->parser, XML_FALSE);
 }
 
-static parka_status build(builder *b, span text, xml_document *out, parka_error *err) {
-    expat.SetUserData(b->parser, b);
-    expat.SetElementHandler(b->parser, on_start, on_end);
-    expat.SetCharacterDataHandler(b->parser, on_text);
-    expat.SetStartDoctypeDeclHandler(b->parser, on_doctype);
+static parka_status build(builder *tree, span text, xml_document *out, parka_error *err) {
+    expat.SetUserData(tree->parser, tree);
+    expat.SetElementHandler(tree->parser, on_start, on_end);
+    expat.SetCharacterDataHandler(tree->parser, on_text);
+    expat.SetStartDoctypeDeclHandler(tree->parser, on_doctype);
 
-    on_start(b, "", NULL);
+    on_start(tree, "", NULL);
     int size = (int)MIN(text.size, INT_MAX);
-    out->is_well_formed = expat.Parse(b->parser, (const char *)text.at, size, XML_TRUE) == XML_STATUS_OK;
-    if (b->out_of_memory || expat.GetErrorCode(b->parser) == XML_ERROR_NO_MEMORY) return err_memory(err);
-    while (b->open.count) close_innermost(b);
+    out->is_well_formed = expat.Parse(tree->parser, (const char *)text.at, size, XML_TRUE) == XML_STATUS_OK;
+    if (tree->out_of_memory || expat.GetErrorCode(tree->parser) == XML_ERROR_NO_MEMORY) return err_memory(err);
+    while (tree->open.count) close_innermost(tree);
 
     xml_element *elements;
-    TRY(ARENA_NEW(b->a, elements, b->elements.count, err));
-    out->top = memcpy(elements, b->elements.at, b->elements.count * sizeof *elements);
+    TRY(ARENA_NEW(tree->a, elements, tree->elements.count, err));
+    out->top = memcpy(elements, tree->elements.at, tree->elements.count * sizeof *elements);
     return PARKA_OK;
 }
 
@@ -103,12 +103,12 @@ parka_status xml_parse(arena *a, span text, xml_document *out, parka_error *err)
     /* A slow answer may start with blanks that keep the connection open, and XML allows none before its declaration. */
     while (text.size && *text.at <= ' ') text = (span){text.at + 1, text.size - 1};
 
-    builder b = {expat.ParserCreate(NULL), a, .elements.mem = a->mem, .open.mem = a->mem, .text.mem = a->mem};
-    parka_status rc = b.parser ? build(&b, text, out, err) : err_memory(err);
-    expat.ParserFree(b.parser);
-    VEC_CLEAR(&b.elements);
-    VEC_CLEAR(&b.open);
-    buf_clear(&b.text);
+    builder tree = {expat.ParserCreate(NULL), a, .elements.mem = a->mem, .open.mem = a->mem, .text.mem = a->mem};
+    parka_status rc = tree.parser ? build(&tree, text, out, err) : err_memory(err);
+    expat.ParserFree(tree.parser);
+    VEC_CLEAR(&tree.elements);
+    VEC_CLEAR(&tree.open);
+    buf_clear(&tree.text);
     return rc;
 }
 

@@ -5,13 +5,15 @@
 #include "store/s3/s3.h"
 
 #define BLOCK_BYTES ((size_t)1 << 20)
-#define WINDOW_BYTES (16 * BLOCK_BYTES) /* Fetched side by side. */
+#define WINDOW_BYTES (16 * BLOCK_BYTES) /* This much is prefetched at a time, in parallel requests. */
 
+/* Opens a store on the object's folder. `*name` points into `uri`. */
 static parka_status open_folder(mem_pool *mem, const char *uri, store_options options, store **out, const char **name,
                                 parka_error *err) {
     const char *slash = strrchr(uri, '/');
     if (slash[-1] == '/' || !store_key_is_safe(slash + 1))
         return err_set(err, PARKA_BAD_INPUT, "a file on S3 is s3://bucket/key");
+
     arena a = {.mem = mem};
     const char *folder = arena_strndup(&a, uri, (size_t)(slash - uri));
     parka_status rc = folder ? store_new_s3(mem, folder, options.at, options.count, out, err) : err_memory(err);
@@ -56,6 +58,7 @@ parka_status s3_copy_down(mem_pool *mem, const char *uri, store_options options,
     io_input *in = NULL;
     fd_output to = {{write_to_fd}, fd};
     TRY(open_folder(mem, uri, options, &s, &name, err));
+
     parka_status rc = s->ops->open(s, name, &in, err);
     if (!rc) rc = copy(mem, in, &to.output, err);
     io_close(in);
@@ -66,9 +69,10 @@ parka_status s3_copy_down(mem_pool *mem, const char *uri, store_options options,
 /* A store that ignores the condition on an upload would replace an object that is there. */
 static parka_status probe_folder(store *s, parka_error *err) {
     char key[64];
-    (void)snprintf(key, sizeof key, ".parka-probe-%s", s3_mark_new().text);
+    (void)snprintf(key, sizeof key, ".parka-probe-%s", s3_write_id_new().text);
     parka_status rc = s3_probe_conditions((s3_store *)s, key, err);
-    if (!rc || rc == PARKA_UNSUPPORTED) s->ops->remove(s, key, false, NULL); /* Keys that may only add leave it. */
+    /* Credentials that may only add objects cannot remove the probe, and that is no failure. */
+    if (!rc || rc == PARKA_UNSUPPORTED) s->ops->remove(s, key, false, NULL);
     return rc;
 }
 
@@ -77,6 +81,7 @@ parka_status s3_copy_up(mem_pool *mem, io_input *file, const char *uri, store_op
     const char *name;
     store_upload *up = NULL;
     TRY(open_folder(mem, uri, options, &s, &name, err));
+
     parka_status rc = probe_folder(s, err);
     if (!rc) rc = s->ops->upload(s, name, &up, err);
     if (!rc) rc = copy(mem, file, &up->output, err);

@@ -1,4 +1,4 @@
-/* Plain files on S3, which are no table's: the input of a write, and the output of an export. */
+/* Copies single objects from and to S3, outside any table: the input files of a write, and the output of an export. */
 #pragma once
 
 #include "store/store.h"

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+/* Decodes the %XX escapes of a file: URI. */
 static void put_decoded(buf *out, const char *text) {
     for (; *text; text++) {
         bool escape = text[0] == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2]);
@@ -15,6 +16,7 @@ static parka_status path_of_uri(const char *uri, buf *path, parka_error *err) {
     if (!*uri) return err_set(err, PARKA_BAD_INPUT, "the table's path is empty");
     if (text_starts(uri, "file:/") && strstr(uri, "%00"))
         return err_set(err, PARKA_BAD_INPUT, "%s holds a null character, which no path can", uri);
+
     if (text_starts(uri, "file:///")) put_decoded(path, uri + strlen("file://"));
     else if (text_starts(uri, "file://localhost/")) put_decoded(path, uri + strlen("file://localhost"));
     else if (text_starts(uri, "file://")) return err_set(err, PARKA_UNSUPPORTED, "%s names another host", uri);
@@ -23,6 +25,7 @@ static parka_status path_of_uri(const char *uri, buf *path, parka_error *err) {
         return err_set(err, PARKA_UNSUPPORTED, "%.*s:// storage is not supported: give a local path or s3://",
                        (int)scheme, uri);
     else buf_put_text(path, uri);
+
     buf_text(path);
     return buf_status(path, err);
 }
@@ -30,6 +33,7 @@ static parka_status path_of_uri(const char *uri, buf *path, parka_error *err) {
 parka_status store_new(mem_pool *mem, const char *uri, const parka_option *options, size_t num_options, store **out,
                        parka_error *err) {
     if (store_names_s3(uri)) return store_new_s3(mem, uri, options, num_options, out, err);
+
     buf path = {.mem = mem};
     parka_status rc = path_of_uri(uri, &path, err);
     if (!rc && num_options)
@@ -53,12 +57,16 @@ parka_status store_remove_tree(store *s, const char *folder, mem_pool *mem, park
     arena a = {.mem = mem};
     store_listing names;
     parka_status rc = s->ops->list(s, folder, false, &a, &names, err);
+
     for (size_t i = 0; !rc && i < names.count; i++) {
         const char *key = store_join(&a, folder, names.at[i].name);
-        bool ends_run = i + 1 == names.count || names.at[i + 1].is_folder;
+        bool is_last_of_run = i + 1 == names.count || names.at[i + 1].is_folder; /* One sync serves a run of files. */
         if (!key) rc = err_memory(err);
-        else rc = names.at[i].is_folder ? store_remove_tree(s, key, mem, err) : s->ops->remove(s, key, ends_run, err);
+        else
+            rc = names.at[i].is_folder ? store_remove_tree(s, key, mem, err)
+                                       : s->ops->remove(s, key, is_last_of_run, err);
     }
+
     if (!rc) s->ops->prune(s, folder);
     arena_clear(&a);
     return rc;

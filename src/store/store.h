@@ -1,6 +1,11 @@
-/* All of a table's I/O crosses this interface, which is shaped like an object store. A key is a path from the table's
- * root, and "" is the root. Any call is PARKA_CORRUPT if its key leaves the table. Every call is safe from several
- * threads. */
+/* The storage interface. A store is a table's folder, on a local disk or in S3, and all of the table's I/O goes through
+ * its `store_ops`. The operations are those of an object store: a file is written once, and there is no rename or
+ * append.
+ *
+ * A key is a path from the table's root, and "" is the root. A key that would leave the table makes any call fail with
+ * PARKA_CORRUPT. Every call is safe from several threads.
+ *
+ * To add a kind of store, fill in a `store_ops` as store/s3/s3.c does, and choose it by its scheme in store_new. */
 #pragma once
 
 #include "util/io.h"
@@ -21,7 +26,7 @@ typedef struct {
     store_entry *at; /* Sorted by name. */
 } store_listing;
 
-/* A file being written. It may be seen, in part, before it is finished. */
+/* A file that is being written. Others may see part of it before it is finished. */
 typedef struct store_upload {
     io_output output;
     /* Makes the file durable. */
@@ -29,7 +34,8 @@ typedef struct store_upload {
     void (*free)(struct store_upload *self); /* May leave whatever was written. */
 } store_upload;
 
-/* A file that says "I am alive and this is mine": a lock or a heartbeat. */
+/* A lease is a file which shows that its owner is still alive: the table's lock, or the heartbeat of a pending
+ * instant. */
 typedef struct store_lease {
     /* Renews the file's time. PARKA_CONFLICT if it is no longer ours. */
     parka_status (*renew)(struct store_lease *self, parka_error *err);
@@ -37,6 +43,7 @@ typedef struct store_lease {
     void (*abandon)(struct store_lease *self); /* Frees, and leaves the file as a dead owner would. */
 } store_lease;
 
+/* What is known of a lease's owner. */
 typedef enum {
     LEASE_ABSENT,
     LEASE_LIVE,
@@ -62,34 +69,39 @@ typedef struct {
     parka_status (*open)(store *self, const char *key, io_input **out, parka_error *err);
     /* Appears whole and durable, or not at all; PARKA_EXISTS if taken. After PARKA_IO it may still have landed. */
     parka_status (*create)(store *self, const char *key, span bytes, parka_error *err);
-    /* The same, but in place of any file that is there. */
+    /* As `create`, but replaces any file that is there. */
     parka_status (*replace)(store *self, const char *key, span bytes, parka_error *err);
-    /* PARKA_EXISTS if taken, from here or from its finish. */
+    /* Starts a file that is too large to create in one call. If the key is taken, either this call or the upload's
+     * `finish` gives PARKA_EXISTS. */
     parka_status (*upload)(store *self, const char *key, store_upload **out, parka_error *err);
-    /* The direct children, without Hadoop's checksum files. A missing folder is empty. */
+    /* Lists a folder's direct children, without Hadoop's checksum files. A missing folder is empty. */
     parka_status (*list)(store *self, const char *folder, bool sizes, arena *a, store_listing *out, parka_error *err);
     /* A missing file is no error. With `durably`, a crash undoes neither this removal nor earlier ones in
      * the same folder. */
     parka_status (*remove)(store *self, const char *key, bool durably, parka_error *err);
-    /* Where folders exist. Files need none made for them. */
+    /* Makes an empty folder. A file can be created without this, since its folders are then made as needed. */
     parka_status (*make_folder)(store *self, const char *folder, parka_error *err);
     /* Removes a folder if it is empty, where folders exist. */
     void (*prune)(store *self, const char *folder);
-    /* PARKA_EXISTS while another holds it. A lease whose parka owner is known to be dead is taken over. With
-     * `durably`, the file outlives a crash. */
+    /* Creates a lease, or gives PARKA_EXISTS if another process has it. A lease whose owner was parka and is known to
+     * be dead is taken over. With `durably`, the file outlives a crash. */
     parka_status (*acquire_lease)(store *self, const char *key, bool durably, store_lease **out, parka_error *err);
     parka_status (*examine_lease)(store *self, const char *key, lease_status *out, parka_error *err);
     void (*free)(store *self);
 
-    /* The table's lock; NULL where a lease serves. PARKA_EXISTS while another holds it. On a remote store it is Hudi's
-     * storage lock, a file that stays and says until when it is held. Should a holder lose it, that holder's calls to
-     * create, replace or remove a file under .hoodie fail with PARKA_CONFLICT, until it releases the lock. */
+    /* Takes the table's lock, or gives PARKA_EXISTS if another process has it. If this slot is NULL, `acquire_lease`
+     * serves as the lock. On a remote store the lock is Hudi's storage lock: a file that stays, and says until when it
+     * is held.
+     *
+     * The lock is fenced. If its holder loses it, the holder's calls to create, replace or remove a file under .hoodie
+     * fail with PARKA_CONFLICT, until it releases the lock. */
     parka_status (*lock)(store *self, const char *key, store_lease **out, parka_error *err);
-    /* Takes the lock from its holder, if it was last renewed at `renewed_ms`, and by the storage's own clock that is at
-     * least `idle_ms` ago; else PARKA_EXISTS. NULL where a lock ends by itself. */
+    /* Takes the lock away from a holder that has stalled. The lock must have been last renewed at `renewed_ms`, and by
+     * the storage's own clock that must be at least `idle_ms` ago; otherwise the result is PARKA_EXISTS. This slot is
+     * NULL in a store whose locks expire by themselves. */
     parka_status (*evict)(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err);
 
-    /* The rest are NULL unless each call crosses a network. */
+    /* Only a remote store, in which each call crosses a network, fills the remaining slots. */
 
     /* Threads that do nothing but wait for calls, so that many can be under way. */
     thread_pool *(*waiters)(store *self);
@@ -124,8 +136,9 @@ static inline void store_free(store *s) {
     if (s) s->ops->free(s);
 }
 
-/* Makes the folder of `s` if it must, and sees that nobody can enter it who cannot read the table of `model`. Beside a
- * remote model that is its owner alone. A remote store has its bucket's policy, and is left as it is. */
+/* Makes the folder of `s` if it is missing, and ensures that nobody can enter it who cannot read the table in `model`.
+ * If `model` is remote, only the folder's owner may enter. If `s` is remote, its bucket's policy applies and nothing is
+ * done. */
 parka_status store_keep_private(const store *s, const store *model, parka_error *err);
 
 /* Appends the whole file to `out`. */

@@ -23,8 +23,9 @@ static parka_status read_access(const char *path, folder_access *out, parka_erro
 
 static bool same_acl(const folder_access *a, const folder_access *b) { return os_acl_equal(&a->acl, &b->acl); }
 
-/* A reader of the table must also get past `gate`, with the permission `needed` (as for others). Takes from `wanted`
- * each class of users of which some could not. */
+/* `gate` is a folder above the table, which a reader must also get through. `needed` is the permission that this takes,
+ * as a bit of the class "others". Removes from `wanted` each class of users in which someone would be stopped at the
+ * gate. */
 static void narrow_by(const char *gate, mode_t needed, folder_access *wanted) {
     folder_access found;
     mode_t allowed = 0;
@@ -38,13 +39,13 @@ static void narrow_by(const char *gate, mode_t needed, folder_access *wanted) {
     wanted->status.st_mode &= allowed | ~(mode_t)OPEN_TO_OTHERS;
 }
 
-/* Who can read the table at `model`, as far as one folder at `path` can say it. */
+/* Finds the access for the folder `path` that admits only users who can read the table at `model`. */
 static parka_status find_wanted(const char *model, const char *path, folder_access *out, parka_error *err) {
     char gate[PATH_MAX], own[PATH_MAX];
     if (!realpath(model, gate) || !realpath(path, own)) return err_system(err, "find", path);
     TRY(read_access(gate, out, err));
 
-    /* The folders that lead to both guard both. */
+    /* Look at each folder above the model, up to the first that is also above `path` and so guards both. */
     for (char *slash; (slash = strrchr(gate, '/')) && slash != gate;) {
         *slash = 0;
         if (text_starts(own, gate) && own[strlen(gate)] == '/') break;
@@ -62,9 +63,13 @@ static parka_status find_wanted(const char *model, const char *path, folder_acce
 
 static bool is_as_private(const folder_access *found, const folder_access *wanted) {
     mode_t open = found->status.st_mode & OPEN_TO_OTHERS, wanted_mode = wanted->status.st_mode;
-    bool group_matters = (open & S_IRWXG) >> 3 & ~(wanted_mode & S_IRWXO) || open & S_IRWXO & ~(wanted_mode >> 3);
-    bool same_users = (found->status.st_gid == wanted->status.st_gid || !group_matters) && same_acl(found, wanted);
-    return !open || (!(open & ~wanted_mode) && same_users);
+    if (!open) return true;
+
+    /* Which Unix group owns the folder matters only if its members may do more, or less, than the others. */
+    bool members_may_do_more = (open & S_IRWXG) >> 3 & ~(wanted_mode & S_IRWXO);
+    bool others_may_do_more = open & S_IRWXO & ~(wanted_mode >> 3);
+    bool gid_agrees = found->status.st_gid == wanted->status.st_gid || !(members_may_do_more || others_may_do_more);
+    return !(open & ~wanted_mode) && gid_agrees && same_acl(found, wanted);
 }
 
 /* A folder that holds other things too, such as /tmp, is not ours to close. */
@@ -80,7 +85,8 @@ static bool is_only_for_a_table(const char *path) {
     return is_empty || is_table;
 }
 
-/* Closes the folder first, and opens it to the others only if they are the same users as the table's. */
+/* Closes the folder first, and opens it again only once its owners and ACL are the table's. The mode never grants more
+ * than `most`. */
 static void copy_access(const char *path, const folder_access *wanted, mode_t most) {
     if (chmod(path, S_IRWXU) || chown(path, geteuid() ? (uid_t)-1 : wanted->status.st_uid, wanted->status.st_gid))
         return;
@@ -99,6 +105,7 @@ parka_status store_keep_private(const store *s, const store *model, parka_error 
     bool is_new = !mkdir(path, S_IRWXU);
     if (!is_new && errno != EEXIST) return err_system(err, "make the folder", path);
     if (is_new) TRY(local_sync_parent(path, err));
+
     if (!store_is_remote(model)) TRY(find_wanted(model->uri, path, &wanted, err));
     TRY(read_access(path, &found, err));
     if (!is_new && is_as_private(&found, &wanted)) return PARKA_OK;

@@ -1,12 +1,14 @@
-/* Stops a writer that has lost the table's lock, even if it was paused just before its commit and does not know.
+/* Fencing stops a writer that has lost the table's lock, even if the writer was paused just before its commit and does
+ * not know.
  *
- * A fence is a folder beside the lock's file, which its holder makes once. While it holds the lock, each file that it
- * adds to the table's metadata is drafted in the fence and linked from there, and each that it removes is moved there.
- * A new holder removes every other fence before it reads the table. The old holder's calls then fail inside the file
- * system, so there is no gap between a check and the act.
+ * A fence is a folder beside the lock's file, which the lock's holder makes once. While it has the lock, the holder
+ * writes each new metadata file inside the fence and links it into place from there. To remove a metadata file, it
+ * moves the file into the fence. A new holder revokes, that is removes, every other fence before it reads the table.
+ * The old holder's calls then fail inside the file system, so there is no gap between a check and the act.
  *
- * Each holder makes its fence before it lists the others. Of two that both believe that they hold the lock, at least
- * one therefore finds the other's. So parka's writers exclude each other even if someone deletes the lock's file. */
+ * Each holder makes its fence before it lists the others. If two writers both believe that they have the lock, at least
+ * one therefore finds the other's fence. So parka's writers exclude each other even if someone deletes the lock's
+ * file. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +21,8 @@
 
 #define REVOKE_ATTEMPTS 4
 
-/* A lock is taken, used and released by one thread, while others may use the same store without it. */
+/* The fences of the locks that this thread has, innermost first. A lock is taken, used and released by one thread,
+ * while other threads may use the same store without it. */
 static _Thread_local local_fence *entered;
 
 void fence_name(local_fence *fence, const char *lock_path, const char *prefix) {
@@ -45,8 +48,8 @@ static bool remove_with_files(const char *path) {
     return !rmdir(path) || errno == ENOENT;
 }
 
-/* It stays in use if it holds a file that is open on a mount, or another user's. Its owner finds it only by name, so it
- * is then renamed, and a later holder removes it. */
+/* A fence cannot be removed while it has a file that is open on a mount, or that belongs to another user. Its owner
+ * finds it only by name, so renaming it revokes it too. A later holder removes the renamed folder. */
 static parka_status revoke_fence(const char *path, parka_error *err) {
     for (int attempt = 0; attempt < REVOKE_ATTEMPTS; attempt++) {
         if (remove_with_files(path)) return PARKA_OK;
@@ -72,7 +75,8 @@ parka_status fence_revoke_others(const local_fence *fence, const char *prefix, c
 
         const char *name = found->d_name;
         bool is_fence = text_starts(name, FENCE_PREFIX) && (found->d_type == DT_DIR || found->d_type == DT_UNKNOWN);
-        if (!is_fence || text_ends(fence->path, name) || !(text_starts(name, prefix) || strstr(token, name))) continue;
+        bool is_to_be_revoked = text_starts(name, prefix) || strstr(token, name);
+        if (!is_fence || text_ends(fence->path, name) || !is_to_be_revoked) continue;
 
         struct stat status; /* A link of such a name must not lead us to empty a folder elsewhere. */
         (void)snprintf(other, sizeof other, "%s/%s", folder, name);
@@ -95,7 +99,8 @@ void fence_remove(local_fence *fence) {
     remove_with_files(fence->path);
 }
 
-/* Data files count only once the metadata names them. They may also lie on another disk, which a link cannot reach. */
+/* Only metadata is fenced. Data files count only once the metadata names them, and they may lie on another disk, which
+ * a link cannot reach. */
 const local_fence *fence_for(const store *self, const char *key) {
     const local_fence *fence = text_starts(key, ".hoodie/") || !strcmp(key, ".hoodie") ? entered : NULL;
     while (fence && fence->owner != self) fence = fence->outer;
@@ -104,7 +109,7 @@ const local_fence *fence_for(const store *self, const char *key) {
 
 int fence_unlink(const local_fence *fence, const char *path) {
     char inside[PATH_MAX];
-    staged_file_name_in(fence->path, inside);
+    temp_file_name_in(fence->path, inside);
     if (rename(path, inside)) return -1;
     (void)remove(inside);
     return 0;
@@ -115,4 +120,11 @@ parka_status fence_check(const local_fence *fence, parka_error *err) {
     if (!os_stat_fresh(AT_FDCWD, fence->path, &status) || (errno != ENOENT && errno != ESTALE)) return PARKA_OK;
     return err_set(err, PARKA_CONFLICT, "another writer took over the lock of %s while this one was stalled",
                    fence->owner->uri);
+}
+
+parka_status fence_err_system(const local_fence *fence, const char *verb, const char *path, parka_error *err) {
+    int error_number = errno;
+    if (fence && (error_number == ENOENT || error_number == ESTALE)) TRY(fence_check(fence, err));
+    errno = error_number;
+    return err_system(err, verb, path);
 }

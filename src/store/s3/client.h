@@ -1,4 +1,5 @@
-/* Signed requests to one bucket, with their retries. Thread-safe. */
+/* The S3 client: it signs a request to one bucket, sends it, and retries it if the failure may pass. The operations of
+ * the store (s3.h) are built on it. Thread-safe. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,18 +18,20 @@ typedef struct {
     credential_cache credentials;
     thread_pool *waiters;
 
-    atomic_int_least64_t server_ahead_ms; /* Of this machine's clock, or up to a second more. */
-    atomic_bool signs_by_server_time;
-    atomic_bool honours_conditions;
-    atomic_size_t buffered_bytes; /* By all uploads. */
+    atomic_int_least64_t
+        server_ahead_ms;              /* How far S3's clock is ahead of ours. The truth may be up to a second more. */
+    atomic_bool signs_by_server_time; /* S3 has refused a signature because of our clock. */
+    atomic_bool honours_conditions;   /* s3_probe_conditions has succeeded. */
+    atomic_size_t buffered_bytes;     /* What all uploads together have in memory. */
 
-    /* While the table's lock is held through this store, when its lease ends by os_uptime_ms; else 0. */
+    /* While the table's lock is held through this store, the time by os_uptime_ms at which its lease ends; otherwise 0.
+     * After that time s3_send refuses to change anything. */
     atomic_int_least64_t locked_until_ms;
-    atomic_bool write_in_doubt; /* One that was made under the lock may yet land. */
+    atomic_bool write_in_doubt; /* A write that was sent under the lock got no clear answer, and may yet land. */
 
-    pthread_mutex_t lock; /* Of what follows. */
+    pthread_mutex_t lock; /* Guards the fields below. */
     char region[S3_REGION_SIZE];
-    char freed_lock_etag[S3_ETAG_SIZE]; /* As we left the lock, which saves reading it. */
+    char freed_lock_etag[S3_ETAG_SIZE]; /* The ETag of the table's lock as we released it, which saves a GET. */
 } s3_store;
 
 typedef struct {
@@ -39,7 +42,9 @@ typedef struct {
     io_input *body;
     const char *body_hash; /* NULL leaves a body unsigned, and then a header should have its checksum. */
     bool at_most_once;     /* As in http_request. */
-    int64_t max_wait_ms;   /* Unless 0, the time for all tries together. For leases, which no lease holds back. */
+    /* Unless 0, the time for all tries together. Only a lease's own requests set it, and they are sent even if the
+     * table's lock has lapsed. */
+    int64_t max_wait_ms;
 } s3_call;
 
 typedef struct {
@@ -56,7 +61,7 @@ parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_er
 /* The same with a body in memory, which is signed. */
 parka_status s3_send_bytes(s3_store *s, s3_call call, span body, s3_reply *reply, parka_error *err);
 
-/* Adds what the settings ask of every new object. */
+/* Adds the headers that the settings ask for on every new object, such as those for encryption. */
 void s3_add_object_headers(const s3_store *s, s3_call *call);
-/* PARKA_IO if the reply has none. */
+/* Copies the reply's ETag. PARKA_IO if it has none. */
 parka_status s3_take_etag(const s3_reply *reply, char etag[S3_ETAG_SIZE], parka_error *err);

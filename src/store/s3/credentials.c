@@ -4,15 +4,15 @@
 #include "util/clock.h"
 
 #define REFRESH_AHEAD_MS 300000
-#define LONGEST_CHAIN 8
+#define LONGEST_CHAIN 8 /* Of profiles that name each other as source_profile. */
 
 static parka_status keys_of_profile(arena *a, const s3_settings *s, const char *name, unsigned depth, aws_keys *out,
                                     parka_error *err);
 
-static aws_keys own_keys(const aws_profile *p) {
-    const char *secret = profile_get(p, "aws_secret_access_key");
-    return (aws_keys){secret ? profile_get(p, "aws_access_key_id") : NULL, secret, profile_get(p, "aws_session_token"),
-                      0};
+static aws_keys own_keys(const aws_profile *entries) {
+    const char *secret = profile_get(entries, "aws_secret_access_key");
+    return (aws_keys){secret ? profile_get(entries, "aws_access_key_id") : NULL, secret,
+                      profile_get(entries, "aws_session_token"), 0};
 }
 
 static aws_keys given_keys(const s3_settings *s) {
@@ -20,39 +20,45 @@ static aws_keys given_keys(const s3_settings *s) {
 }
 
 /* The keys with which a profile assumes its role. */
-static parka_status source_keys(arena *a, const s3_settings *s, const aws_profile *p, unsigned depth, aws_keys *out,
-                                parka_error *err) {
-    const char *profile = profile_get(p, "source_profile"), *source = profile_get(p, "credential_source");
-    if (profile_get(p, "mfa_serial"))
+static parka_status source_keys(arena *a, const s3_settings *s, const aws_profile *entries, unsigned depth,
+                                aws_keys *out, parka_error *err) {
+    const char *profile = profile_get(entries, "source_profile"), *source = profile_get(entries, "credential_source");
+    if (profile_get(entries, "mfa_serial"))
         return err_set(err, PARKA_UNSUPPORTED, "the profile '%s' needs an MFA code, which parka cannot ask for",
-                       p->name);
+                       entries->name);
+
     if (text_equal(source, "Ec2InstanceMetadata")) return role_of_instance(a, s, out, err);
     if (text_equal(source, "EcsContainer")) return role_of_container(a, s, out, err);
     if (text_equal(source, "Environment"))
         *out = (aws_keys){getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"), getenv("AWS_SESSION_TOKEN"), 0};
     else if (profile && depth < LONGEST_CHAIN) TRY(keys_of_profile(a, s, profile, depth + 1, out, err));
     if (out->id && out->secret) return PARKA_OK;
-    return err_set(err, PARKA_BAD_INPUT, "the profile '%s' has a role_arn, but its source gives no keys", p->name);
+    return err_set(err, PARKA_BAD_INPUT, "the profile '%s' has a role_arn, but its source gives no keys",
+                   entries->name);
 }
 
-/* Leaves `out` empty if the profile names no source. As another's source, it prefers its own keys to its role. */
+/* Leaves `out` empty if the profile names no source of keys. `depth` is above 0 if the profile is another's
+ * source_profile, and then its own keys outrank its role. */
 static parka_status keys_of_profile(arena *a, const s3_settings *s, const char *name, unsigned depth, aws_keys *out,
                                     parka_error *err) {
-    aws_profile p;
+    aws_profile entries;
     aws_keys source = {0};
-    TRY(profile_load(a, s->files, name, &p, err));
-    aws_role role = {profile_get(&p, "role_arn"), profile_get(&p, "role_session_name"), profile_get(&p, "external_id")};
-    const char *token_file = profile_get(&p, "web_identity_token_file"),
-               *command = profile_get(&p, "credential_process");
-    *out = own_keys(&p);
+    TRY(profile_load(a, s->files, name, &entries, err));
+    aws_role role = {profile_get(&entries, "role_arn"), profile_get(&entries, "role_session_name"),
+                     profile_get(&entries, "external_id")};
+    const char *token_file = profile_get(&entries, "web_identity_token_file"),
+               *command = profile_get(&entries, "credential_process");
+
+    *out = own_keys(&entries);
     if (out->id && (depth || !role.arn)) return PARKA_OK;
     if (token_file) return role_of_web_identity(a, s, &role, token_file, out, err);
     if (role.arn) {
-        TRY(source_keys(a, s, &p, depth, &source, err));
+        TRY(source_keys(a, s, &entries, depth, &source, err));
         return role_assume(a, s, &role, &source, out, err);
     }
     if (command) return role_of_process(a, command, out, err);
-    if (!profile_get(&p, "sso_session") && !profile_get(&p, "sso_start_url")) return PARKA_OK;
+
+    if (!profile_get(&entries, "sso_session") && !profile_get(&entries, "sso_start_url")) return PARKA_OK;
     return err_set(err, PARKA_UNSUPPORTED,
                    "the profile '%s' uses SSO, which is not supported; use one with credential_process = aws configure "
                    "export-credentials --profile %s",
@@ -64,15 +70,17 @@ static parka_status find_keys(arena *a, const s3_settings *s, aws_keys *out, par
     aws_keys found = given_keys(s);
     const char *token_file = s->text[S3_WEB_IDENTITY_FILE];
     if (!found.id && token_file) return role_of_web_identity(a, s, &role, token_file, out, err);
+
     if (!found.id) TRY(keys_of_profile(a, s, text_or(s->text[S3_PROFILE], "default"), 0, &found, err));
     bool in_container = s->text[S3_CONTAINER_RELATIVE_URI] || s->text[S3_CONTAINER_FULL_URI];
     if (!found.id) TRY((in_container ? role_of_container : role_of_instance)(a, s, &found, err));
+
     if (s->given[S3_ROLE_ARN]) return role_assume(a, s, &role, &found, out, err);
     *out = found;
     return PARKA_OK;
 }
 
-/* Keys that have not yet expired outlast a source that is down. */
+/* If the source is down, the old keys stay in use until they expire, and we try again after a quarter of that time. */
 static parka_status refresh(credential_cache *cache, int64_t now_ms, parka_error *err) {
     arena a = {.mem = cache->a.mem};
     aws_keys keys;
@@ -82,6 +90,7 @@ static parka_status refresh(credential_cache *cache, int64_t now_ms, parka_error
         cache->refresh_ms = now_ms + (cache->keys.expires_ms - now_ms) / 4;
         return cache->keys.expires_ms > now_ms ? PARKA_OK : rc;
     }
+
     arena_clear(&cache->a);
     cache->a = a;
     cache->keys = keys;

@@ -1,4 +1,5 @@
-/* Finds keys on first use, in the order of AWS's own tools, and again before they expire. Thread-safe. */
+/* Finds AWS credentials, looking in the same places and order as AWS's own tools. They are found on first use, and
+ * again shortly before they expire. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -17,7 +18,7 @@ typedef struct {
 void credentials_init(credential_cache *cache, mem_pool *mem, const s3_settings *settings);
 void credentials_clear(credential_cache *cache);
 
-/* Copies them into `a`. */
+/* Copies the current keys into `a`, after refreshing them if that is due. */
 parka_status credentials_get(credential_cache *cache, arena *a, aws_keys *out, parka_error *err);
-/* The server called `keys` expired, so the next call looks again. */
+/* Says that the server refused `keys` as expired, so that the next credentials_get looks for new ones. */
 void credentials_distrust(credential_cache *cache, const aws_keys *keys);

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "util/vec.h"
+
 #define BLANKS " \t\r\n"
 
 static char *trim(char *text) {
@@ -12,18 +14,20 @@ static char *trim(char *text) {
     return text;
 }
 
-/* It need not be a regular file: /dev/null is a usual way to have no profiles. */
+/* The file need not be a regular one: /dev/null is a usual way to have no profiles. */
 parka_status profile_read_text(arena *a, const char *path, char **out, parka_error *err) {
     buf text = {.mem = a->mem};
     char block[4096];
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return err_system(err, "open", path);
+
     parka_status rc = PARKA_OK;
     for (ssize_t got; !rc && !text.failed && (got = read(fd, block, sizeof block));) {
         if (got > 0) buf_put(&text, block, (size_t)got);
         else if (errno != EINTR) rc = err_system(err, "read", path);
     }
     close(fd);
+
     buf_put_byte(&text, 0);
     char *whole = arena_adopt(a, &text);
     if (rc || !whole) return rc ? rc : err_memory(err);
@@ -41,7 +45,10 @@ static bool opens_profile(char *line, bool in_config, const char *name) {
     return !strcmp(title, "default") && !strcmp(title, name);
 }
 
-static void gather(char *text, bool in_config, aws_profile *profile, buf *settings) {
+typedef VEC(parka_option) setting_list;
+
+/* Adds the settings that one file has for the profile. They point into `text`, which is cut up in place. */
+static void gather(char *text, bool in_config, aws_profile *profile, setting_list *settings) {
     bool inside = false;
     size_t last_indent = SIZE_MAX;
     for (char *line; (line = strsep(&text, "\n"));) {
@@ -56,14 +63,14 @@ static void gather(char *text, bool in_config, aws_profile *profile, buf *settin
             last_indent = indent; /* What is indented further belongs to this setting. */
             *equals = 0;
             parka_option setting = {trim(line), trim(equals + 1)};
-            BUF_PUSH(settings, setting);
+            VEC_PUSH(settings, setting);
         }
     }
 }
 
 parka_status profile_load(arena *a, profile_files files, const char *name, aws_profile *out, parka_error *err) {
     const char *paths[] = {files.config, files.credentials};
-    buf settings = {.mem = a->mem};
+    setting_list settings = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     *out = (aws_profile){.name = name};
     for (size_t i = 0; !rc && i < COUNT_OF(paths); i++) {
@@ -71,10 +78,9 @@ parka_status profile_load(arena *a, profile_files files, const char *name, aws_p
         if (paths[i] && !access(paths[i], R_OK)) rc = profile_read_text(a, paths[i], &text, err);
         if (text) gather(text, i == 0, out, &settings);
     }
-    size_t count = BUF_COUNT(&settings, parka_option);
-    out->at = arena_adopt(a, &settings);
-    out->count = out->at ? count : 0;
-    return rc || out->at ? rc : err_memory(err);
+
+    parka_status adopted = VEC_ADOPT(&settings, a, &out->at, &out->count, rc ? NULL : err);
+    return rc ? rc : adopted;
 }
 
 const char *profile_get(const aws_profile *profile, const char *key) {

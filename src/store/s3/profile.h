@@ -1,4 +1,4 @@
-/* The profiles of ~/.aws/config and ~/.aws/credentials. */
+/* Reads a named profile from ~/.aws/config and ~/.aws/credentials, the INI files of AWS's own tools. */
 #pragma once
 
 #include "util/text.h"
@@ -15,8 +15,8 @@ typedef struct {
 } aws_profile;
 
 parka_status profile_load(arena *a, profile_files files, const char *name, aws_profile *out, parka_error *err);
-/* NULL if it is absent or empty. The credentials file wins. */
+/* The value of a setting, or NULL if it is absent or empty. The credentials file outranks the config file. */
 const char *profile_get(const aws_profile *profile, const char *key);
 
-/* A small file, such as a token's, without the white space at its ends. */
+/* Reads a small file, such as a token's, and trims the white space at its ends. */
 parka_status profile_read_text(arena *a, const char *path, char **out, parka_error *err);

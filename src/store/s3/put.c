@@ -1,4 +1,5 @@
-/* Writing one object, and learning whether it was written. */
+/* Writes one object, finds out whether a write that failed has landed after all, and checks that the server honours
+ * conditional writes. */
 #include <stdio.h>
 
 #include "store/s3/s3.h"
@@ -7,49 +8,55 @@
 #define TABLE_PROBE_KEY ".hoodie/.locks/parka-probe"
 #define NO_SUCH_ETAG "\"00000000000000000000000000000000\""
 
-s3_mark s3_mark_new(void) {
+s3_write_id s3_write_id_new(void) {
     util_clock *clock = clock_system();
-    s3_mark mark;
-    (void)snprintf(mark.text, sizeof mark.text, "%016llx%016llx", (unsigned long long)clock->random(clock),
+    s3_write_id write_id;
+    (void)snprintf(write_id.text, sizeof write_id.text, "%016llx%016llx", (unsigned long long)clock->random(clock),
                    (unsigned long long)clock->random(clock));
-    return mark;
+    return write_id;
 }
 
 s3_checksum s3_checksum_of(uint32_t crc) {
+    /* Base64 of the four bytes, most significant first. */
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     s3_checksum sum = {"......=="};
     for (int i = 0; i < 6; i++) sum.text[i] = digits[(uint64_t)crc << 4 >> (30 - 6 * i) & 63];
     return sum;
 }
 
-/* Even a first try is read back, since libcurl may have sent it twice. */
-parka_status s3_settle(s3_store *s, const char *key, const s3_mark *mark, const s3_reply *reply, parka_status rc,
-                       parka_error *err) {
-    if (!rc || (rc != PARKA_EXISTS && rc != PARKA_NOT_FOUND && !reply->in_doubt)) return rc;
+/* A failed condition is checked even after a first try, since libcurl may have sent that twice. */
+parka_status s3_confirm_create(s3_store *s, const char *key, const s3_write_id *write_id, const s3_reply *reply,
+                               parka_status rc, parka_error *err) {
+    bool may_have_landed = rc == PARKA_EXISTS || rc == PARKA_NOT_FOUND || reply->in_doubt;
+    if (!rc || !may_have_landed) return rc;
+
     s3_reply found = s3_reply_new(s);
-    parka_status looked = s3_send(s, &(s3_call){.method = "HEAD", .key = key}, &found, NULL);
-    bool ours = !looked && text_equal(http_header(&found.http, S3_MARK_HEADER), mark->text);
+    parka_status head_status = s3_send(s, &(s3_call){.method = "HEAD", .key = key}, &found, NULL);
+    bool ours = !head_status && text_equal(http_header(&found.http, S3_WRITE_ID_HEADER), write_id->text);
     s3_reply_clear(&found);
     if (ours) return PARKA_OK;
-    if (!looked || (looked == PARKA_NOT_FOUND && rc == PARKA_EXISTS))
+    if (!head_status || (head_status == PARKA_NOT_FOUND && rc == PARKA_EXISTS))
         return err_set(err, PARKA_EXISTS, "%s/%s already exists", s->base.uri, key);
-    if (s->locked_until_ms && (reply->in_doubt || looked != PARKA_NOT_FOUND)) s->write_in_doubt = true;
+
+    /* The object is not there, or we could not look. A request that is still on its way may yet create it. */
+    if (s->locked_until_ms && (reply->in_doubt || head_status != PARKA_NOT_FOUND)) s->write_in_doubt = true;
     if (err) err->code = PARKA_IO;
     return PARKA_IO;
 }
 
 parka_status s3_put(s3_store *s, const char *key, io_input *body, uint32_t crc, bool if_absent, parka_error *err) {
-    s3_mark mark = s3_mark_new();
+    s3_write_id write_id = s3_write_id_new();
     s3_checksum sum = s3_checksum_of(crc);
     s3_call call = {.method = "PUT",
                     .key = key,
                     .body = body,
-                    .headers = {2, {{S3_MARK_HEADER, mark.text}, {S3_CHECKSUM_HEADER, sum.text}}}};
+                    .headers = {2, {{S3_WRITE_ID_HEADER, write_id.text}, {S3_CHECKSUM_HEADER, sum.text}}}};
     s3_reply reply = s3_reply_new(s);
     s3_add_object_headers(s, &call);
     if (if_absent) http_add(&call.headers, "if-none-match", "*");
+
     parka_status rc = s3_send(s, &call, &reply, err);
-    if (if_absent) rc = s3_settle(s, key, &mark, &reply, rc, err);
+    if (if_absent) rc = s3_confirm_create(s, key, &write_id, &reply, rc, err);
     s3_reply_clear(&reply);
     return rc;
 }
@@ -69,6 +76,7 @@ static parka_status try_condition(void *self, size_t index, parka_error *err) {
         .method = "PUT", .key = p->key, .headers = {2, {failing_conditions[index], {S3_CHECKSUM_HEADER, sum.text}}}};
     s3_reply reply = s3_reply_new(p->s);
     s3_add_object_headers(p->s, &call);
+
     parka_status rc = s3_send(p->s, &call, &reply, err);
     p->refused[index] = rc == PARKA_EXISTS;
     bool answered = rc == PARKA_EXISTS || rc == PARKA_NOT_FOUND || reply.http.status == 501;
@@ -78,6 +86,7 @@ static parka_status try_condition(void *self, size_t index, parka_error *err) {
 
 parka_status s3_probe_conditions(s3_store *s, const char *key, parka_error *err) {
     probe p = {.s = s, .key = key};
+    /* The first round may be the one that creates the object, and then its conditions prove nothing. */
     for (int round = 0; round < 2 && !s->honours_conditions; round++) {
         TRY(pool_for(s->waiters, COUNT_OF(failing_conditions), try_condition, &p, err));
         if (p.refused[0] && p.refused[1]) s->honours_conditions = true;

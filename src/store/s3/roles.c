@@ -28,19 +28,22 @@ static const char *error_code(arena *a, const http_reply *reply) {
     return xml_text(answer.top, "Code");
 }
 
-/* Gives the body of a success. Of a refusal only the status and the code are told, as the rest may quote a secret. */
+/* Sends a request, with retries, and gives the body of a success. The message for a refusal has only the status and the
+ * error code, since the rest of the body may quote a secret. */
 static parka_status ask(arena *a, const http_settings *settings, const http_request *request, const char **out,
                         parka_error *err) {
     util_clock *clock = clock_system();
     http_reply reply = http_reply_new(a->mem);
     parka_status rc;
     if (!request->url) return err_memory(err);
+
     for (int tries = 1;; tries++) {
         rc = http_send(settings, request, &reply, err);
         bool busy = reply.transient || http_is_busy(reply.status) || text_equal(error_code(a, &reply), "Throttling");
         if (!busy || tries == TRIES) break;
         clock->sleep_us(clock, (int64_t)(clock->random(clock) % ((uint64_t)FIRST_PAUSE_US << tries)));
     }
+
     if (!rc && reply.status != 200) {
         const char *code = error_code(a, &reply);
         rc = err_set(err, PARKA_IO, "it answered %d%s%.64s", reply.status, *code ? " " : "", code);
@@ -73,7 +76,7 @@ static parka_status keys_of_json(arena *a, const char *text, aws_keys *out, park
     return rc;
 }
 
-/* A token's file that is missing must not read as a table that is. */
+/* PARKA_NOT_FOUND would tell the caller that the table is missing, so a missing token file becomes PARKA_IO. */
 static parka_status add_context(parka_status rc, const char *source, parka_error *err) {
     parka_status code = rc == PARKA_NOT_FOUND ? PARKA_IO : rc;
     return rc ? err_wrap(err, code, "no AWS credentials from %s", source) : rc;
@@ -96,24 +99,27 @@ static parka_status ask_sts(arena *a, const s3_settings *settings, const aws_rol
                             const aws_keys *source, aws_keys *out, parka_error *err) {
     url_address sts;
     TRY(find_sts(a, settings, &sts, err));
+
     http_add(&form, "Version", "2011-06-15");
     http_add(&form, "RoleArn", role->arn);
     http_add(&form, "RoleSessionName", text_or(role->session_name, "parka"));
     const char *body = url_encode_query(a, form), *path = arena_printf(a, "%s/", sts.path), *answer;
     if (!body || !path) return err_memory(err);
+
     http_request request = {.method = "POST",
                             .url = arena_printf(a, "http%s://%s%s", sts.secure ? "s" : "", sts.host, path)};
     http_add(&request.headers, "content-type", "application/x-www-form-urlencoded");
     sha256_hex hash = sha256_format(sha256_of(span_of_text(body)));
-    sigv4_request signing = {settings->text[S3_REGION],
-                             "sts",
-                             clock_system()->now_ms(clock_system()),
-                             "POST",
-                             sts.host,
-                             path,
-                             "",
-                             hash.text};
+    sigv4_request signing = {.region = settings->text[S3_REGION],
+                             .service = "sts",
+                             .now_ms = clock_system()->now_ms(clock_system()),
+                             .method = "POST",
+                             .host = sts.host,
+                             .path = path,
+                             .query = "",
+                             .payload_hash = hash.text};
     if (source) TRY(sigv4_sign(a, source, &signing, &request.headers, err));
+
     TRY(io_open_span(a->mem, span_of_text(body), &request.body, err));
     parka_status rc = ask(a, &settings->http, &request, &answer, err);
     io_close(request.body);
@@ -148,7 +154,7 @@ static http_settings agent_settings(const s3_settings *settings) {
     return (http_settings){settings->http.ca_file, "", AGENT_CONNECT_MS, AGENT_STALL_MS};
 }
 
-/* Where AWS's own tools send the container's token without TLS. */
+/* Whether the host is one to which AWS's own tools send the container's token without TLS. Cuts the port off `host`. */
 static bool is_local_agent(char *host) {
     static const char *agents[] = {"localhost", CONTAINER_AGENT, "169.254.170.23", "[::1]", "[fd00:ec2::23]"};
     struct in_addr address;
@@ -166,12 +172,14 @@ static parka_status ask_container(arena *a, const s3_settings *settings, aws_key
     http_settings agent = agent_settings(settings);
     url_address address;
     char *token = NULL;
+
     const char *origin = request.url ? arena_strndup(a, request.url, strcspn(request.url, "?")) : NULL;
     TRY(origin ? url_parse_address(a, origin, "its address", &address, err) : err_memory(err));
     char *host = arena_strdup(a, address.host);
     if (!host) return err_memory(err);
     if (!address.secure && !is_local_agent(host))
         return err_set(err, PARKA_BAD_INPUT, "its address is neither local nor https://");
+
     if (settings->text[S3_CONTAINER_TOKEN_FILE])
         TRY(profile_read_text(a, settings->text[S3_CONTAINER_TOKEN_FILE], &token, err));
     http_add(&request.headers, "authorization", text_or(token, settings->text[S3_CONTAINER_TOKEN]));
@@ -191,16 +199,21 @@ static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys
     url_address address;
     const char *token, *roles, *answer;
     if (settings->number[S3_METADATA_DISABLED]) return err_set(err, PARKA_IO, "AWS_EC2_METADATA_DISABLED is set");
+
     TRY(url_parse_address(a, text_or(settings->text[S3_METADATA_ENDPOINT], INSTANCE_AGENT), "its address", &address,
                           err));
     const char *origin = arena_printf(a, "http%s://%s%s", address.secure ? "s" : "", address.host, address.path);
     if (!origin) return err_memory(err);
+
+    /* Get a session token, with it the name of the instance's role, and then that role's keys. */
     http_request request = {.method = "PUT", .url = arena_printf(a, "%s/latest/api/token", origin)};
     http_add(&request.headers, "x-aws-ec2-metadata-token-ttl-seconds", "60");
     TRY(ask(a, &agent, &request, &token, err));
+
     request = (http_request){.method = "GET", .url = arena_printf(a, "%s" INSTANCE_ROLES, origin)};
     http_add(&request.headers, "x-aws-ec2-metadata-token", token);
     TRY(ask(a, &agent, &request, &roles, err));
+
     request.url = arena_printf(a, "%s" INSTANCE_ROLES "%.*s", origin, (int)strcspn(roles, "\r\n"), roles);
     TRY(ask(a, &agent, &request, &answer, err));
     return keys_of_json(a, answer, out, err);
@@ -237,12 +250,14 @@ static parka_status run_process(const char *command, buf *output, parka_error *e
     pid_t child;
     char block[4096];
     if (os_pipe(ends)) return err_system(err, "make", "a pipe");
+
     int failure = spawn_shell(command, ends[1], &child);
     close(ends[1]);
     for (ssize_t got; !failure && (got = read(ends[0], block, sizeof block)) && (got > 0 || errno == EINTR);)
         buf_put(output, block, (size_t)MAX(got, 0));
     close(ends[0]);
     if (failure) return err_set(err, PARKA_IO, "cannot start /bin/sh: %s", strerror(failure));
+
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
     if (WIFSIGNALED(status)) return err_set(err, PARKA_IO, "signal %d ended it", WTERMSIG(status));
     return WEXITSTATUS(status) ? err_set(err, PARKA_IO, "it ended with status %d", WEXITSTATUS(status))

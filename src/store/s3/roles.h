@@ -1,4 +1,4 @@
-/* The sources of keys that expire. Each gives keys that live in `a`. */
+/* Fetches temporary AWS credentials from each of the services that issue them. The keys live in `a`. */
 #pragma once
 
 #include "store/s3/settings.h"

@@ -1,20 +1,22 @@
-/* A table in a bucket of S3, or of a store that speaks its protocol. */
+/* Opens a store in a bucket of S3, or of a server that speaks its protocol, and has the operations that take a single
+ * request. */
 #include "store/s3/s3.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
 
-#define WAITERS 32
+#define WAITERS 32 /* Threads, and so requests under way at once. */
 
 static parka_status s3_read(store *self, const char *key, buf *out, parka_error *err) {
     s3_store *s = (s3_store *)self;
     s3_reply reply = s3_reply_new(s);
     parka_status rc = s3_send(s, &(s3_call){.method = "GET", .key = key}, &reply, err);
     if (!rc) buf_reserve(&reply.http.body, 0);
+
     if (!rc && !reply.http.body.data) {
         rc = err_memory(err);
     } else if (!rc && !out->data && !out->failed) {
-        *out = reply.http.body;
+        *out = reply.http.body; /* An empty buffer takes the body without a copy. */
         reply.http.body = (buf){0};
     } else if (!rc) {
         buf_put_span(out, buf_span(&reply.http.body));
@@ -106,6 +108,7 @@ parka_status store_new_s3(mem_pool *mem, const char *uri, const parka_option *op
         .lock = s3_lock,
         .abort_uploads = s3_abort_uploads,
     };
+
     s3_store *s;
     parka_status rc;
     TRY(MEM_NEW(mem, s, 1, err));
@@ -113,6 +116,7 @@ parka_status store_new_s3(mem_pool *mem, const char *uri, const parka_option *op
     s->mem = s->a.mem = mem;
     pthread_mutex_init(&s->lock, NULL);
     credentials_init(&s->credentials, mem, &s->settings);
+
     TRY_DONE(s3_settings_load(&s->a, uri, options, num_options, &s->settings, err));
     TRY_DONE(xml_load(err));
     TRY_DONE(name_store(s, uri, err));

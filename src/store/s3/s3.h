@@ -1,4 +1,4 @@
-/* What the parts of the S3 store share. Each function with a `store` fills the slot of that name in store_ops. */
+/* The S3 store's private header. Each function that takes a `store` fills the slot of that name in store_ops. */
 #pragma once
 
 #include "store/s3/client.h"
@@ -11,23 +11,25 @@ parka_status s3_lock(store *self, const char *key, store_lease **out, parka_erro
 parka_status s3_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err);
 parka_status s3_examine_lease(store *self, const char *key, lease_status *out, parka_error *err);
 
-/* PARKA_UNSUPPORTED unless the store refuses a write whose condition fails. It is asked once. */
+/* Checks that the server honours conditional writes, on which every commit and lock relies. PARKA_UNSUPPORTED if it
+ * accepts a write whose condition fails. After one success the server is not asked again. */
 parka_status s3_check_conditions(s3_store *s, parka_error *err);
-/* The same where there is no table. It leaves an empty object at `key`. */
+/* The same check outside a table. It leaves an empty object at `key`. */
 parka_status s3_probe_conditions(s3_store *s, const char *key, parka_error *err);
 
-/* A random name for one write, which is stored with its object. */
+/* A random id for one write. It is stored in the object's metadata, so that we can later tell whether the object is
+ * ours. */
 typedef struct {
     char text[33];
-} s3_mark;
+} s3_write_id;
 
-#define S3_MARK_HEADER "x-amz-meta-parka-write"
+#define S3_WRITE_ID_HEADER "x-amz-meta-parka-write"
 
-s3_mark s3_mark_new(void);
-/* Takes the outcome `rc` of creating `key`, and gives the true one. A failure may be of the second try of a write whose
- * first try landed, which the mark on the object tells. */
-parka_status s3_settle(s3_store *s, const char *key, const s3_mark *mark, const s3_reply *reply, parka_status rc,
-                       parka_error *err);
+s3_write_id s3_write_id_new(void);
+/* Finds out what really happened to a request that created `key` and ended with `rc`. The request may have failed on a
+ * retry after its first try had landed. In that case the object has our write id, and the result is PARKA_OK. */
+parka_status s3_confirm_create(s3_store *s, const char *key, const s3_write_id *write_id, const s3_reply *reply,
+                               parka_status rc, parka_error *err);
 
 /* A CRC-32 as S3 formats it. */
 typedef struct {
@@ -37,5 +39,5 @@ typedef struct {
 #define S3_CHECKSUM_HEADER "x-amz-checksum-crc32"
 
 s3_checksum s3_checksum_of(uint32_t crc);
-/* Puts a whole object whose CRC-32 is `crc`. With `if_absent` it is as store_ops' create. */
+/* Puts a whole object whose CRC-32 is `crc`. With `if_absent` it behaves as `create` in store_ops. */
 parka_status s3_put(s3_store *s, const char *key, io_input *body, uint32_t crc, bool if_absent, parka_error *err);

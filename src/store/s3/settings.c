@@ -6,12 +6,13 @@
 #include "util/message/nearest.h"
 
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
-#define LONGEST_HEARTBEAT_MS 120000 /* Spark takes an older one for dead. */
+#define LONGEST_HEARTBEAT_MS 120000 /* Spark treats the writer of an older heartbeat as dead. */
 #define SHORTEST_LEASE_MS 1000
 
 typedef enum { TEXT, FLAG, COUNT, DURATION } value_kind;
 
-/* A name may also have "aws_" before it, and any case. */
+/* Each setting's names as a storage option, and its environment variables. An option's name may be in any case, and may
+ * start with "aws_". */
 static const struct {
     const char *names[3], *variables[3];
     value_kind kind;
@@ -79,6 +80,7 @@ static parka_status find_setting(const char *key, size_t *out, parka_error *err)
             text_nearest_offer(&nearest, known[*out].names[i]);
         }
     }
+
     if (!strcasecmp(name, "allow_invalid_certificates"))
         return err_set(err, PARKA_UNSUPPORTED, "%s is not supported: TLS is always verified, so give aws_ca_bundle",
                        key);
@@ -107,6 +109,7 @@ static bool parse_number(const char *text, value_kind kind, int64_t *out) {
     const char *unit = text + digits + strspn(text + digits, " ");
     if (!digits || digits > 9) return false;
     *out = strtoll(text, NULL, 10);
+
     if (kind == COUNT) return !*unit;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (!strcmp(unit, units[i].name)) return (*out *= units[i].ms) > 0;
@@ -114,13 +117,14 @@ static bool parse_number(const char *text, value_kind kind, int64_t *out) {
     return false;
 }
 
-/* An empty value is none. */
-static parka_status take(arena *a, s3_settings *s, size_t which, const char *name, const char *value,
-                         parka_error *err) {
+/* Sets one setting from its text. An empty value leaves it unset. `name` is for messages. */
+static parka_status set_value(arena *a, s3_settings *s, size_t which, const char *name, const char *value,
+                              parka_error *err) {
     static const char *const forms[] = {
         [FLAG] = "true or false", [COUNT] = "a whole number", [DURATION] = "a duration, such as 30s or 500ms"};
     value_kind kind = known[which].kind;
     if (!value || !*value) return PARKA_OK;
+
     if (!(s->text[which] = arena_strdup(a, value))) return err_memory(err);
     if (kind == TEXT ||
         (kind == FLAG ? parse_flag(value, &s->number[which]) : parse_number(value, kind, &s->number[which])))
@@ -134,21 +138,23 @@ static parka_status take_options(arena *a, s3_settings *s, const parka_option *o
         size_t which;
         TRY(find_setting(text_or(option->key, ""), &which, err));
         if (s->text[which] && strcasestr(text_or(option->key, ""), "default_region")) continue;
-        TRY(take(a, s, which, option->key, option->value, err));
+        TRY(set_value(a, s, which, option->key, option->value, err));
         s->given[which] = s->text[which];
     }
     return PARKA_OK;
 }
 
-/* The three parts of a key come from one place, and options that name a source of keys outrank the environment's. */
+/* The key id, secret and token must come from one place. So if an option names any source of credentials, those in the
+ * environment are ignored. */
 static parka_status take_environment(arena *a, s3_settings *s, parka_error *err) {
-    bool chosen = s->given[S3_ACCESS_KEY_ID] || s->given[S3_SECRET_ACCESS_KEY] || s->given[S3_PROFILE];
+    bool options_name_credentials =
+        s->given[S3_ACCESS_KEY_ID] || s->given[S3_SECRET_ACCESS_KEY] || s->given[S3_PROFILE];
     for (size_t which = 0; which < S3_SETTING_COUNT; which++) {
         if (!s->text[which]) s->number[which] = known[which].fallback;
-        if (which <= S3_SESSION_TOKEN && (chosen || s->given[S3_WEB_IDENTITY_FILE])) continue;
-        if (which == S3_WEB_IDENTITY_FILE && chosen) continue;
+        if (which <= S3_SESSION_TOKEN && (options_name_credentials || s->given[S3_WEB_IDENTITY_FILE])) continue;
+        if (which == S3_WEB_IDENTITY_FILE && options_name_credentials) continue;
         for (size_t i = 0; !s->text[which] && i < COUNT_OF(known->variables) && known[which].variables[i]; i++)
-            TRY(take(a, s, which, known[which].variables[i], getenv(known[which].variables[i]), err));
+            TRY(set_value(a, s, which, known[which].variables[i], getenv(known[which].variables[i]), err));
     }
     return PARKA_OK;
 }
@@ -160,9 +166,11 @@ static parka_status take_profile(arena *a, s3_settings *s, parka_error *err) {
     if (home && !s->files.config) s->files.config = arena_printf(a, "%s/.aws/config", home);
     if (home && !s->files.credentials) s->files.credentials = arena_printf(a, "%s/.aws/credentials", home);
     if (home && !(s->files.config && s->files.credentials)) return err_memory(err);
+
     TRY(profile_load(a, s->files, text_or(s->text[S3_PROFILE], "default"), &profile, err));
     if (s->text[S3_PROFILE] && !profile.found && strcmp(profile.name, "default") != 0)
         return err_set(err, PARKA_BAD_INPUT, "there is no AWS profile '%s'", profile.name);
+
     s->text[S3_REGION] = text_or(s->text[S3_REGION], text_or(profile_get(&profile, "region"), "us-east-1"));
     s->text[S3_ENDPOINT] = text_or(s->text[S3_ENDPOINT], profile_get(&profile, "endpoint_url"));
     s->text[S3_CA_BUNDLE] = text_or(s->text[S3_CA_BUNDLE], profile_get(&profile, "ca_bundle"));
@@ -175,6 +183,7 @@ static parka_status take_uri(arena *a, s3_settings *s, const char *uri, parka_er
     size_t size = (size_t)(path - bucket);
     if (strspn(bucket, LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._-") != size || !isalnum((uint8_t)*bucket))
         return err_set(err, PARKA_BAD_INPUT, "an S3 address is s3://bucket/path, with no user, password or port");
+
     s->bucket = arena_strndup(a, bucket, size);
     path += *path == '/';
     for (size = strlen(path); size && path[size - 1] == '/';) size--;
@@ -182,7 +191,7 @@ static parka_status take_uri(arena *a, s3_settings *s, const char *uri, parka_er
     return s->bucket && s->root ? PARKA_OK : err_memory(err);
 }
 
-static parka_status settle_endpoint(arena *a, s3_settings *s, parka_error *err) {
+static parka_status choose_endpoint(arena *a, s3_settings *s, parka_error *err) {
     const char *url = s->text[S3_ENDPOINT], *style = s->text[S3_ADDRESSING_STYLE];
     if (url) TRY(url_parse_address(a, url, "the S3 endpoint", &s->endpoint, err));
     if (url && !s->endpoint.secure && !s->number[S3_ALLOW_HTTP]) {
@@ -190,7 +199,9 @@ static parka_status settle_endpoint(arena *a, s3_settings *s, parka_error *err) 
             err, PARKA_BAD_INPUT,
             "the S3 endpoint has no TLS; to allow that, set AWS_ALLOW_HTTP=true or the storage option allow_http");
     }
-    /* AWS's certificates cover no name with a dot in it. */
+
+    /* A bucket goes into the host name only if it is a plain label, since AWS's certificates cover no name with a dot
+     * in it. */
     s->bucket_in_host = !url && !s->bucket[strspn(s->bucket, LOWER_AND_DIGITS "-")];
     if (s->text[S3_VIRTUAL_HOSTED]) s->bucket_in_host = s->number[S3_VIRTUAL_HOSTED];
     if (text_equal(style, "virtual")) s->bucket_in_host = true;
@@ -218,7 +229,7 @@ parka_status s3_settings_load(arena *a, const char *uri, const parka_option *opt
     TRY(take_options(a, out, options, count, err));
     TRY(take_environment(a, out, err));
     TRY(take_profile(a, out, err));
-    TRY(settle_endpoint(a, out, err));
+    TRY(choose_endpoint(a, out, err));
     out->http = (http_settings){out->text[S3_CA_BUNDLE], out->text[S3_PROXY], out->number[S3_CONNECT_TIMEOUT],
                                 out->number[S3_TIMEOUT]};
     return check_values(out, err);
@@ -237,6 +248,7 @@ parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char
     const char *bucket = settings->bucket;
     *out = settings->endpoint.host ? settings->endpoint : (url_address){true, aws_host(a, "s3", region), ""};
     if (!out->host) return err_memory(err);
+
     /* With delta-rs, a virtual-hosted endpoint names the bucket itself. */
     bool named = settings->endpoint.host && text_starts(out->host, bucket) && out->host[strlen(bucket)] == '.';
     if (!settings->bucket_in_host) out->path = arena_printf(a, "%s/%s", out->path, bucket);

@@ -1,4 +1,5 @@
-/* How to reach a bucket: the storage options, then the environment, then the profile. docs/s3.md lists them. */
+/* The settings by which a bucket is reached. Each comes from the storage options, else from the environment, else from
+ * the AWS profile. "Storage options" in docs/options.md describes them, and settings.c has their names and defaults. */
 #pragma once
 
 #include "net/url.h"
@@ -47,8 +48,8 @@ typedef enum {
 
 typedef struct {
     const char *text[S3_SETTING_COUNT]; /* NULL if unset. The region is always set. */
-    int64_t number[S3_SETTING_COUNT];   /* Of a flag or a count, or a duration in milliseconds. */
-    bool given[S3_SETTING_COUNT];       /* As an option, and not by the environment. */
+    int64_t number[S3_SETTING_COUNT];   /* The value of a flag or a count, or a duration in milliseconds. */
+    bool given[S3_SETTING_COUNT];       /* It came from a storage option. */
     profile_files files;
     const char *bucket;
     const char *root;     /* The table's key: "", or with a slash at its end. */
@@ -61,8 +62,9 @@ typedef struct {
 parka_status s3_settings_load(arena *a, const char *uri, const parka_option *options, size_t count, s3_settings *out,
                               parka_error *err);
 
-/* Of a service of AWS itself, such as "s3.eu-west-1.amazonaws.com". NULL when out of memory. */
+/* The host of one of AWS's own services, such as "s3.eu-west-1.amazonaws.com". NULL when out of memory. */
 const char *aws_host(arena *a, const char *service, const char *region);
+/* Whether the name is safe to put into a host name. */
 bool aws_region_is_sound(const char *region);
 /* Where requests for the bucket go while it is taken to be in `region`. */
 parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char *region, url_address *out,

@@ -6,7 +6,8 @@
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define DATE_SIZE 8
-#define TELLING_SIZE 12 /* So much of a secret is sought, since a message may be cut short within it. */
+#define SECRET_PREFIX_SIZE                                                                                             \
+    12 /* We search for only this much of a secret, since a message may be cut short within it. */
 
 static void put_trimmed(buf *out, const char *value) {
     for (value += strspn(value, " "); *value; value++) {
@@ -42,6 +43,7 @@ parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *req
     TRY(ARENA_NEW(a, stamp, sizeof "20130524T000000Z", err));
     (void)strftime(stamp, sizeof "20130524T000000Z", "%Y%m%dT%H%M%SZ",
                    gmtime_r(&(time_t){request->now_ms / 1000}, &parts));
+
     http_add(headers, "host", request->host);
     http_add(headers, "x-amz-date", stamp);
     http_add(headers, "x-amz-security-token", keys->token);
@@ -50,23 +52,26 @@ parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *req
     buf names = {.mem = a->mem}, canonical = names;
     for (size_t i = 0; i < headers->count; i++) buf_printf(&names, "%s%s", i ? ";" : "", headers->at[i].key);
     put_canonical(&canonical, request, headers, buf_text(&names));
+
     const char *secret = arena_printf(a, "AWS4%s", keys->secret), *authorization = NULL;
     const char *scope = arena_printf(a, "%.8s/%s/%s/aws4_request", stamp, request->region, request->service);
     sha256_hex hash = sha256_format(sha256_of(buf_span(&canonical)));
-    const char *statement = scope ? arena_printf(a, ALGORITHM "\n%s\n%s\n%s", stamp, scope, hash.text) : NULL;
+    const char *string_to_sign = scope ? arena_printf(a, ALGORITHM "\n%s\n%s\n%s", stamp, scope, hash.text) : NULL;
+
     parka_status rc = PARKA_OK;
-    if (secret && statement && !names.failed && !canonical.failed) {
+    if (secret && string_to_sign && !names.failed && !canonical.failed) {
         const span steps[] = {{(const uint8_t *)stamp, DATE_SIZE},
                               span_of_text(request->region),
                               span_of_text(request->service),
                               span_of_text("aws4_request"),
-                              span_of_text(statement)};
+                              span_of_text(string_to_sign)};
         sha256_hex signature;
         rc = sign_in_steps(secret, steps, COUNT_OF(steps), &signature, err);
         if (!rc)
             authorization = arena_printf(a, ALGORITHM " Credential=%s/%s,SignedHeaders=%s,Signature=%s", keys->id,
                                          scope, buf_text(&names), signature.text);
     }
+
     buf_clear(&names);
     buf_clear(&canonical);
     http_add(headers, "authorization", authorization);
@@ -78,7 +83,7 @@ void sigv4_redact(const aws_keys *keys, parka_error *err) {
     for (size_t i = 0; err && i < COUNT_OF(secrets); i++) {
         if (!secrets[i] || !*secrets[i]) continue;
         size_t size = strlen(secrets[i]);
-        for (char *at = err->message; (at = memmem(at, strlen(at), secrets[i], MIN(size, TELLING_SIZE)));) {
+        for (char *at = err->message; (at = memmem(at, strlen(at), secrets[i], MIN(size, SECRET_PREFIX_SIZE)));) {
             for (size_t j = 0; j < size && *at == secrets[i][j]; j++) *at++ = '*';
         }
     }

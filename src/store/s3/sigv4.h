@@ -1,4 +1,4 @@
-/* AWS Signature Version 4, in a request's headers. */
+/* Signs a request with AWS Signature Version 4, which goes into its headers. */
 #pragma once
 
 #include "net/http.h"
@@ -21,5 +21,5 @@ typedef struct {
 parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *request, http_pairs *headers,
                         parka_error *err);
 
-/* Blots the keys' secrets out of a message, which may quote what a server sent. */
+/* Replaces the secret and the token by asterisks in an error's message, which may quote what a server sent. */
 void sigv4_redact(const aws_keys *keys, parka_error *err);
