@@ -1,3 +1,4 @@
+/* Finds the schema that can hold the rows of several Parquet input files whose types differ. */
 #pragma once
 
 #include "column/field.h"

@@ -8,10 +8,10 @@
 
 #include "format/text/encoding.h"
 #include "input/decompress.h"
-
 #include "store/copy.h"
 
 #define COPY_BYTES ((size_t)256 << 10)
+#define PAGE_HEADER_FIRST_BYTE 0x15 /* In Thrift's compact protocol, field 1 as an i32. */
 
 static parka_status copy_bytes(int from, int to, uint8_t *block, const char *name, parka_error *err) {
     for (;;) {
@@ -55,6 +55,7 @@ parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err) 
         return io_open_part(mem, file->lent, 0, file->lent->size, &file->input, err);
     }
     if (store_names_s3(file->path)) return download(mem, file, err);
+
     bool standard = !strcmp(file->path, "-");
     file->name = standard ? "standard input" : file->path;
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file->path, O_RDONLY | O_CLOEXEC);
@@ -64,6 +65,8 @@ parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err) 
         if (err) err->code = PARKA_BAD_INPUT;
         return PARKA_BAD_INPUT;
     }
+
+    /* A pipe, or a standard input that someone has read part of, cannot be read from its start again. */
     struct stat status;
     parka_status rc;
     if (fstat(fd, &status)) rc = err_system(err, "examine", file->name);
@@ -74,7 +77,7 @@ parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err) 
     return rc;
 }
 
-void input_file_rest(input_file *file) {
+void input_file_suspend(input_file *file) {
     if (!file->spooled) input_file_close(file);
 }
 
@@ -127,7 +130,7 @@ static parka_status refuse_other_formats(const input_file *file, const char *hea
     return PARKA_OK;
 }
 
-/* Accepts NULL. */
+/* Reads `copy` from now on. Does nothing if it is NULL. */
 static void use_copy(input_file *file, io_input *copy) {
     if (!copy) return;
     io_close(file->input);
@@ -141,11 +144,13 @@ parka_status input_file_identify(mem_pool *mem, input_file *file, const text_opt
     io_input *unpacked;
     TRY(input_decompress(mem, input_watch_lend(watch, file->input), file->name, &unpacked, err));
     use_copy(file, unpacked);
+
     TRY(io_read(file->input, 0, head, MIN(file->input->size, sizeof head - 1), err));
     TRY(refuse_other_formats(file, head, err));
+
     *format = options->format ? options->format : input_format_of_name(file->path);
-    /* A header may begin with these letters too, but a page's first byte is no character. */
-    if (!strncmp(head, "PAR1", 4) && (!*format || head[4] == 0x15)) *format = TEXT_PARQUET;
+    /* A CSV header may begin with "PAR1" too, but in Parquet a page header follows. */
+    if (!strncmp(head, "PAR1", 4) && (!*format || head[4] == PAGE_HEADER_FIRST_BYTE)) *format = TEXT_PARQUET;
     if (*format == TEXT_PARQUET) return PARKA_OK;
 
     io_input *utf8;
@@ -174,22 +179,22 @@ parka_status input_is_blank(io_input *input, bool *out, parka_error *err) {
 
 typedef struct {
     io_input input;
-    const input_shelf *shelf;
+    const input_shared_scratch *shared;
     uint64_t start;
-} shelved_input;
+} shared_copy;
 
-static parka_status read_shelved(io_input *input, uint64_t offset, void *into, size_t size, parka_error *err) {
-    const shelved_input *self = (shelved_input *)input;
-    return io_read_fd(self->shelf->fd, self->start + offset, into, size, "a scratch file", err);
+static parka_status read_shared_copy(io_input *input, uint64_t offset, void *into, size_t size, parka_error *err) {
+    const shared_copy *self = (shared_copy *)input;
+    return io_read_fd(self->shared->fd, self->start + offset, into, size, "a scratch file", err);
 }
 
-static void close_shelved(io_input *input) { mem_free(input); }
+static void close_shared_copy(io_input *input) { mem_free(input); }
 
-parka_status input_file_shelve(mem_pool *mem, input_file *file, input_shelf *shelf, parka_error *err) {
-    enum { MOST_LOOSE_COPIES = 64 };
-    if (!file->spooled || file->lent || shelf->loose_copies++ < MOST_LOOSE_COPIES) return PARKA_OK;
-    if (!shelf->is_open) TRY(io_scratch_file(NULL, &shelf->fd, err));
-    shelf->is_open = true;
+parka_status input_file_share_scratch(mem_pool *mem, input_file *file, input_shared_scratch *shared, parka_error *err) {
+    enum { MOST_SEPARATE_COPIES = 64 };
+    if (!file->spooled || file->lent || shared->num_copies++ < MOST_SEPARATE_COPIES) return PARKA_OK;
+    if (!shared->is_open) TRY(io_scratch_file(NULL, &shared->fd, err));
+    shared->is_open = true;
 
     uint64_t size = file->input->size;
     uint8_t *block = mem_alloc(mem, COPY_BYTES);
@@ -197,20 +202,20 @@ parka_status input_file_shelve(mem_pool *mem, input_file *file, input_shelf *she
     for (uint64_t offset = 0; !rc && offset < size; offset += COPY_BYTES) {
         span part = {block, MIN(size - offset, COPY_BYTES)};
         rc = io_read(file->input, offset, block, part.size, err);
-        if (!rc) rc = io_write_fd(shelf->fd, part, "a scratch file", err);
+        if (!rc) rc = io_write_fd(shared->fd, part, "a scratch file", err);
     }
     mem_free(block);
     TRY(rc);
 
-    shelved_input *copy;
+    shared_copy *copy;
     TRY(MEM_NEW(mem, copy, 1, err));
-    *copy = (shelved_input){{.size = size, .read = read_shelved, .close = close_shelved}, shelf, shelf->size};
-    shelf->size += size;
+    *copy = (shared_copy){{.size = size, .read = read_shared_copy, .close = close_shared_copy}, shared, shared->size};
+    shared->size += size;
     use_copy(file, &copy->input);
     return PARKA_OK;
 }
 
-void input_shelf_clear(input_shelf *shelf) {
-    if (shelf->is_open) close(shelf->fd);
-    *shelf = (input_shelf){0};
+void input_shared_scratch_clear(input_shared_scratch *shared) {
+    if (shared->is_open) close(shared->fd);
+    *shared = (input_shared_scratch){0};
 }

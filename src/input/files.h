@@ -1,4 +1,4 @@
-/* Input files as one stream of batches. */
+/* Reads the input files of a write, which may be Parquet, CSV or JSON, as one stream of batches with one schema. */
 #pragma once
 
 #include "column/source.h"
@@ -6,12 +6,12 @@
 
 typedef struct {
     store_options storage;
-    /* Text takes the types and format of the columns here that it matches, and a JSON record may leave any of them
-     * out. It may be NULL, and must outlive the source. */
+    /* The table's schema, or NULL. A text column that matches a column here takes its type and format, and a JSON
+     * record may leave any of these columns out. It must outlive the source. */
     const col_field *table_schema;
     text_list key_fields, partition_fields, ordering_fields; /* Of the table, or of the one that is to be made. */
     bool is_excerpt;                                         /* See text_options. */
-    bool only_named;                                         /* The schema has just the columns that the files name. */
+    bool only_named;                                         /* Leave out the table's columns that no file has. */
     const parka_write_options *write; /* Unless NULL, has the progress callback for the first pass over text. */
     text_bad_records *bad_lines;      /* Unless NULL, takes the bad records of text, which then fail no file. */
     notice_list *notices;             /* May be NULL. Must outlive the source. */

@@ -7,18 +7,21 @@
 #include "column/names.h"
 #include "column/text/parse.h"
 #include "table/keygen/partition_path.h"
+#include "util/vec.h"
 
 typedef struct {
     const char *label;       /* The name as the folders have it. */
     const col_field *stated; /* The user's or the table's type, or NULL. */
-    bool is_declared;
-    const char *lacking;    /* A file that lies in no such folder, or NULL. */
-    const char *odd_number; /* A file whose value is not a number as parka prints it, or NULL. */
-    col_values digits;      /* Of the other values. */
+    bool is_declared;        /* `stated` is the user's. */
+    const char *lacking;     /* A file that lies in no such folder, or NULL. */
+    const char *odd_number;  /* A file whose value is not a number as parka prints it, or NULL. */
+    col_values digits;       /* How many digits the values that are such numbers have. */
     bool has_value, all_integers, all_dates, all_booleans;
-    size_t place; /* In the schema of whole rows. */
-    bool in_files;
+    size_t position; /* In the schema of whole rows. */
+    bool in_files;   /* The files have this column too. */
 } folder_column;
+
+typedef VEC(folder_column) folder_column_list;
 
 struct folder_columns {
     arena *a;
@@ -73,7 +76,8 @@ static span unescape(span text, plain_text *into) {
     return (span){(const uint8_t *)into->bytes, size};
 }
 
-/* Of the deepest folder that names the column. `out->at` is NULL for a null. */
+/* Finds the column's value in the deepest folder of `path` that names it, and says whether there is one. `out->at` is
+ * NULL if the value is null. */
 static bool find_value(const folder_column *column, const char *path, plain_text *into, span *out) {
     span found = {0};
     for (segment each; next_segment(&path, &each);) {
@@ -89,20 +93,20 @@ static const col_field *child_for(const col_field *parent, const folder_column *
     return found == COL_ABSENT ? NULL : &parent->children[found];
 }
 
-static parka_status note_label(arena *a, const char *label, bool may_be_new, const col_field *table, buf *columns,
-                               parka_error *err) {
-    for (size_t i = 0; i < BUF_COUNT(columns, folder_column); i++) {
-        if (!strcasecmp(BUF_ITEMS(columns, folder_column)[i].label, label)) return PARKA_OK;
+static parka_status note_label(arena *a, const char *label, bool may_be_new, const col_field *table,
+                               folder_column_list *columns, parka_error *err) {
+    for (size_t i = 0; i < columns->count; i++) {
+        if (!strcasecmp(columns->at[i].label, label)) return PARKA_OK;
     }
 
     folder_column column = {arena_strdup(a, label), .all_integers = true, .all_dates = true, .all_booleans = true};
     if (!column.label) return err_memory(err);
     column.stated = child_for(table, &column);
-    if (column.stated || may_be_new) BUF_PUSH(columns, column);
-    return buf_status(columns, err);
+    if (column.stated || may_be_new) VEC_PUSH(columns, column);
+    return VEC_STATUS(columns, err);
 }
 
-/* Only the format that reads back the same counts, so month=01 stays text. */
+/* A value counts as an integer only if it would be printed the same way again, so month=01 stays text. */
 static bool is_plain_integer(span text) {
     int64_t value;
     char again[24];
@@ -110,7 +114,7 @@ static bool is_plain_integer(span text) {
            span_equal(text, (span){(const uint8_t *)again, format_integer(again, value)});
 }
 
-/* Likewise 10.5, but not 10.50, with no more digits than a double keeps. */
+/* By the same rule 10.5 is a fraction and 10.50 is not. It may have no more digits than a double keeps. */
 static bool is_plain_fraction(span text) {
     enum { MOST_BYTES = 16 };
     const char *start = (const char *)text.at + (text.at[0] == '-');
@@ -145,7 +149,7 @@ static void note_value(folder_column *column, const char *path) {
     column->all_booleans &= span_is(value, "true") || span_is(value, "false");
 }
 
-static parka_status note_labels(arena *a, const input_file *file, const col_field *table, buf *columns,
+static parka_status note_labels(arena *a, const input_file *file, const col_field *table, folder_column_list *columns,
                                 parka_error *err) {
     const char *rest = file->path;
     for (segment each; next_segment(&rest, &each);) {
@@ -162,20 +166,21 @@ static parka_status note_labels(arena *a, const input_file *file, const col_fiel
 
 parka_status folder_columns_find(arena *a, const input_file *files, size_t count, const col_field *table,
                                  folder_columns **out, parka_error *err) {
-    buf found = {.mem = a->mem};
+    folder_column_list found = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     *out = NULL;
     for (size_t i = 0; !rc && i < count; i++) rc = note_labels(a, &files[i], table, &found, err);
-    if (rc || !found.size) {
-        buf_clear(&found);
+    if (rc || !found.count) {
+        VEC_CLEAR(&found);
         return rc;
     }
 
-    folder_columns columns = {.a = a, .count = BUF_COUNT(&found, folder_column)};
-    if (!(columns.at = arena_adopt(a, &found))) return err_memory(err);
+    folder_columns columns = {.a = a};
+    TRY(VEC_ADOPT(&found, a, &columns.at, &columns.count, err));
     for (folder_column *column = columns.at; column < columns.at + columns.count; column++) {
         for (size_t i = 0; i < count; i++) note_value(column, files[i].path);
     }
+
     TRY(ARENA_NEW(a, *out, 1, err));
     **out = columns;
     return PARKA_OK;
@@ -217,12 +222,14 @@ static col_field choose_type(const folder_column *column) {
     return field;
 }
 
+/* Gives the column its place and its type in the schema of whole rows. `own` is the files' schema. */
 static parka_status place_column(folder_columns *columns, folder_column *column, const col_field *own,
                                  parka_error *err) {
     col_field *schema = &columns->schema;
     const col_field *same = child_for(own, column);
     column->in_files = same && same->kind != COL_NULL;
-    column->place = same ? (size_t)(same - own->children) : schema->num_children++;
+    column->position = same ? (size_t)(same - own->children) : schema->num_children++;
+
     if (!same && column->lacking) {
         return err_set(err, PARKA_BAD_INPUT, "%s lacks the column '%s', which other files have from their folders",
                        column->lacking, column->label);
@@ -242,7 +249,7 @@ static parka_status place_column(folder_columns *columns, folder_column *column,
                        text_or(column->odd_number, "a file"), column->label);
     }
 
-    col_field *field = &schema->children[column->place];
+    col_field *field = &schema->children[column->position];
     if (!column->in_files) *field = choose_type(column);
     field->nullable = true;
     bool may_widen = !column->in_files && has_inferred_number(column);
@@ -300,10 +307,11 @@ static parka_status fill_nulls(const col_array *value, const col_array *own, col
     return PARKA_OK;
 }
 
-/* `own` is the file's column, or NULL. */
+/* Builds one column for a batch. `own` is the file's column of that name, or NULL. `out` is left empty if `own` can be
+ * used as it is. */
 static parka_status fill_column(const folder_columns *columns, const folder_column *column, const char *path,
                                 size_t rows, col_array *own, col_array *out, parka_error *err) {
-    const col_field *field = &columns->schema.children[column->place];
+    const col_field *field = &columns->schema.children[column->position];
     bool is_needed = !own || own->null_count;
     col_array value;
     if (col_is_nested(field)) return PARKA_OK;
@@ -313,6 +321,7 @@ static parka_status fill_column(const folder_columns *columns, const folder_colu
     bool has_value = !rc && !col_is_null(&value, 0);
     if (rc == PARKA_BAD_INPUT && !is_needed) rc = PARKA_OK;
     if (!rc && own && has_value) rc = report_difference(columns, &value, own, err);
+
     if (!rc && (!own || (has_value && is_needed))) {
         rc = col_init(columns->a->mem, field, out, err);
         if (!rc) rc = own ? fill_nulls(&value, own, out, err) : repeat(&value, rows, out, err);
@@ -327,10 +336,11 @@ parka_status folder_columns_fill(const folder_columns *columns, const char *path
 
     parka_status rc = PARKA_OK;
     for (const folder_column *column = columns->at; !rc && column < columns->at + columns->count; column++) {
-        col_array *own = column->in_files ? &batch->children[column->place] : NULL;
-        col_clear(&whole.children[column->place]); /* Two labels may come to one name. */
-        rc = fill_column(columns, column, path, batch->length, own, &whole.children[column->place], err);
+        col_array *own = column->in_files ? &batch->children[column->position] : NULL;
+        col_clear(&whole.children[column->position]); /* Two labels may come to one name. */
+        rc = fill_column(columns, column, path, batch->length, own, &whole.children[column->position], err);
     }
+
     for (size_t i = 0; !rc && i < batch->num_children; i++) {
         if (whole.children[i].field) continue;
         whole.children[i] = col_move(&batch->children[i]);

@@ -13,11 +13,13 @@
 
 enum { MAX_DEPTH = 32 };
 
-/* `part` follows a dot. Before a format's suffix, "temp" is as likely to be a temperature: oslo.temp.csv. */
+/* Whether `part`, which follows a dot in a name, marks the file as temporary. "temp" does so only in the last part,
+ * since before a format's suffix it is as likely to be a temperature: oslo.temp.csv. */
 static bool is_temporary_part(const char *part) {
     if (!strncasecmp(part, "tmp", 3) || !strncasecmp(part, "inprogress", 10)) return true;
     if (strncasecmp(part, "temp", 4) != 0) return false;
-    return (uint8_t)((part[4] | 0x20) - 'a') >= 26 && !strchr(part, '.');
+    bool word_goes_on = (uint8_t)((part[4] | 0x20) - 'a') < 26; /* A letter of either case, as in "template". */
+    return !word_goes_on && !strchr(part, '.');
 }
 
 /* Whether a file or folder of this name is hidden, or by some tool's custom still being written. */
@@ -64,71 +66,73 @@ typedef struct {
     store *bucket; /* Rooted at the folder, if that is on S3. */
 } folder_cursor;
 
-static parka_status skip(folder_cursor *c, const char *reason, parka_error *err) {
-    return c->walker->skip ? c->walker->skip(c->walker->context, buf_text(&c->path), reason, err) : PARKA_OK;
+static parka_status skip(folder_cursor *cursor, const char *reason, parka_error *err) {
+    return cursor->walker->skip ? cursor->walker->skip(cursor->walker->context, buf_text(&cursor->path), reason, err)
+                                : PARKA_OK;
 }
 
-static parka_status take(folder_cursor *c, folder_file file, parka_error *err) {
-    if (!file.size) return skip(c, "it is empty", err);
-    file.path = buf_text(&c->path);
-    file.name = file.path + c->root_bytes + 1;
-    return c->walker->take(c->walker->context, &file, err);
+static parka_status take(folder_cursor *cursor, folder_file file, parka_error *err) {
+    if (!file.size) return skip(cursor, "it is empty", err);
+    file.path = buf_text(&cursor->path);
+    file.name = file.path + cursor->root_bytes + 1;
+    return cursor->walker->take(cursor->walker->context, &file, err);
 }
 
-/* Moves the path from a folder to its entry, and says whether that is to be looked at. */
-static parka_status enter(folder_cursor *c, const char *name, bool is_folder, bool *wanted, parka_error *err) {
-    lake_kind lake = lake_of_entry(buf_text(&c->path), name);
+/* Appends an entry's name to the cursor's path, and says whether the entry is to be visited. */
+static parka_status enter(folder_cursor *cursor, const char *name, bool is_folder, bool *wanted, parka_error *err) {
+    lake_kind lake = lake_of_entry(buf_text(&cursor->path), name);
     *wanted = false;
-    if (lake) return lake_refuse(lake, buf_text(&c->path), err);
+    if (lake) return lake_refuse(lake, buf_text(&cursor->path), err);
 
-    buf_printf(&c->path, "/%s", name);
-    (void)buf_text(&c->path);
-    TRY(buf_status(&c->path, err));
+    buf_printf(&cursor->path, "/%s", name);
+    (void)buf_text(&cursor->path);
+    TRY(buf_status(&cursor->path, err));
     if (is_hadoop_marker(name)) return PARKA_OK;
-    if (name_is_temporary(name, is_folder)) return skip(c, "its name is hidden or temporary", err);
+    if (name_is_temporary(name, is_folder)) return skip(cursor, "its name is hidden or temporary", err);
     *wanted = true;
     return PARKA_OK;
 }
 
-static bool is_own_table(folder_cursor *c) {
-    text_list tables = c->walker->own_tables;
-    const char *path = buf_text(&c->path);
+static bool is_own_table(folder_cursor *cursor) {
+    text_list tables = cursor->walker->own_tables;
+    const char *path = buf_text(&cursor->path);
     for (size_t i = 0; i < tables.count; i++) {
-        bool same = c->bucket ? text_equal(strstr(tables.at[i], "://"), strstr(path, "://"))
-                              : folder_identity(tables.at[i]) && folder_identity(tables.at[i]) == folder_identity(path);
+        bool same = cursor->bucket
+                        ? text_equal(strstr(tables.at[i], "://"), strstr(path, "://"))
+                        : folder_identity(tables.at[i]) && folder_identity(tables.at[i]) == folder_identity(path);
         if (same) return true;
     }
     return false;
 }
 
-static parka_status walk(folder_cursor *c, unsigned depth, parka_error *err);
+static parka_status walk(folder_cursor *cursor, unsigned depth, parka_error *err);
 
 /* A link to a file is followed. One to a folder is not, since its files would be read under two names. */
-static parka_status visit_local(folder_cursor *c, int folder, const char *name, unsigned depth, parka_error *err) {
+static parka_status visit_local(folder_cursor *cursor, int folder, const char *name, unsigned depth, parka_error *err) {
     os_file_status status;
     bool wanted;
     int fault = os_examine(folder, name, AT_SYMLINK_NOFOLLOW, &status) ? errno : 0;
     if (fault == ENOENT) return PARKA_OK;
     bool is_folder = !fault && S_ISDIR(status.mode);
-    TRY(enter(c, name, is_folder, &wanted, err));
+    TRY(enter(cursor, name, is_folder, &wanted, err));
     if (!wanted) return PARKA_OK;
-    if (is_folder) return walk(c, depth + 1, err);
+    if (is_folder) return walk(cursor, depth + 1, err);
 
     if (!fault && S_ISLNK(status.mode)) fault = os_examine(folder, name, 0, &status) ? errno : 0;
-    if (fault == ENOENT) return skip(c, "it is a link to nothing", err);
+    if (fault == ENOENT) return skip(cursor, "it is a link to nothing", err);
     errno = fault;
-    if (fault) return err_system(err, "examine", buf_text(&c->path));
-    if (S_ISDIR(status.mode)) return skip(c, "it is a link to a folder", err);
-    return S_ISREG(status.mode) ? take(c, describe(&status), err) : skip(c, "it is no regular file", err);
+    if (fault) return err_system(err, "examine", buf_text(&cursor->path));
+    if (S_ISDIR(status.mode)) return skip(cursor, "it is a link to a folder", err);
+    return S_ISREG(status.mode) ? take(cursor, describe(&status), err) : skip(cursor, "it is no regular file", err);
 }
 
-static parka_status walk_local(folder_cursor *c, unsigned depth, parka_error *err) {
-    size_t size = c->path.size;
-    DIR *folder = opendir(buf_text(&c->path));
+static parka_status walk_local(folder_cursor *cursor, unsigned depth, parka_error *err) {
+    size_t size = cursor->path.size;
+    DIR *folder = opendir(buf_text(&cursor->path));
     if (!folder && depth && errno == ENOENT) return PARKA_OK;
     int fd = folder ? dirfd(folder) : -1;
     if (fd < 0) {
-        err_system(err, "list", buf_text(&c->path));
+        err_system(err, "list", buf_text(&cursor->path));
         if (folder) closedir(folder);
         parka_status code = depth ? PARKA_IO : PARKA_BAD_INPUT;
         if (err) err->code = code;
@@ -139,61 +143,61 @@ static parka_status walk_local(folder_cursor *c, unsigned depth, parka_error *er
     while (!rc) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
-        c->path.size = size;
-        if (!entry && errno) rc = err_system(err, "list", buf_text(&c->path));
+        cursor->path.size = size;
+        if (!entry && errno) rc = err_system(err, "list", buf_text(&cursor->path));
         if (!entry) break;
         bool is_itself_or_parent = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
-        if (!is_itself_or_parent) rc = visit_local(c, fd, entry->d_name, depth, err);
+        if (!is_itself_or_parent) rc = visit_local(cursor, fd, entry->d_name, depth, err);
     }
     closedir(folder);
     return rc;
 }
 
-static parka_status visit_object(folder_cursor *c, const store_entry *entry, unsigned depth, parka_error *err) {
+static parka_status visit_object(folder_cursor *cursor, const store_entry *entry, unsigned depth, parka_error *err) {
     bool wanted;
-    TRY(enter(c, entry->name, entry->is_folder, &wanted, err));
+    TRY(enter(cursor, entry->name, entry->is_folder, &wanted, err));
     if (!wanted) return PARKA_OK;
-    if (entry->is_folder) return walk(c, depth + 1, err);
+    if (entry->is_folder) return walk(cursor, depth + 1, err);
 
     uint64_t version[] = {entry->size, (uint64_t)entry->modified_ms, entry->etag_hash};
     folder_file file = {.size = entry->size, .stamp = XXH3_64bits(version, sizeof version)};
     file.modified_ns = (int64_t)((uint64_t)entry->modified_ms * 1000000U);
-    return take(c, file, err);
+    return take(cursor, file, err);
 }
 
-static parka_status walk_bucket(folder_cursor *c, unsigned depth, parka_error *err) {
-    arena a = {.mem = c->walker->mem};
+static parka_status walk_bucket(folder_cursor *cursor, unsigned depth, parka_error *err) {
+    arena a = {.mem = cursor->walker->mem};
     store_listing entries = {0};
-    size_t size = c->path.size;
-    const char *key = depth ? buf_text(&c->path) + c->root_bytes + 1 : "";
-    parka_status rc = c->bucket->ops->list(c->bucket, key, true, &a, &entries, err);
+    size_t size = cursor->path.size;
+    const char *key = depth ? buf_text(&cursor->path) + cursor->root_bytes + 1 : "";
+    parka_status rc = cursor->bucket->ops->list(cursor->bucket, key, true, &a, &entries, err);
     for (size_t i = 0; !rc && i < entries.count; i++) {
-        c->path.size = size;
-        rc = visit_object(c, &entries.at[i], depth, err);
+        cursor->path.size = size;
+        rc = visit_object(cursor, &entries.at[i], depth, err);
     }
     arena_clear(&a);
     return rc;
 }
 
-static parka_status walk(folder_cursor *c, unsigned depth, parka_error *err) {
+static parka_status walk(folder_cursor *cursor, unsigned depth, parka_error *err) {
     if (depth > MAX_DEPTH)
-        return err_set(err, PARKA_BAD_INPUT, "%s lies more than %d folders deep", buf_text(&c->path), MAX_DEPTH);
-    if (depth && (c->walker->is_flat || is_own_table(c))) return PARKA_OK;
-    return (c->bucket ? walk_bucket : walk_local)(c, depth, err);
+        return err_set(err, PARKA_BAD_INPUT, "%s lies more than %d folders deep", buf_text(&cursor->path), MAX_DEPTH);
+    if (depth && (cursor->walker->is_flat || is_own_table(cursor))) return PARKA_OK;
+    return (cursor->bucket ? walk_bucket : walk_local)(cursor, depth, err);
 }
 
 parka_status folder_walk(const folder_walker *walker, parka_error *err) {
-    folder_cursor c = {walker, {.mem = walker->mem}, strlen(walker->folder), NULL};
-    while (c.root_bytes > 1 && walker->folder[c.root_bytes - 1] == '/') c.root_bytes--;
-    buf_put(&c.path, walker->folder, c.root_bytes);
-    const char *root = buf_text(&c.path);
+    folder_cursor cursor = {walker, {.mem = walker->mem}, strlen(walker->folder), NULL};
+    while (cursor.root_bytes > 1 && walker->folder[cursor.root_bytes - 1] == '/') cursor.root_bytes--;
+    buf_put(&cursor.path, walker->folder, cursor.root_bytes);
+    const char *root = buf_text(&cursor.path);
 
-    parka_status rc = buf_status(&c.path, err);
+    parka_status rc = buf_status(&cursor.path, err);
     if (!rc && store_names_s3(root))
-        rc = store_new_s3(walker->mem, root, walker->storage.at, walker->storage.count, &c.bucket, err);
-    if (!rc) rc = walk(&c, 0, err);
-    store_free(c.bucket);
-    buf_clear(&c.path);
+        rc = store_new_s3(walker->mem, root, walker->storage.at, walker->storage.count, &cursor.bucket, err);
+    if (!rc) rc = walk(&cursor, 0, err);
+    store_free(cursor.bucket);
+    buf_clear(&cursor.path);
     return rc;
 }
 

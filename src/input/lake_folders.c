@@ -57,7 +57,8 @@ static parka_status look_in_bucket(store *bucket, const char *key, const char *n
     return PARKA_OK;
 }
 
-/* Cuts `path` short step by step, down to its first `top_bytes`. `bucket` is NULL for a local path. */
+/* Looks for a table's metadata in each folder above `path`, which it cuts short in place, down to its first
+ * `top_bytes`. `bucket` is NULL for a local path. */
 static parka_status climb(char *path, size_t top_bytes, store *bucket, arena *a, parka_error *err) {
     static const char *const names[] = {HUDI_FOLDER, DELTA_FOLDER, ICEBERG_FOLDER};
     for (char *slash; (slash = strrchr(path + top_bytes, '/'));) {

@@ -22,18 +22,18 @@ static parka_status take_listed(void *context, const folder_file *listed, parka_
                        .storage_options = list->storage,
                        .folder_bytes = (size_t)(listed->name - listed->path)};
     if (!file.path) return err_memory(err);
-    BUF_PUSH(&list->files, file);
-    return buf_status(&list->files, err);
+    VEC_PUSH(&list->files, file);
+    return VEC_STATUS(&list->files, err);
 }
 
 static parka_status add_folder(input_list *list, const char *folder, size_t *out_count, parka_error *err) {
-    size_t first = BUF_COUNT(&list->files, input_file);
+    size_t first = list->files.count;
     folder_walker walker = {list->a->mem, folder, list->storage, {0}, take_listed, skip_listed, .context = list};
     TRY(lake_check_above(list->a->mem, folder, list->storage, err));
     TRY(folder_walk(&walker, err));
 
-    *out_count = BUF_COUNT(&list->files, input_file) - first;
-    if (*out_count) sort_items(BUF_ITEMS(&list->files, input_file) + first, *out_count, sizeof(input_file), text_order);
+    *out_count = list->files.count - first;
+    if (*out_count) sort_items(list->files.at + first, *out_count, sizeof(input_file), text_order);
     return PARKA_OK;
 }
 
@@ -42,7 +42,8 @@ static size_t folder_length(const char *path) {
     return slash ? (size_t)(slash - path) : 0;
 }
 
-/* A pattern such as "table/part-*" names a table's files one by one. */
+/* Refuses a Parquet file that lies inside a table. A shell pattern such as "table/part-*" names a table's files one by
+ * one. */
 static parka_status check_named_file(input_list *list, const char *path, parka_error *err) {
     if (list->only_inspects || input_format_of_name(path) != TEXT_PARQUET) return PARKA_OK;
     size_t length = folder_length(path);
@@ -54,23 +55,23 @@ static parka_status check_named_file(input_list *list, const char *path, parka_e
 
 static parka_status add_file(input_list *list, const char *path, input_file **out, parka_error *err) {
     input_file file = {.path = path, .storage_options = list->storage};
-    BUF_PUSH(&list->files, file);
-    TRY(buf_status(&list->files, err));
-    *out = BUF_ITEMS(&list->files, input_file) + BUF_COUNT(&list->files, input_file) - 1;
+    VEC_PUSH(&list->files, file);
+    TRY(VEC_STATUS(&list->files, err));
+    *out = &VEC_LAST(&list->files);
     return PARKA_OK;
 }
 
-/* S3 has no folders, so a path is one if no object has its name and some have it as their prefix. */
+/* S3 has no folders. A path counts as one if no object has that name, and some have it as their prefix. */
 static parka_status add_object(input_list *list, const char *uri, parka_error *err) {
     input_file *file;
     TRY(add_file(list, uri, &file, err));
     parka_status rc = input_file_open(list->a->mem, file, err);
-    if (!rc) TRY(input_file_shelve(list->a->mem, file, list->shelf, err));
+    if (!rc) TRY(input_file_share_scratch(list->a->mem, file, list->scratch, err));
     if (!file->is_missing) return rc ? rc : check_named_file(list, uri, err);
 
     size_t count;
     parka_error failure;
-    list->files.size -= sizeof *file;
+    list->files.count--;
     parka_status listed = add_folder(list, uri, &count, &failure);
     if (listed) return err_set(err, listed, "%s", failure.message);
     return count ? PARKA_OK : rc;
@@ -92,9 +93,8 @@ parka_status input_list_add(input_list *list, const char *path, parka_error *err
     }
     if (store_names_s3(path)) return add_object(list, path, err);
 
-    for (size_t i = 0; !strcmp(path, "-") && i < BUF_COUNT(&list->files, input_file); i++) {
-        if (!strcmp(BUF_ITEMS(&list->files, input_file)[i].path, "-"))
-            return err_set(err, PARKA_BAD_INPUT, "standard input is named twice");
+    for (size_t i = 0; !strcmp(path, "-") && i < list->files.count; i++) {
+        if (!strcmp(list->files.at[i].path, "-")) return err_set(err, PARKA_BAD_INPUT, "standard input is named twice");
     }
     input_file *file;
     TRY(add_file(list, path, &file, err));

@@ -1,16 +1,17 @@
-/* The files that the paths of a write stand for. A folder stands for the files under it, in the order of their paths.
- */
+/* Expands the paths that a write was given into a list of files. A folder stands for the files under it, in the order
+ * of their paths. */
 #pragma once
 
 #include "input/file.h"
+#include "util/vec.h"
 
 typedef struct {
-    arena *a; /* Takes the paths. */
+    arena *a; /* The paths are copied into it. */
     store_options storage;
     notice_list *notices;
-    input_shelf *shelf;
-    buf files;          /* Of input_file. One on S3 may be open, so the caller closes them, even after a failure. */
-    bool only_inspects; /* One file is read and not loaded, so it may be a table's. */
+    input_shared_scratch *scratch;
+    VEC(input_file) files; /* One on S3 may be open, so the caller closes them, even after a failure. */
+    bool only_inspects;    /* One file is only being looked at, not loaded, so it may be part of a table. */
 
     size_t num_skipped;
     const char *checked; /* The latest file whose folder was found to be in no table. */

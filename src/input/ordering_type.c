@@ -8,8 +8,8 @@
 #include "format/text/types/local.h"
 
 typedef struct {
-    uint64_t all, numbers, padded, instants, wall_clocks;
-    uint64_t codes; /* Of hexadecimal digits, and as long as the first value. */
+    uint64_t all, numbers, padded, instants, wall_clocks; /* `padded` counts numbers such as 007. */
+    uint64_t codes; /* Values of hexadecimal digits that are as long as the first value. */
     size_t first_size;
     bool has_time, has_nanos;
 } value_counts;
@@ -57,8 +57,9 @@ static void count_column(value_counts *counts, const col_array *values) {
     }
 }
 
-/* Where no value is odd, the column is text for another reason, such as quotes around every number. */
-static bool has_odd_few(const value_counts *counts, uint64_t alike) {
+/* Whether at least half of the values are `alike`, but not all. If all are, the column is text for another reason, such
+ * as quotes around every number. */
+static bool has_few_exceptions(const value_counts *counts, uint64_t alike) {
     return alike < counts->all && 2 * alike >= counts->all;
 }
 
@@ -67,9 +68,9 @@ static void choose_type(const value_counts *counts, col_field *field) {
     bool has_instants = counts->instants >= counts->wall_clocks;
     if (counts->codes == counts->all || counts->has_nanos) return;
 
-    if (has_odd_few(counts, counts->numbers)) {
+    if (has_few_exceptions(counts, counts->numbers)) {
         field->kind = COL_INT64; /* It is inferred, so it widens for fractions. */
-    } else if (has_odd_few(counts, has_instants ? counts->instants : counts->wall_clocks)) {
+    } else if (has_few_exceptions(counts, has_instants ? counts->instants : counts->wall_clocks)) {
         field->kind = counts->has_time ? COL_TIMESTAMP : COL_DATE;
         field->unit = COL_MICROS;
         field->utc = has_instants;

@@ -1,5 +1,6 @@
-/* Several row groups are decoded at once, each in a lane, and the columns of a lane side by side. A lane holds one
- * batch, and starts on its next when that is taken, so a row group of any size stays inside the budget. */
+/* Several row groups are decoded at once. A lane is the state of decoding one of them, and its columns are decoded in
+ * parallel. A lane holds one batch, and starts on the next only when that one is taken, so a row group of any size
+ * stays inside the budget. The lanes take row groups in turn, so reading them in turn keeps the rows in order. */
 #include "input/parquet_source.h"
 
 #include <inttypes.h>
@@ -28,23 +29,25 @@ typedef struct parquet_source {
     mem_pool *mem;
     thread_pool *pool;
     pq_file *file;
-    arena names;          /* Those of the file's schema that were mended. */
-    size_t *file_columns; /* For each column of the schema. */
-    size_t batch_bytes, next_group, head, num_lanes;
-    uint64_t rows_before, rows_through;
+    arena names;          /* Holds the names that col_bind_names changed in the file's schema. */
+    size_t *file_columns; /* For each column of the source's schema, its position in the file. */
+    size_t batch_bytes, next_row_group, num_lanes;
+    size_t head;                        /* The lane that has the next batch. */
+    uint64_t rows_before, rows_through; /* The file's rows before the last batch, and up to its end. */
     lane lanes[MAX_LANES];
 } parquet_source;
 
-static size_t group_rows(const lane *self) { return pq_group_rows(self->owner->file, self->cursor.part); }
+static size_t row_group_rows(const lane *self) { return pq_group_rows(self->owner->file, self->cursor.part); }
 
 static parka_status decode_column(void *context, size_t index, parka_error *err) {
     lane *self = context;
     const parquet_source *owner = self->owner;
-    size_t column = owner->file_columns[index], group = self->cursor.part;
+    size_t column = owner->file_columns[index], row_group = self->cursor.part;
     if (!self->columns[index]) {
-        TRY(pq_column_open(owner->file, group, column, &self->columns[index], err));
+        TRY(pq_column_open(owner->file, row_group, column, &self->columns[index], err));
         TRY(pq_column_skip(self->columns[index], self->cursor.rows_done, err));
     }
+
     col_array *values = &self->batch.children[index];
     const col_field *wanted = values->field, *stored = &pq_file_schema(owner->file)->children[column];
     if (!col_same_type(stored, wanted)) {
@@ -54,26 +57,29 @@ static parka_status decode_column(void *context, size_t index, parka_error *err)
 
     /* Columns are read side by side, so each gets a fixed part of what is spare. */
     size_t spare_bytes = owner->batch_bytes / MIN(owner->source.schema->num_children, 4);
-    size_t most_bytes = pq_batch_allowance(owner->file, group, column, self->rows, owner->batch_bytes) + spare_bytes;
+    size_t most_bytes =
+        pq_batch_allowance(owner->file, row_group, column, self->rows, owner->batch_bytes) + spare_bytes;
     bool fits;
     TRY(pq_column_read_within(self->columns[index], self->rows, NULL, most_bytes, values, &fits, err));
     if (!fits) self->too_large = true;
     if (fits && values->field != wanted) TRY(col_cast(values, wanted, COL_CAST_INPUT, NULL, err));
-    if (self->cursor.rows_done + self->rows < group_rows(self)) return PARKA_OK;
+
+    if (self->cursor.rows_done + self->rows < row_group_rows(self)) return PARKA_OK;
     pq_column_free(self->columns[index]);
     self->columns[index] = NULL;
     return PARKA_OK;
 }
 
 static size_t choose_rows(const parquet_source *self, const lane *next) {
-    double bytes = 1, rows = (double)group_rows(next);
+    double bytes = 1, rows = (double)row_group_rows(next);
     for (size_t i = 0; i < self->source.schema->num_children; i++) {
         double least = rows * (double)MAX(col_value_width(&self->source.schema->children[i]), 1U);
         double stated = (double)pq_column_decoded_bytes(self->file, next->cursor.part, self->file_columns[i]);
         bytes += MAX(least, stated);
     }
     double fitting = rows * (double)self->batch_bytes / bytes + 1;
-    return MIN(batch_cursor_count(&next->cursor, group_rows(next)), (size_t)MIN(fitting, (double)self->batch_bytes));
+    return MIN(batch_cursor_count(&next->cursor, row_group_rows(next)),
+               (size_t)MIN(fitting, (double)self->batch_bytes));
 }
 
 static parka_status start_batch(parquet_source *self, lane *next, parka_error *err) {
@@ -84,12 +90,12 @@ static parka_status start_batch(parquet_source *self, lane *next, parka_error *e
 }
 
 /* Leaves the lane idle if no row group with rows is left. */
-static parka_status start_group(parquet_source *self, lane *next, parka_error *err) {
+static parka_status start_row_group(parquet_source *self, lane *next, parka_error *err) {
     size_t count = pq_file_groups(self->file);
     next->rows = 0;
-    while (self->next_group < count && !pq_group_rows(self->file, self->next_group)) self->next_group++;
-    if (self->next_group == count) return PARKA_OK;
-    next->cursor = (batch_cursor){.part = self->next_group++};
+    while (self->next_row_group < count && !pq_group_rows(self->file, self->next_row_group)) self->next_row_group++;
+    if (self->next_row_group == count) return PARKA_OK;
+    next->cursor = (batch_cursor){.part = self->next_row_group++};
     return start_batch(self, next, err);
 }
 
@@ -120,11 +126,11 @@ static parka_status parquet_next(col_source *source, col_array *batch, parka_err
     self->rows_before = self->rows_through;
     self->rows_through += head->rows;
 
-    size_t group = head->cursor.part;
-    batch_cursor_advance(&head->cursor, head->rows, group_rows(head), col_size_bytes(batch), self->batch_bytes);
-    if (head->cursor.part == group) return start_batch(self, head, err);
+    size_t row_group = head->cursor.part;
+    batch_cursor_advance(&head->cursor, head->rows, row_group_rows(head), col_size_bytes(batch), self->batch_bytes);
+    if (head->cursor.part == row_group) return start_batch(self, head, err);
     self->head = (self->head + 1) % self->num_lanes;
-    return start_group(self, head, err);
+    return start_row_group(self, head, err);
 }
 
 static void parquet_locate(col_source *source, size_t row, char *text, size_t size) {
@@ -173,15 +179,17 @@ parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *inp
     self->source = (col_source){schema, parquet_next, parquet_locate, parquet_fraction, parquet_free, NULL};
     self->mem = self->names.mem = mem;
     self->pool = pool;
+
     /* Half of the budget is left for the pages that the readers hold. */
     self->num_lanes = MAX(1U, MIN(MIN(pool_threads(pool), (size_t)MAX_LANES), budget_bytes / (2 * MAX_BATCH_BYTES)));
     self->batch_bytes = MAX(1U, MIN(budget_bytes / 2 / self->num_lanes, MAX_BATCH_BYTES));
+
     TRY_DONE(pq_file_open_input(mem, input, &self->file, err));
     TRY_DONE(match_columns(self, err));
     for (lane *each = self->lanes; each < self->lanes + self->num_lanes; each++) {
         each->owner = self;
         TRY_DONE(MEM_NEW(mem, each->columns, schema->num_children, err));
-        TRY_DONE(start_group(self, each, err));
+        TRY_DONE(start_row_group(self, each, err));
     }
     *out = &self->source;
 done:

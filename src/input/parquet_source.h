@@ -1,3 +1,4 @@
+/* One Parquet input file as a stream of batches, decoded ahead on a thread pool. */
 #pragma once
 
 #include "column/source.h"

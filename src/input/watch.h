@@ -1,4 +1,5 @@
-/* Lets the caller see, and cancel, a long pass over input files. Start as {.progress}, or zeroed to watch nothing. */
+/* Wraps an input so that reading it calls the user's progress callback, which can cancel a long pass over the files.
+ * Start as {.progress = meter}, or zeroed to watch nothing. */
 #pragma once
 
 #include "util/io.h"
@@ -10,5 +11,5 @@ typedef struct {
     io_input *watched;
 } input_watch;
 
-/* Lends an input that reads `watched` until the next call, and reports progress from this thread's reads. */
+/* Gives an input that reads `watched`, and is valid until the next call. Only this thread's reads report progress. */
 io_input *input_watch_lend(input_watch *watch, io_input *watched);
