@@ -69,12 +69,31 @@ static void a_failed_allocation_sticks_until_the_array_is_cleared(void **state) 
     assert_int_equal(VEC_STATUS(&list, NULL), PARKA_NO_MEMORY);
     VEC_CLEAR(&list);
 }
+static void an_arena_adopts_the_items_unless_memory_ran_out(void **state) {
+    (void)state;
+    arena a = {.mem = test_mem};
+    powers_list list = {.mem = test_mem}, adopted = {0};
+    CHECK_OK(VEC_ADOPT(&list, &a, &adopted.at, &adopted.count, &test_error));
+    assert_int_equal(adopted.count, 0);
+
+    for (uint64_t nth = 0; nth <= 5; nth++) {
+        mem_fail_nth(test_mem, nth);
+        push_powers(&list, 1000);
+        parka_status rc = VEC_ADOPT(&list, &a, &adopted.at, &adopted.count, NULL);
+        assert_int_equal(rc, nth ? PARKA_NO_MEMORY : PARKA_OK);
+        assert_int_equal(adopted.count, nth ? 0 : 1000);
+        check_powers(&adopted);
+        assert_null(list.at);
+    }
+    arena_clear(&a);
+}
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(items_survive_growth_and_a_reset_keeps_the_memory),
         TEST(an_array_can_push_its_own_items_and_be_extended),
         TEST(a_failed_allocation_sticks_until_the_array_is_cleared),
+        TEST(an_arena_adopts_the_items_unless_memory_ran_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
