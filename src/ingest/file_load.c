@@ -11,18 +11,21 @@ static bool quarantines(const file_load *self) { return self->sink->options->on_
 
 /* Bad records wait in memory for the commit, so a file with too many is bad as a whole. */
 static parka_status reject(file_load *self, bad_record bad, parka_error *err) {
-    const col_array *held = &self->sink->bad.rows;
-    if (held->length % 64 == 63 && col_size_bytes(held) > MIN(budget_bad_records(self->sink->a.mem), UINT64_C(1) << 30))
+    enum { CHECK_EVERY_ROWS = 64 };
+    const col_array *waiting = &self->sink->bad.rows;
+    bool is_check_due = waiting->length % CHECK_EVERY_ROWS == CHECK_EVERY_ROWS - 1;
+    if (is_check_due && col_size_bytes(waiting) > MIN(budget_bad_records(self->sink->a.mem), UINT64_C(1) << 30))
         return err_set(err, PARKA_BAD_INPUT, "more records are bad than the memory limit can hold, as %s: %s",
                        bad.position, bad.reason);
 
+    /* The quarantine stores a file's path from the ingested folder. */
     if (quarantines(self)) bad.position += self->files[0].folder_bytes;
     bad.source = folder_record_label(self->sink);
     bad.offset = -1;
     return sink_reject(self->sink, bad, err);
 }
 
-/* A line of CSV means nothing without its header, which so becomes its key. */
+/* A line of CSV means nothing without its header, so the header is stored as the record's key. */
 static parka_status reject_text(text_bad_records *bad_lines, const char *name, uint64_t line, span record,
                                 const char *reason, parka_error *err) {
     file_load *self = (file_load *)((char *)bad_lines - offsetof(file_load, bad_lines));

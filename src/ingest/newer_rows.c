@@ -9,21 +9,21 @@
 
 typedef struct {
     int64_t changed_ms;
-    uint64_t ordering; /* The hash of the stored row's, or 0. */
+    uint64_t ordering; /* The hash of the stored row's ordering value, or 0 if that decides nothing. */
 } key_state;
 
 /* Keys are compared as text, since a record's types may be narrower or wider than the table's. */
 typedef struct {
     newer_rows *newer;
     keymap keys;
-    col_array texts; /* Of the batch in hand. */
+    col_array texts; /* The keys of the current batch. */
     buf text;
     key_state *states;
 } key_search;
 
 static const char *commit_time_name(void) { return meta_fields[META_COMMIT_TIME].name; }
 
-/* False if a value is null or its column is missing. */
+/* Formats a row's values at `paths` as one text. False if a value is null or its column is missing. */
 static bool format_values(const col_array *batch, text_list paths, size_t row, buf *out) {
     bool is_whole = paths.count > 0;
     out->size = 0;
@@ -40,26 +40,26 @@ static bool format_values(const col_array *batch, text_list paths, size_t row, b
     return is_whole;
 }
 
-static parka_status format_keys(key_search *s, const col_array *batch, parka_error *err) {
-    col_reset(&s->texts);
+static parka_status format_keys(key_search *search, const col_array *batch, parka_error *err) {
+    col_reset(&search->texts);
     for (size_t row = 0; row < batch->length; row++) {
-        format_values(batch, s->newer->sink->key_fields, row, &s->text);
-        TRY(buf_status(&s->text, err));
-        TRY(col_append_value(&s->texts, buf_span(&s->text), err));
+        format_values(batch, search->newer->sink->key_fields, row, &search->text);
+        TRY(buf_status(&search->text, err));
+        TRY(col_append_value(&search->texts, buf_span(&search->text), err));
     }
     return PARKA_OK;
 }
 
-static uint64_t hash_ordering(key_search *s, const col_array *batch, size_t row) {
-    bool decides =
-        s->newer->state->config.event_time && format_values(batch, s->newer->sink->ordering_fields, row, &s->text);
-    return decides ? XXH3_64bits(s->text.data, s->text.size) : 0;
+static uint64_t hash_ordering(key_search *search, const col_array *batch, size_t row) {
+    bool decides = search->newer->state->config.event_time &&
+                   format_values(batch, search->newer->sink->ordering_fields, row, &search->text);
+    return decides ? XXH3_64bits(search->text.data, search->text.size) : 0;
 }
 
-/* 0 for a commit that does not count. */
+/* When the commit completed, or 0 if it does not count. A time that cannot be parsed counts as the latest. */
 static int64_t completion_ms(const newer_rows *newer, const char *requested) {
-    for (size_t i = 0; i < BUF_COUNT(newer->own_writes, tl_time); i++) {
-        if (!strcmp(BUF_ITEMS(newer->own_writes, tl_time)[i].text, requested)) return 0;
+    for (size_t i = 0; i < newer->own_writes->count; i++) {
+        if (!strcmp(newer->own_writes->at[i].text, requested)) return 0;
     }
 
     const tl_instant *instant = tl_find_write(&newer->state->timeline, requested);
@@ -73,35 +73,38 @@ static int64_t completion_ms(const newer_rows *newer, const char *requested) {
 static int64_t written_ms(const newer_rows *newer, const col_array *stored, size_t row) {
     const col_array *times = col_at_path(stored, commit_time_name());
     if (!times || col_is_null(times, row)) return INT64_MAX;
+
     span time = col_bytes_at(times, row);
     tl_time requested = {0};
     memcpy(requested.text, time.at, MIN(time.size, sizeof requested.text - 1));
     return completion_ms(newer, requested.text);
 }
 
-/* `deleted_ms` is 0 for rows of the snapshot, and else the time of the commit whose changes they are. */
-static parka_status note_stored(key_search *s, const col_array *stored, int64_t deleted_ms, parka_error *err) {
+/* `stored` is a batch of the snapshot if `deleted_ms` is 0. Otherwise it has the changes of the commit that completed
+ * at that time. */
+static parka_status note_stored(key_search *search, const col_array *stored, int64_t deleted_ms, parka_error *err) {
     const col_array *flags = deleted_ms ? col_at_path(stored, DELETED_FLAG) : NULL;
-    TRY(format_keys(s, stored, err));
+    TRY(format_keys(search, stored, err));
     for (size_t row = 0; row < stored->length; row++) {
-        uint32_t key = keymap_find_one(&s->keys, &s->texts, row);
+        uint32_t key = keymap_find_one(&search->keys, &search->texts, row);
         if (key == KEY_ABSENT) continue;
 
-        key_state *state = &s->states[key];
-        if (!deleted_ms) *state = (key_state){written_ms(s->newer, stored, row), hash_ordering(s, stored, row)};
+        key_state *state = &search->states[key];
+        if (!deleted_ms)
+            *state = (key_state){written_ms(search->newer, stored, row), hash_ordering(search, stored, row)};
         else if (flags && flags->values.data[row]) state->changed_ms = MAX(state->changed_ms, deleted_ms);
     }
-    return buf_status(&s->text, err);
+    return buf_status(&search->text, err);
 }
 
-static parka_status read_plan_rows(key_search *s, const read_plan *plan, int64_t deleted_ms, parka_error *err) {
+static parka_status read_plan_rows(key_search *search, const read_plan *plan, int64_t deleted_ms, parka_error *err) {
     col_source *stored = NULL;
     parka_status rc = read_stream_open(plan, NULL, NULL, NULL, &stored, err);
     for (bool more = true; !rc && more;) {
         col_array batch = {0};
         rc = stored->next(stored, &batch, err);
         more = !rc && batch.length;
-        if (more) rc = note_stored(s, &batch, deleted_ms, err);
+        if (more) rc = note_stored(search, &batch, deleted_ms, err);
         col_clear(&batch);
     }
     col_source_free(stored);
@@ -114,9 +117,9 @@ static bool removes_rows(const tl_commit *commit) {
     return removes && !commit->moves_rows_only;
 }
 
-/* Commit by commit, since the changes of a longer range leave out a key that came and went within it. */
-static parka_status read_deletes(key_search *s, parka_error *err) {
-    newer_rows *newer = s->newer;
+/* Reads the changes commit by commit, since those of a longer range leave out a key that came and went within it. */
+static parka_status read_deletes(key_search *search, parka_error *err) {
+    newer_rows *newer = search->newer;
     const tl_timeline *timeline = &newer->state->timeline;
     for (size_t i = timeline->count; i-- > 0;) {
         const tl_instant *instant = &timeline->at[i];
@@ -128,8 +131,9 @@ static parka_status read_deletes(key_search *s, parka_error *err) {
         read_query query = {PARKA_INCREMENTAL, before->completed, instant->completed, true,
                             &newer->columns,   .deletes = true};
         parka_status rc = plan_make(newer->state, &query, &plan, err);
-        if (!rc) rc = read_plan_rows(s, &plan, ms, err);
+        if (!rc) rc = read_plan_rows(search, &plan, ms, err);
         plan_clear(&plan);
+
         if (rc != PARKA_HISTORY_CLEANED && rc != PARKA_UNSUPPORTED) TRY(rc);
         if (!rc) continue;
         newer->misses_deletes = true;
@@ -138,35 +142,35 @@ static parka_status read_deletes(key_search *s, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status search(key_search *s, const col_array *batch, uint32_t *numbers, int64_t *out_ms,
-                           parka_error *err) {
-    TRY(col_init(s->keys.mem, &keymap_strings, &s->texts, err));
-    TRY(format_keys(s, batch, err));
-    TRY(keymap_add(&s->keys, &s->texts, numbers, err));
-    TRY(MEM_NEW(s->keys.mem, s->states, keymap_count(&s->keys), err));
-    TRY(read_plan_rows(s, &s->newer->snapshot.plan, 0, err));
-    TRY(read_deletes(s, err));
+static parka_status find_changes(key_search *search, const col_array *batch, uint32_t *numbers, int64_t *out_ms,
+                                 parka_error *err) {
+    TRY(col_init(search->keys.mem, &keymap_strings, &search->texts, err));
+    TRY(format_keys(search, batch, err));
+    TRY(keymap_add(&search->keys, &search->texts, numbers, err));
+    TRY(MEM_NEW(search->keys.mem, search->states, keymap_count(&search->keys), err));
+    TRY(read_plan_rows(search, &search->newer->snapshot.plan, 0, err));
+    TRY(read_deletes(search, err));
 
     for (size_t row = 0; row < batch->length; row++) {
-        const key_state *state = &s->states[numbers[row]];
-        uint64_t ordering = state->ordering ? hash_ordering(s, batch, row) : 0;
+        const key_state *state = &search->states[numbers[row]];
+        uint64_t ordering = state->ordering ? hash_ordering(search, batch, row) : 0;
         bool ordering_decides = ordering && ordering != state->ordering; /* A tie would go to the later write. */
         out_ms[row] = ordering_decides ? 0 : state->changed_ms;
     }
-    return buf_status(&s->text, err);
+    return buf_status(&search->text, err);
 }
 
 parka_status newer_rows_find(newer_rows *newer, const col_array *batch, int64_t *out_ms, parka_error *err) {
-    key_search s = {newer, .keys.mem = newer->a.mem, .text.mem = newer->a.mem};
+    key_search search = {newer, .keys.mem = newer->a.mem, .text.mem = newer->a.mem};
     uint32_t *numbers;
     TRY(MEM_NEW(newer->a.mem, numbers, batch->length, err));
-    parka_status rc = search(&s, batch, numbers, out_ms, err);
+    parka_status rc = find_changes(&search, batch, numbers, out_ms, err);
 
     mem_free(numbers);
-    mem_free(s.states);
-    keymap_clear(&s.keys);
-    col_clear(&s.texts);
-    buf_clear(&s.text);
+    mem_free(search.states);
+    keymap_clear(&search.keys);
+    col_clear(&search.texts);
+    buf_clear(&search.text);
     return rc;
 }
 
@@ -185,7 +189,8 @@ static parka_status choose_columns(newer_rows *newer, parka_error *err) {
     return PARKA_OK;
 }
 
-/* Lets statistics rule out the files that no commit has written since. */
+/* Makes a filter on the commit time, so that statistics rule out the files that no commit has written since `since_ms`.
+ * A row bears its commit's requested time, which may be earlier than that. */
 static parka_status make_filter(newer_rows *newer, const char **out, parka_error *err) {
     const tl_timeline *timeline = &newer->state->timeline;
     tl_time since = tl_time_of_epoch(newer->since_ms, newer->state->config.zone);
@@ -199,7 +204,7 @@ static parka_status make_filter(newer_rows *newer, const char **out, parka_error
     return *out ? PARKA_OK : err_memory(err);
 }
 
-parka_status newer_rows_open(ingest_sink *sink, int64_t since_ms, const buf *own_writes, newer_rows *out,
+parka_status newer_rows_open(ingest_sink *sink, int64_t since_ms, const commit_times *own_writes, newer_rows *out,
                              parka_error *err) {
     *out = (newer_rows){sink, since_ms, own_writes, .a.mem = sink->a.mem};
     TRY(tbl_state_load(sink->table, true, &out->state, err));

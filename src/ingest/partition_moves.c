@@ -1,24 +1,29 @@
 #include "ingest/partition_moves.h"
 
+#include <assert.h>
+
 #include "column/cast/cast.h"
 #include "column/keys/sortable.h"
 #include "index/lookup.h"
 #include "read/stream.h"
 
-#define NO_HOME UINT32_MAX
+#define NO_LOCATION UINT32_MAX
 
+/* A location is a partition that has a key. Each key's locations form a linked list, latest first. */
 struct partition_moves {
     const ingest_sink *sink;
     arena a;
-    col_set columns; /* Those that hold the key and partition fields. */
-    size_t flag;
-    keymap keys;     /* Of the rows that move or delete. */
-    buf latest;      /* For each key a uint32: its latest home. */
-    col_array homes; /* Each is the row that deletes a key from a partition. */
-    buf earlier;     /* For each home a uint32: the one before it. */
-    /* Of the batch in hand. */
+    col_set columns;     /* Those that hold the key and partition fields. */
+    size_t flag;         /* The position of the delete flag. */
+    keymap keys;         /* Of the rows that move or delete. */
+    vec_u32 latest;      /* For each key, its latest location. */
+    col_array locations; /* Each is stored as the row that would delete the key there. */
+    vec_u32 earlier;     /* For each location, the same key's location before it. */
+
+    /* Of the current batch. */
     col_array sortable;
-    buf rows, numbers;
+    buf is_wanted;         /* A byte for each row. */
+    vec_u32 rows, numbers; /* Only reserved, for match_keys to fill. */
 };
 
 parka_status partition_moves_are_needed(const ingest_sink *sink, bool *out, parka_error *err) {
@@ -47,63 +52,69 @@ static bool has_plain_fields(const col_field *schema, text_list paths) {
 
 parka_status partition_moves_new(const ingest_sink *sink, const col_field *schema, partition_moves **out,
                                  parka_error *err) {
-    buf empty = {.mem = sink->a.mem};
+    mem_pool *mem = sink->a.mem;
     /* No table can be made of such rows, and the attempt will say why. */
     if (!has_plain_fields(schema, sink->key_fields) || !has_plain_fields(schema, sink->partition_fields))
         return PARKA_OK;
-    TRY(MEM_NEW(empty.mem, *out, 1, err));
-    partition_moves *r = *out;
-    *r = (partition_moves){sink, .a.mem = empty.mem, .flag = col_field_find(schema, DELETED_FLAG),
-                           .keys.mem = empty.mem};
-    r->latest = r->earlier = r->rows = r->numbers = empty;
-    TRY(col_set_init(&r->a, schema->num_children, &r->columns, err));
-    col_set_add_paths(&r->columns, schema, sink->key_fields);
-    col_set_add_paths(&r->columns, schema, sink->partition_fields);
-    return col_init(empty.mem, schema, &r->homes, err);
+
+    TRY(MEM_NEW(mem, *out, 1, err));
+    partition_moves *moves = *out;
+    *moves = (partition_moves){sink, .a.mem = mem, .flag = col_field_find(schema, DELETED_FLAG), .keys.mem = mem};
+    moves->latest = moves->earlier = moves->rows = moves->numbers = (vec_u32){.mem = mem};
+    moves->is_wanted.mem = mem;
+
+    TRY(col_set_init(&moves->a, schema->num_children, &moves->columns, err));
+    col_set_add_paths(&moves->columns, schema, sink->key_fields);
+    col_set_add_paths(&moves->columns, schema, sink->partition_fields);
+    return col_init(mem, schema, &moves->locations, err);
 }
 
-void partition_moves_free(partition_moves *r) {
-    if (!r) return;
-    buf *buffers[] = {&r->latest, &r->earlier, &r->rows, &r->numbers};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
-    keymap_clear(&r->keys);
-    col_clear(&r->homes);
-    col_clear(&r->sortable);
-    arena_clear(&r->a);
-    mem_free(r);
+void partition_moves_free(partition_moves *moves) {
+    if (!moves) return;
+    vec_u32 *arrays[] = {&moves->latest, &moves->earlier, &moves->rows, &moves->numbers};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) VEC_CLEAR(arrays[i]);
+    buf_clear(&moves->is_wanted);
+    keymap_clear(&moves->keys);
+    col_clear(&moves->locations);
+    col_clear(&moves->sortable);
+    arena_clear(&moves->a);
+    mem_free(moves);
 }
 
-static parka_status take_keys(partition_moves *r, const col_array *batch, parka_error *err) {
-    text_list paths = r->sink->key_fields;
+static parka_status take_keys(partition_moves *moves, const col_array *batch, parka_error *err) {
+    text_list paths = moves->sink->key_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
     const col_field *fields[KEYS_MAX_FIELDS] = {0};
     for (size_t i = 0; i < paths.count; i++) fields[i] = (columns[i] = col_at_path(batch, paths.at[i]))->field;
-    col_clear(&r->sortable);
-    TRY(col_init(r->a.mem, col_sortable_field(fields, paths.count), &r->sortable, err));
-    return col_append_sortable(&r->sortable, columns, paths.count, err);
+    col_clear(&moves->sortable);
+    TRY(col_init(moves->a.mem, col_sortable_field(fields, paths.count), &moves->sortable, err));
+    return col_append_sortable(&moves->sortable, columns, paths.count, err);
 }
 
-/* Lists, in `rows` and `numbers`, the rows whose keys were noted. */
-static parka_status match_keys(partition_moves *r, const col_array *batch, size_t *out_count, parka_error *err) {
-    size_t bytes = (batch->length + 1) * sizeof(uint32_t);
+/* Finds the rows whose keys the first pass collected. Puts them into `rows`, and their keys' numbers into `numbers`. */
+static parka_status match_keys(partition_moves *moves, const col_array *batch, size_t *out_count, parka_error *err) {
     *out_count = 0;
-    if (!keymap_count(&r->keys) || !batch->length) return PARKA_OK;
-    TRY(take_keys(r, batch, err));
-    if (!buf_reserve(&r->rows, bytes) || !buf_reserve(&r->numbers, bytes)) return err_memory(err);
-    *out_count = keymap_find(&r->keys, &r->sortable, BUF_ITEMS(&r->rows, uint32_t), BUF_ITEMS(&r->numbers, uint32_t));
+    if (!keymap_count(&moves->keys) || !batch->length) return PARKA_OK;
+    TRY(take_keys(moves, batch, err));
+    if (!VEC_RESERVE(&moves->rows, batch->length + 1) || !VEC_RESERVE(&moves->numbers, batch->length + 1))
+        return err_memory(err);
+    *out_count = keymap_find(&moves->keys, &moves->sortable, moves->rows.at, moves->numbers.at);
     return PARKA_OK;
 }
 
-static bool seeks_homes(uint8_t role) { return role == ROLE_MOVES || role == ROLE_DELETES; }
+static bool needs_locations(uint8_t role) { return role == ROLE_MOVES || role == ROLE_DELETES; }
 
-parka_status partition_moves_note(partition_moves *r, const col_array *batch, const uint8_t *roles, parka_error *err) {
-    TRY(take_keys(r, batch, err));
-    if (!buf_reserve(&r->rows, batch->length)) return err_memory(err);
-    for (size_t row = 0; row < batch->length; row++) r->rows.data[row] = seeks_homes(roles[row]);
-    TRY(col_retain(&r->sortable, r->rows.data, err));
-    if (r->sortable.length) TRY(keymap_add(&r->keys, &r->sortable, NULL, err));
-    buf_fill(&r->latest, 0xFF, keymap_count(&r->keys) * sizeof(uint32_t) - r->latest.size);
-    return buf_status(&r->latest, err);
+parka_status partition_moves_note(partition_moves *moves, const col_array *batch, const uint8_t *roles,
+                                  parka_error *err) {
+    TRY(take_keys(moves, batch, err));
+    if (!buf_reserve(&moves->is_wanted, batch->length)) return err_memory(err);
+    for (size_t row = 0; row < batch->length; row++) moves->is_wanted.data[row] = needs_locations(roles[row]);
+    TRY(col_retain(&moves->sortable, moves->is_wanted.data, err));
+    if (moves->sortable.length) TRY(keymap_add(&moves->keys, &moves->sortable, NULL, err));
+
+    while (moves->latest.count < keymap_count(&moves->keys) && !moves->latest.failed)
+        VEC_PUSH(&moves->latest, NO_LOCATION);
+    return VEC_STATUS(&moves->latest, err);
 }
 
 static bool agree_on(text_list paths, const col_array *a, size_t a_row, const col_array *b, size_t b_row) {
@@ -113,57 +124,66 @@ static bool agree_on(text_list paths, const col_array *a, size_t a_row, const co
     return true;
 }
 
-/* `batch` has at least the key and partition columns, each in its place in the schema. */
-static parka_status add_home(partition_moves *r, const col_array *batch, size_t row, uint32_t key, parka_error *err) {
-    uint32_t *latest = &BUF_ITEMS(&r->latest, uint32_t)[key];
-    for (uint32_t home = *latest; home != NO_HOME; home = BUF_ITEMS(&r->earlier, uint32_t)[home]) {
-        if (agree_on(r->sink->partition_fields, &r->homes, home, batch, row) &&
-            agree_on(r->sink->key_fields, &r->homes, home, batch, row))
+/* Adds the row's partition to its key's locations, unless it is among them. `batch` has at least the key and partition
+ * columns, each in its place in the schema. */
+static parka_status add_location(partition_moves *moves, const col_array *batch, size_t row, uint32_t key,
+                                 parka_error *err) {
+    assert(key < moves->latest.count);
+    uint32_t *latest = &moves->latest.at[key];
+    for (uint32_t location = *latest; location != NO_LOCATION; location = moves->earlier.at[location]) {
+        if (agree_on(moves->sink->partition_fields, &moves->locations, location, batch, row) &&
+            agree_on(moves->sink->key_fields, &moves->locations, location, batch, row))
             return PARKA_OK;
     }
-    for (size_t i = 0; i < r->homes.num_children; i++) {
-        col_array *column = &r->homes.children[i];
-        if (i == r->flag) TRY(col_append_value(column, (span){&(uint8_t){true}, 1}, err));
-        else if (col_set_has(&r->columns, i)) TRY(col_append_range(column, &batch->children[i], row, 1, err));
+
+    for (size_t i = 0; i < moves->locations.num_children; i++) {
+        col_array *column = &moves->locations.children[i];
+        if (i == moves->flag) TRY(col_append_value(column, (span){&(uint8_t){true}, 1}, err));
+        else if (col_set_has(&moves->columns, i)) TRY(col_append_range(column, &batch->children[i], row, 1, err));
         else TRY(col_append_nulls(column, 1, err));
     }
-    buf_put_le32(&r->earlier, *latest);
-    *latest = (uint32_t)r->homes.length;
-    TRY(buf_status(&r->earlier, err));
-    return col_append_nested(&r->homes, err);
+
+    VEC_PUSH(&moves->earlier, *latest);
+    *latest = (uint32_t)moves->locations.length;
+    TRY(VEC_STATUS(&moves->earlier, err));
+    return col_append_nested(&moves->locations, err);
 }
 
-static parka_status take_stored(partition_moves *r, col_array *stored, parka_error *err) {
-    const col_field *schema = r->homes.field;
+static parka_status take_stored(partition_moves *moves, col_array *stored, parka_error *err) {
+    const col_field *schema = moves->locations.field;
     col_array batch;
     size_t count = 0;
-    parka_status rc = col_init_sparse(r->a.mem, schema, stored->length, &batch, err);
-    for (size_t i = 0; !rc && i < r->columns.count; i++) {
-        size_t column = r->columns.at[i];
+    parka_status rc = col_init_sparse(moves->a.mem, schema, stored->length, &batch, err);
+    for (size_t i = 0; !rc && i < moves->columns.count; i++) {
+        size_t column = moves->columns.at[i];
         batch.children[column] = col_move(&stored->children[i]);
         rc = col_cast(&batch.children[column], &schema->children[column], COL_CAST_STORED, NULL, err);
     }
-    if (!rc) rc = match_keys(r, &batch, &count, err);
+
+    if (!rc) rc = match_keys(moves, &batch, &count, err);
     for (size_t i = 0; !rc && i < count; i++)
-        rc = add_home(r, &batch, BUF_ITEMS(&r->rows, uint32_t)[i], BUF_ITEMS(&r->numbers, uint32_t)[i], err);
+        rc = add_location(moves, &batch, moves->rows.at[i], moves->numbers.at[i], err);
     col_clear(&batch);
     return rc;
 }
 
-parka_status partition_moves_find(partition_moves *r, parka_error *err) {
-    text_list names = {.count = r->columns.count};
-    if (!r->sink->state || !keymap_count(&r->keys)) return PARKA_OK;
-    TRY(ARENA_NEW(&r->a, names.at, names.count, err));
-    for (size_t i = 0; i < names.count; i++) names.at[i] = r->homes.field->children[r->columns.at[i]].name;
+parka_status partition_moves_find(partition_moves *moves, parka_error *err) {
+    text_list names = {.count = moves->columns.count};
+    if (!moves->sink->state || !keymap_count(&moves->keys)) return PARKA_OK;
+
+    TRY(ARENA_NEW(&moves->a, names.at, names.count, err));
+    for (size_t i = 0; i < names.count; i++) names.at[i] = moves->locations.field->children[moves->columns.at[i]].name;
+
     read_plan plan;
     col_source *stored = NULL;
-    parka_status rc = plan_make(r->sink->state, &(read_query){.kind = PARKA_SNAPSHOT, .columns = &names}, &plan, err);
+    parka_status rc =
+        plan_make(moves->sink->state, &(read_query){.kind = PARKA_SNAPSHOT, .columns = &names}, &plan, err);
     if (!rc) rc = read_stream_open(&plan, NULL, NULL, NULL, &stored, err);
     for (bool more = true; !rc && more;) {
         col_array batch = {0};
         rc = stored->next(stored, &batch, err);
         more = !rc && batch.length;
-        if (more) rc = take_stored(r, &batch, err);
+        if (more) rc = take_stored(moves, &batch, err);
         col_clear(&batch);
     }
     col_source_free(stored);
@@ -171,38 +191,38 @@ parka_status partition_moves_find(partition_moves *r, parka_error *err) {
     return rc;
 }
 
-static parka_status copy_rows(const col_array *batch, size_t *copied, size_t end, col_array *out, buf *origins,
+static parka_status copy_rows(const col_array *batch, size_t *copied, size_t end, col_array *out, vec_u32 *origins,
                               parka_error *err) {
     TRY(col_append_range(out, batch, *copied, end - *copied, err));
-    for (; *copied < end; ++*copied) buf_put_le32(origins, (uint32_t)*copied);
-    return buf_status(origins, err);
+    for (; *copied < end; ++*copied) VEC_PUSH(origins, (uint32_t)*copied);
+    return VEC_STATUS(origins, err);
 }
 
-static parka_status interleave(partition_moves *r, const col_array *batch, const uint8_t *roles, col_array *out,
-                               buf *origins, parka_error *err) {
+static parka_status interleave(partition_moves *moves, const col_array *batch, const uint8_t *roles, col_array *out,
+                               vec_u32 *origins, parka_error *err) {
     size_t count, copied = 0;
-    TRY(match_keys(r, batch, &count, err));
+    TRY(match_keys(moves, batch, &count, err));
     for (size_t i = 0; i < count; i++) {
-        uint32_t row = BUF_ITEMS(&r->rows, uint32_t)[i], key = BUF_ITEMS(&r->numbers, uint32_t)[i];
-        uint32_t home = seeks_homes(roles[row]) ? BUF_ITEMS(&r->latest, uint32_t)[key] : NO_HOME;
-        for (; home != NO_HOME; home = BUF_ITEMS(&r->earlier, uint32_t)[home]) {
-            /* The map takes a null in a key for zero. */
-            if (!agree_on(r->sink->key_fields, &r->homes, home, batch, row)) continue;
-            if (agree_on(r->sink->partition_fields, &r->homes, home, batch, row)) continue;
+        uint32_t row = moves->rows.at[i], key = moves->numbers.at[i];
+        uint32_t location = needs_locations(roles[row]) ? moves->latest.at[key] : NO_LOCATION;
+        for (; location != NO_LOCATION; location = moves->earlier.at[location]) {
+            /* The key map treats a null in a key as zero, so two keys may share a number. */
+            if (!agree_on(moves->sink->key_fields, &moves->locations, location, batch, row)) continue;
+            if (agree_on(moves->sink->partition_fields, &moves->locations, location, batch, row)) continue;
             TRY(copy_rows(batch, &copied, row, out, origins, err));
-            TRY(col_append_range(out, &r->homes, home, 1, err));
-            buf_put_le32(origins, row);
+            TRY(col_append_range(out, &moves->locations, location, 1, err));
+            VEC_PUSH(origins, row);
         }
-        if (roles[row] == ROLE_STAYS || roles[row] == ROLE_MOVES) TRY(add_home(r, batch, row, key, err));
+        if (roles[row] == ROLE_STAYS || roles[row] == ROLE_MOVES) TRY(add_location(moves, batch, row, key, err));
     }
     return copy_rows(batch, &copied, batch->length, out, origins, err);
 }
 
-parka_status partition_moves_apply(partition_moves *r, col_array *batch, const uint8_t *roles, buf *origins,
+parka_status partition_moves_apply(partition_moves *moves, col_array *batch, const uint8_t *roles, vec_u32 *origins,
                                    parka_error *err) {
     col_array made;
-    TRY(col_init(r->a.mem, r->homes.field, &made, err));
-    parka_status rc = interleave(r, batch, roles, &made, origins, err);
+    TRY(col_init(moves->a.mem, moves->locations.field, &made, err));
+    parka_status rc = interleave(moves, batch, roles, &made, origins, err);
     col_clear(batch);
     *batch = made;
     return rc;

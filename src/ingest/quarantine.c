@@ -39,7 +39,8 @@ static const col_field staged_file_schema = {
 
 static bool is_text(span bytes) { return !bytes.size || utf8_valid_bytes(bytes) == bytes.size; }
 
-/* A file's name may be in any encoding, and a message may have been cut short inside a character. */
+/* Appends text, with any byte that is not UTF-8 as \xNN. A file's name may be in any encoding, and a message may have
+ * been cut short inside a character. */
 static parka_status append_words(col_array *column, const char *words, buf *scratch, parka_error *err) {
     span rest = span_of_text(words), part;
     scratch->size = 0;
@@ -60,7 +61,8 @@ static parka_status append_bytes(col_array *column, span bytes, bool encoded, bu
     return col_append_value(column, encoded ? buf_span(scratch) : bytes, err);
 }
 
-/* The bytes count too, since a place can be used again: by a file of the same name, or a topic that was made anew. */
+/* The id covers the record's bytes too, since a position can be used again: by a file of the same name, or a topic that
+ * was made anew. */
 static parka_status append_id(col_array *column, const bad_record *bad, buf *scratch, parka_error *err) {
     span place = span_of_text(bad->position);
     uint64_t seed = XXH3_64bits_withSeed(bad->source, strlen(bad->source), XXH3_64bits(bad->key.at, bad->key.size));
@@ -71,20 +73,21 @@ static parka_status append_id(col_array *column, const bad_record *bad, buf *scr
     return col_append_value(column, buf_span(scratch), err);
 }
 
-/* No two records get one time, so that it keeps their order. */
-static int64_t next_time_us(quarantine *q) {
-    if (q->fixed_time_us) return q->fixed_time_us;
-    int64_t now_us = q->env->clock->now_ms(q->env->clock) * 1000;
-    bool is_same_millisecond = q->latest_time_us / 1000 == now_us / 1000;
-    return q->latest_time_us = is_same_millisecond ? MIN(q->latest_time_us + 1, now_us + 999) : now_us;
+/* Records of one millisecond get rising microseconds, so that a retry can sort them into their order of arrival. */
+static int64_t next_time_us(quarantine *self) {
+    if (self->fixed_time_us) return self->fixed_time_us;
+    int64_t now_us = self->env->clock->now_ms(self->env->clock) * 1000;
+    bool is_same_millisecond = self->latest_time_us / 1000 == now_us / 1000;
+    return self->latest_time_us = is_same_millisecond ? MIN(self->latest_time_us + 1, now_us + 999) : now_us;
 }
 
 /* With `released_id` the row is a delete. */
-static parka_status append_row(quarantine *q, const bad_record *bad, const char *released_id, buf *scratch,
+static parka_status append_row(quarantine *self, const bad_record *bad, const char *released_id, buf *scratch,
                                parka_error *err) {
-    col_array *to = q->rows.children;
+    col_array *to = self->rows.children;
     uint8_t encoded = !is_text(bad->key) || !is_text(bad->record);
     bool has_offset = bad->offset >= 0;
+
     TRY(released_id ? col_append_value(&to[ID], span_of_text(released_id), err)
                     : append_id(&to[ID], bad, scratch, err));
     TRY(append_words(&to[SOURCE], bad->source, scratch, err));
@@ -96,64 +99,66 @@ static parka_status append_row(quarantine *q, const bad_record *bad, const char 
     TRY(append_bytes(&to[KEY], bad->key, encoded, scratch, err));
     TRY(append_bytes(&to[RECORD], bad->record, encoded, scratch, err));
     TRY(col_append_value(&to[BASE64], (span){&encoded, 1}, err));
-    TRY(col_append_integer(&to[QUARANTINED_AT], next_time_us(q), err));
+    TRY(col_append_integer(&to[QUARANTINED_AT], next_time_us(self), err));
     TRY(col_append_value(&to[IS_RELEASED], (span){&(uint8_t){released_id != NULL}, 1}, err));
-    return col_append_nested(&q->rows, err);
+    return col_append_nested(&self->rows, err);
 }
 
-static parka_status add_row(quarantine *q, const bad_record *bad, const char *released_id, parka_error *err) {
-    buf scratch = {.mem = q->env->mem};
-    if (!q->rows.field) TRY(col_init(scratch.mem, &staged_file_schema, &q->rows, err));
-    parka_status rc = append_row(q, bad, released_id, &scratch, err);
+static parka_status add_row(quarantine *self, const bad_record *bad, const char *released_id, parka_error *err) {
+    buf scratch = {.mem = self->env->mem};
+    if (!self->rows.field) TRY(col_init(scratch.mem, &staged_file_schema, &self->rows, err));
+    parka_status rc = append_row(self, bad, released_id, &scratch, err);
     buf_clear(&scratch);
     return rc;
 }
 
-parka_status quarantine_add(quarantine *q, const bad_record *bad, parka_error *err) {
+parka_status quarantine_add(quarantine *self, const bad_record *bad, parka_error *err) {
     bad_record own = *bad;
     bool is_taken = false;
-    if (q->divert) TRY(q->divert(q->divert_context, &own, &is_taken, err));
-    return is_taken ? PARKA_OK : add_row(q, &own, NULL, err);
+    if (self->divert) TRY(self->divert(self->divert_context, &own, &is_taken, err));
+    return is_taken ? PARKA_OK : add_row(self, &own, NULL, err);
 }
 
-parka_status quarantine_release(quarantine *q, const char *id, parka_error *err) {
-    q->num_released++;
-    return add_row(q, &(bad_record){"", "", "", .offset = -1}, id, err);
+parka_status quarantine_release(quarantine *self, const char *id, parka_error *err) {
+    self->num_released++;
+    return add_row(self, &(bad_record){"", "", "", .offset = -1}, id, err);
 }
 
-parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err) {
-    if (!q->rows.length) return PARKA_OK;
-    buf file = {.mem = q->env->mem};
+parka_status quarantine_stage(quarantine *self, const char *key, parka_error *err) {
+    if (!self->rows.length) return PARKA_OK;
+    buf file = {.mem = self->env->mem};
     io_buf_output output = io_output_to_buf(&file);
     pq_write_options options = pq_write_defaults();
     pq_writer *writer = NULL;
+
     parka_status rc = pq_writer_open(file.mem, &staged_file_schema, &output.output, &writer, err);
-    if (!rc) rc = pq_writer_add_batch(writer, &options, q->env->pool, &q->rows, err);
+    if (!rc) rc = pq_writer_add_batch(writer, &options, self->env->pool, &self->rows, err);
     if (!rc) rc = pq_writer_finish(writer, NULL, 0, err);
-    if (!rc) rc = q->env->store->ops->create(q->env->store, key, buf_span(&file), err);
+    if (!rc) rc = self->env->store->ops->create(self->env->store, key, buf_span(&file), err);
     pq_writer_free(writer);
     buf_clear(&file);
     return rc;
 }
 
-static parka_status load_table(quarantine *q, tbl_state **out, parka_error *err) {
-    if (!q->table) {
-        parka_open_options options = *q->open_options;
+static parka_status load_table(quarantine *self, tbl_state **out, parka_error *err) {
+    if (!self->table) {
+        parka_open_options options = *self->open_options;
         options.options = &(parka_option){PROP_KEY_FIELDS, columns[ID].name};
         options.num_options = options.threads = 1;
-        options.memory_limit_bytes = budget_quarantine(q->env->mem);
-        TRY(tbl_handle_new(q->uri, &options, &q->table, err));
+        options.memory_limit_bytes = budget_quarantine(self->env->mem);
+        TRY(tbl_handle_new(self->uri, &options, &self->table, err));
     }
-    return tbl_state_load(q->table, false, out, err);
+    return tbl_state_load(self->table, false, out, err);
 }
 
-static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err) {
-    parka_status rc = load_table(q, out, err);
+static parka_status open_table(quarantine *self, tbl_state **out, parka_error *err) {
+    parka_status rc = load_table(self, out, err);
     if (rc != PARKA_NOT_FOUND) return rc;
-    TRY(tbl_check_nesting(q->table, err)); /* Before the folder's mode is touched. */
-    TRY(store_keep_private(q->table->env.store, q->env->store, err));
-    rc = tbl_create(q->table, &schema, err);
-    return rc && rc != PARKA_EXISTS ? rc : tbl_state_load(q->table, false, out, err);
+
+    TRY(tbl_check_nesting(self->table, err)); /* Before the folder's mode is touched. */
+    TRY(store_keep_private(self->table->env.store, self->env->store, err));
+    rc = tbl_create(self->table, &schema, err);
+    return rc && rc != PARKA_EXISTS ? rc : tbl_state_load(self->table, false, out, err);
 }
 
 static parka_status check_table(const tbl_state *state, parka_error *err) {
@@ -167,18 +172,19 @@ static parka_status check_table(const tbl_state *state, parka_error *err) {
 }
 
 /* The staged files of release 0.1.0 lack the last column. */
-static parka_status open_staged_file(quarantine *q, io_input *input, col_source **out, parka_error *err) {
+static parka_status open_staged_file(quarantine *self, io_input *input, col_source **out, parka_error *err) {
     pq_file *file;
-    TRY(pq_file_open(q->env->mem, input, &file, err));
+    TRY(pq_file_open(self->env->mem, input, &file, err));
     const col_field *own = pq_file_schema(file)->num_children == NUM_COLUMNS ? &schema : &staged_file_schema;
     pq_file_free(file);
-    return parquet_source_open(q->table->env.mem, NULL, input, own, budget_quarantine_batch(q->env->mem), out, err);
+    return parquet_source_open(self->table->env.mem, NULL, input, own, budget_quarantine_batch(self->env->mem), out,
+                               err);
 }
 
-parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err) {
+parka_status quarantine_deliver(quarantine *self, const char *key, parka_error *err) {
     const parka_write_options upsert = PARKA_WRITE_OPTIONS_INIT;
-    store *s = q->env->store;
-    buf file = {.mem = q->env->mem};
+    store *s = self->env->store;
+    buf file = {.mem = self->env->mem};
     io_input *input = NULL;
     col_source *rows = NULL;
     tbl_state *state = NULL;
@@ -188,28 +194,30 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
         buf_clear(&file);
         return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
     }
-    TRY_DONE(open_table(q, &state, err));
+
+    TRY_DONE(open_table(self, &state, err));
     TRY_DONE(check_table(state, err));
-    TRY_DONE(store_keep_private(q->table->env.store, s, err));
+    TRY_DONE(store_keep_private(self->table->env.store, s, err));
     TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
-    TRY_DONE(open_staged_file(q, input, &rows, err));
-    TRY_DONE(write_rows(q->table, state, &write_local_steps, rows, NULL, &upsert, &commit, err));
+    TRY_DONE(open_staged_file(self, input, &rows, err));
+    TRY_DONE(write_rows(self->table, state, &write_local_steps, rows, NULL, &upsert, &commit, err));
     TRY_DONE(s->ops->remove(s, key, false, err));
-    rc = after_commit(q->table, &(table_change){.write_instant = commit.requested_time, .steps = &service_local_steps},
-                      err);
+    rc = after_commit(self->table,
+                      &(table_change){.write_instant = commit.requested_time, .steps = &service_local_steps}, err);
 done:
     col_source_free(rows);
     io_close(input);
     tbl_state_release(state);
     buf_clear(&file);
+
     if (rc == PARKA_COMMIT_UNKNOWN) rc = PARKA_IO; /* It is not the ingest's commit, and is safe to repeat. */
     if (rc == PARKA_CORRUPT) err_prefix(err, rc, "delivering %s/%s", s->uri, key);
-    return rc ? err_wrap(err, rc, "the quarantine table %s, whose records are kept for the next run", q->uri) : rc;
+    return rc ? err_wrap(err, rc, "the quarantine table %s, whose records are kept for the next run", self->uri) : rc;
 }
 
-void quarantine_clear(quarantine *q) {
-    quarantine_forget(q);
-    tbl_handle_release(q->table);
+void quarantine_clear(quarantine *self) {
+    quarantine_forget(self);
+    tbl_handle_release(self->table);
 }
 
 static const char *copy_text(arena *a, const col_array *column, size_t row) {
@@ -234,7 +242,8 @@ static parka_status copy_bytes(arena *a, const col_array *column, size_t row, bo
 }
 
 /* `batch` has the meta columns first. */
-static parka_status copy_record(arena *a, const col_array *batch, size_t row, buf *out, parka_error *err) {
+static parka_status copy_record(arena *a, const col_array *batch, size_t row, quarantined_records *out,
+                                parka_error *err) {
     const col_array *from = batch->children + META_COUNT;
     quarantined_record record = {
         .bad = {.position = copy_text(a, &from[POSITION], row),
@@ -253,16 +262,16 @@ static parka_status copy_record(arena *a, const col_array *batch, size_t row, bu
     bool encoded = from[BASE64].values.data[row];
     TRY(copy_bytes(a, &from[KEY], row, encoded, &record.bad.key, err));
     TRY(copy_bytes(a, &from[RECORD], row, encoded, &record.bad.record, err));
-    BUF_PUSH(out, record);
-    return buf_status(out, err);
+    VEC_PUSH(out, record);
+    return VEC_STATUS(out, err);
 }
 
-parka_status quarantine_read(quarantine *q, const char *source, arena *a, buf *out, size_t *out_num_others,
-                             parka_error *err) {
+parka_status quarantine_read(quarantine *self, const char *source, arena *a, quarantined_records *out,
+                             size_t *out_num_others, parka_error *err) {
     tbl_state *state = NULL;
     read_plan plan = {0};
     col_source *rows = NULL;
-    parka_status rc = load_table(q, &state, err);
+    parka_status rc = load_table(self, &state, err);
     if (rc == PARKA_NOT_FOUND) return PARKA_OK;
     if (!rc) rc = check_table(state, err);
     if (!rc) rc = plan_make(state, &(read_query){.kind = PARKA_SNAPSHOT, .meta = true}, &plan, err);
@@ -283,5 +292,5 @@ parka_status quarantine_read(quarantine *q, const char *source, arena *a, buf *o
     col_source_free(rows);
     plan_clear(&plan);
     tbl_state_release(state);
-    return rc ? err_wrap(err, rc, "the quarantine table %s", q->uri) : rc;
+    return rc ? err_wrap(err, rc, "the quarantine table %s", self->uri) : rc;
 }

@@ -1,9 +1,13 @@
-/* Bad records, on their way to a table of their own. They are written to a staged file before the commit that passes
- * over them, and delivered after it. Delivery is an upsert by the record's place and bytes, so it can be repeated. */
+/* The quarantine: a Hudi table of its own that keeps an ingest's bad records.
+ *
+ * Bad records gather in memory. They are written to a staged file before the commit that passes over them, and
+ * delivered from there to the quarantine after it. Delivery is an upsert whose key is a hash of the record's position
+ * and bytes, so it can be repeated after a crash. */
 #pragma once
 
 #include "column/array.h"
 #include "table/state.h"
+#include "util/vec.h"
 
 typedef struct {
     const char *source, *position, *reason;
@@ -12,24 +16,24 @@ typedef struct {
     span key, record; /* `at` is NULL where there is none. */
 } bad_record;
 
-/* Start with the first three members. */
+/* Start by setting the first three members. */
 typedef struct {
     const tbl_env *env; /* Of the table that the good records go to. */
     const char *uri;
     const parka_open_options *open_options;
-    parka_table *table;
-    col_array rows;
-    size_t num_released; /* Those of the rows that are deletes. */
+    parka_table *table;  /* The quarantine's. NULL until it is needed. */
+    col_array rows;      /* The records that have not been staged yet. */
+    size_t num_released; /* How many of the rows are deletes, from quarantine_release. */
     int64_t latest_time_us;
 
-    /* For a retry. `divert` sees each record first, and may change it or take it. */
+    /* Hooks for a retry. `divert` sees each record first, and may change it, or take it so that it is not added. */
     parka_status (*divert)(void *context, bad_record *bad, bool *out_taken, parka_error *err);
     void *divert_context;
-    int64_t fixed_time_us; /* Unless 0, when the records count as having been quarantined. */
+    int64_t fixed_time_us; /* Unless 0, the time that records get as `quarantined_at`. */
 } quarantine;
 
 parka_status quarantine_add(quarantine *q, const bad_record *bad, parka_error *err);
-/* Has the next delivery delete the record. */
+/* Makes the next delivery delete the record with that id from the quarantine. */
 parka_status quarantine_release(quarantine *q, const char *id, parka_error *err);
 
 static inline void quarantine_forget(quarantine *q) {
@@ -37,10 +41,11 @@ static inline void quarantine_forget(quarantine *q) {
     q->num_released = 0;
 }
 
-/* `key` is in the store of the good records' table. With no rows, nothing is staged. */
+/* Writes the gathered records to the staged file `key`, in the store of the good records' table. With no records it
+ * writes nothing. */
 parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err);
-/* Moves what is staged, if anything, to the quarantine table, which it may have to create, and which it keeps as
- * private as the table of the good records. */
+/* Upserts the staged file `key`, if it exists, into the quarantine, and removes it. Creates the quarantine if need be,
+ * and keeps it as private as the table of the good records. */
 parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err);
 void quarantine_clear(quarantine *q);
 
@@ -49,9 +54,12 @@ typedef struct {
     const char *id;
     const char *delivered; /* The quarantine's commit that brought it. */
     int64_t time_us;
-    const char *fault; /* The caller's. */
+    const char *fault; /* For the caller: why the record failed again, or NULL. */
 } quarantined_record;
 
-/* Appends the source's records to `out`, with their parts in `a`, and counts the others. A missing table has none. */
-parka_status quarantine_read(quarantine *q, const char *source, arena *a, buf *out, size_t *out_num_others,
-                             parka_error *err);
+typedef VEC(quarantined_record) quarantined_records;
+
+/* Appends the records that came from `source` to `out`, and counts those of other sources. Their texts live in `a`. A
+ * missing quarantine has no records. */
+parka_status quarantine_read(quarantine *q, const char *source, arena *a, quarantined_records *out,
+                             size_t *out_num_others, parka_error *err);

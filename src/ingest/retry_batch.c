@@ -9,7 +9,7 @@
 static bool is_message(const quarantined_record *record) { return record->bad.offset >= 0; }
 static bool is_whole_file(const quarantined_record *record) { return !is_message(record) && !record->bad.record.at; }
 
-/* Of "2024/a.csv, line 3" or "b.parquet, row 7". */
+/* The file's name in a position such as "2024/a.csv, line 3" or "b.parquet, row 7". */
 static span file_name(const quarantined_record *record) {
     const char *position = record->bad.position, *comma = is_whole_file(record) ? NULL : strrchr(position, ',');
     return (span){(const uint8_t *)position, comma ? (size_t)(comma - position) : strlen(position)};
@@ -19,8 +19,6 @@ static uint64_t line_of(const char *position) {
     const char *space = strrchr(position, ' ');
     return space ? strtoull(space + 1, NULL, 10) : 0;
 }
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int order_by_offset(const void *left, const void *right) {
     const bad_record *a = left, *b = right;
@@ -40,7 +38,8 @@ static int order_by_line(const void *left, const void *right) {
     return a_line != b_line ? ORDER(a_line, b_line) : order_by_arrival(a, b);
 }
 
-/* The reader finds a block's bad records before the table refuses others of it, so time alone is not the order. */
+/* Time alone does not give the order within a file, since the reader finds a block's bad lines before the write rejects
+ * other rows of that block. So each file's records are then sorted by line. */
 void retry_sort(quarantined_record *records, size_t count) {
     sort_items(records, count, sizeof *records, order_by_arrival);
     for (size_t start = 0, end; start < count && !is_message(&records[start]); start = end) {
@@ -90,6 +89,7 @@ static parka_status fill_messages(retry_batch *batch, parka_error *err) {
     return PARKA_OK;
 }
 
+/* Opens a file that was quarantined whole, if it still has the same bytes. */
 static parka_status open_original(retry_batch *batch, parka_error *err) {
     const char *path = batch->file.path;
     if (strstr(batch->records->bad.reason, GROWN_FILE_WORDS))
@@ -106,7 +106,8 @@ static parka_status open_original(retry_batch *batch, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "%s is no longer the file that was quarantined", path);
 }
 
-/* Takes the first line of the file that the records came from, if it still has them. */
+/* Copies the first line of the file that the records came from, provided that the file still contains the first
+ * record. */
 static parka_status put_original_header(retry_batch *batch, parka_error *err) {
     input_file file = {batch->file.path, .storage_options = batch->file.storage_options};
     buf whole = {.mem = batch->text.mem};
@@ -126,12 +127,13 @@ static parka_status put_original_header(retry_batch *batch, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "%s", batch->records->bad.reason);
 }
 
-/* The text starts with a line to skip, since no title is looked for then. A byte-order mark keeps the option encoding
- * from what is UTF-8 already. */
+/* Joins a header and the records into one text. It starts with a line to skip, since the reader then looks for no title
+ * above the header. A byte-order mark stops the option `encoding` from being applied to text that is UTF-8 already. */
 static parka_status fill_text(retry_batch *batch, parka_error *err) {
     const quarantined_record *first = batch->records;
     buf *text = &batch->text;
-    text->size = batch->first_lines.size = 0;
+    text->size = 0;
+    VEC_RESET(&batch->first_lines);
     buf_put_text(text, text_is_utf8(first->bad.record) ? TEXT_BOM "\n" : "\n");
     if (lacks_header(first)) TRY(put_original_header(batch, err));
     else buf_put_span(text, first->bad.key);
@@ -142,7 +144,7 @@ static parka_status fill_text(retry_batch *batch, parka_error *err) {
         (void)buf_text(text);
         line += text_count_lines((span){text->data + counted, text->size - counted});
         counted = text->size;
-        BUF_PUSH(&batch->first_lines, line);
+        VEC_PUSH(&batch->first_lines, line);
         buf_put_span(text, batch->records[i].bad.record);
         buf_put_byte(text, '\n');
     }
@@ -180,7 +182,7 @@ quarantined_record *retry_batch_find(const retry_batch *batch, const bad_record 
     if (batch->is_whole_file) return NULL;
     if (bad->offset >= 0) return bsearch(bad, batch->records, batch->count, sizeof *batch->records, order_by_offset);
 
-    const uint64_t *first_lines = BUF_ITEMS(&batch->first_lines, uint64_t);
+    const uint64_t *first_lines = batch->first_lines.at;
     uint64_t line = line_of(bad->position);
     size_t low = 0;
     for (size_t high = batch->count; high - low > 1;) {
@@ -193,7 +195,7 @@ quarantined_record *retry_batch_find(const retry_batch *batch, const bad_record 
 
 parka_status retry_batch_init(ingest_sink *sink, retry_batch *out, parka_error *err) {
     buf empty = {.mem = sink->a.mem};
-    *out = (retry_batch){sink, .path = empty, .text = empty, .first_lines = empty};
+    *out = (retry_batch){sink, .path = empty, .text = empty, .first_lines.mem = empty.mem};
     out->load = sink->options->topic ? &out->batch.load : &out->reading.load;
     if (sink->options->topic) return kafka_batch_init(sink, &out->batch, err);
 
@@ -214,5 +216,5 @@ void retry_batch_clear(retry_batch *batch) {
     io_close(batch->file.lent);
     buf_clear(&batch->path);
     buf_clear(&batch->text);
-    buf_clear(&batch->first_lines);
+    VEC_CLEAR(&batch->first_lines);
 }

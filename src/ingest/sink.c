@@ -17,7 +17,7 @@
 #include "write/stage/convert.h"
 #include "write/write.h"
 
-#define MOST_CREATIONS 10
+#define MOST_CREATIONS 10 /* Tries to create the table, where each finds its folder taken. */
 
 bool sink_proceeds(const ingest_sink *sink) {
     return !sink->options->proceed || sink->options->proceed(sink->options->user_data);
@@ -64,12 +64,14 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
     checkpoint stored;
     if (sink->state) TRY(checkpoint_store_find(sink->table, sink->state, sink->name, &sink->look, &text, err));
     if (!text) return PARKA_OK;
+
     parka_status rc = checkpoint_parse(text, &stored, err);
     if (!rc && strcmp(stored.source, sink->source) != 0) {
         rc =
             err_set(err, PARKA_BAD_INPUT, "the table's checkpoint '%s' is of %s, not of %s; give this one another name",
                     sink->name, stored.source, sink->source);
     }
+
     if (!rc && !staged_file_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->staged))
         rc = err_set(err, PARKA_CORRUPT, "the checkpoint '%s' was not stored by an ingest", sink->name);
     if (!rc && json_object_update(sink->details, stored.details)) rc = err_memory(err);
@@ -83,6 +85,7 @@ parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *sourc
     sink->position = NULL;
     sink->staged = (staged_file_id){0};
     json_object_clear(sink->details);
+
     sink->name = name;
     sink->source = source;
     sink->folder =
@@ -94,10 +97,12 @@ parka_status sink_open(parka_table *table, const parka_open_options *open_option
                        const char *source, ingest_sink *out, parka_error *err) {
     *out = (ingest_sink){table, options, .a.mem = table->env.mem, .look.mem = table->env.mem};
     out->notices = NOTICE_LIST_INIT(table->env.mem);
+
     const char *beside = arena_printf(&out->a, "%s_quarantine", table->env.store->uri);
     out->bad = (quarantine){&table->env, text_or(options->quarantine_uri, beside), .open_options = open_options};
     out->details = json_object();
     if (!beside || !out->details) return err_memory(err);
+
     TRY(sink_look_at_table(out, err));
     return sink_turn_to(out, text_or(options->name, source), source, err);
 }
@@ -117,17 +122,21 @@ static parka_status staged_key(ingest_sink *sink, staged_file_id staged, const c
     return *out ? PARKA_OK : err_memory(err);
 }
 
-/* Any other staged file whose number is taken either lost, or was delivered before the next commit was made. */
+/* Only the checkpoint's own staged file is delivered. Any other with a number up to the checkpoint's belongs to an
+ * attempt that lost, since a winner's is delivered before the next commit is made. A higher number may be a running
+ * ingest's. */
 parka_status sink_recover(ingest_sink *sink, parka_error *err) {
     store *s = sink->table->env.store;
     store_listing files;
     if (!sink->position) return PARKA_OK;
+
     TRY(s->ops->list(s, sink->folder, false, &sink->look, &files, err));
     for (const store_entry *file = files.at; file < files.at + files.count; file++) {
         staged_file_id staged;
         const char *key;
         if (!text_ends(file->name, STAGED_SUFFIX) || !staged_file_parse(file->name, &staged)) continue;
         if (staged.number > sink->staged.number) continue;
+
         TRY(staged_key(sink, staged, &key, err));
         TRY(staged.token == sink->staged.token ? quarantine_deliver(&sink->bad, key, err)
                                                : s->ops->remove(s, key, false, err));
@@ -147,50 +156,58 @@ parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err) {
                    sink->table->env.store->uri);
 }
 
-/* One reading of a load, as the source of a write. */
+/* One reading of a load, which is the source of one write. If the pass shows that its schema was wrong, it cancels the
+ * write and sets `outcome`. */
 typedef struct {
     col_source source;
     bad_record_sink bad_records;
     ingest_sink *sink;
     ingest_load *load;
     staged_file_id staged;
-    col_source *records;
-    new_columns *columns;
+    col_source *records;  /* As the load gives them. */
+    new_columns *columns; /* The same, fitted to the table. */
     new_table made;
-    enum { PASS_FINAL, PASS_AGAIN, PASS_EMPTY, PASS_PLACE_TAKEN } outcome;
+    enum {
+        PASS_FINAL,       /* The write's own result stands. */
+        PASS_AGAIN,       /* The load must be read again. */
+        PASS_EMPTY,       /* There is no table, and no good row to create it from. */
+        PASS_PLACE_TAKEN, /* Someone else created a table there meanwhile. */
+    } outcome;
     uint64_t rows;
-} pass;
+} ingest_pass;
 
-static parka_status end_pass(pass *p, parka_error *err) {
+/* Runs inside the write, after its last row and before its commit. */
+static parka_status end_pass(ingest_pass *pass, parka_error *err) {
     const char *key;
-    p->rows = new_columns_rows(p->columns);
-    bool again = !new_columns_confirm(p->columns), empty = p->made.table && !p->rows;
-    if (!again && !empty) TRY(p->load->seal(p->load, p->staged, &again, err));
+    pass->rows = new_columns_rows(pass->columns);
+    bool again = !new_columns_confirm(pass->columns), empty = pass->made.table && !pass->rows;
+    if (!again && !empty) TRY(pass->load->seal(pass->load, pass->staged, &again, err));
     if (again || empty) {
-        p->outcome = empty ? PASS_EMPTY : PASS_AGAIN;
+        pass->outcome = empty ? PASS_EMPTY : PASS_AGAIN;
         return err_set(err, PARKA_CANCELLED, "the pass was given up");
     }
-    TRY(staged_key(p->sink, p->staged, &key, err));
-    return quarantine_stage(&p->sink->bad, key, err);
+
+    TRY(staged_key(pass->sink, pass->staged, &key, err));
+    return quarantine_stage(&pass->sink->bad, key, err);
 }
 
 static parka_status pass_next(col_source *source, col_array *batch, parka_error *err) {
-    pass *p = (pass *)source;
-    parka_status rc = new_columns_next(p->columns, batch, err);
-    p->load->reading_failed = rc != PARKA_OK;
-    return rc || batch->length ? rc : end_pass(p, err);
+    ingest_pass *pass = (ingest_pass *)source;
+    parka_status rc = new_columns_next(pass->columns, batch, err);
+    pass->load->reading_failed = rc != PARKA_OK;
+    return rc || batch->length ? rc : end_pass(pass, err);
 }
 
 static parka_status pass_reject(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,
                                 parka_error *err) {
-    pass *p = (pass *)((char *)bad_records - offsetof(pass, bad_records));
-    bad_record_sink *own = &p->load->bad_records;
-    parka_status rc = own->reject(own, new_columns_reject(p->columns, batch, row), row, reason, err);
-    p->load->reading_failed = rc != PARKA_OK;
+    ingest_pass *pass = (ingest_pass *)((char *)bad_records - offsetof(ingest_pass, bad_records));
+    bad_record_sink *own = &pass->load->bad_records;
+    parka_status rc = own->reject(own, new_columns_reject(pass->columns, batch, row), row, reason, err);
+    pass->load->reading_failed = rc != PARKA_OK;
     return rc;
 }
 
-/* A message may leave a column out, but a file that does is taken for a wrong one, as it is in an upsert. */
+/* A message may leave a column out. A file that does so is treated as the wrong file, as it is in an upsert. */
 static parka_status check_file_columns(const ingest_sink *sink, const col_field *given, parka_error *err) {
     tbl_settings settings;
     const col_field *table = &sink->schema.user;
@@ -203,100 +220,113 @@ static parka_status check_file_columns(const ingest_sink *sink, const col_field 
     return PARKA_OK;
 }
 
-static parka_status open_records(pass *p, const col_field *table, parka_error *err) {
-    ingest_sink *sink = p->sink;
-    TRY(p->load->open(p->load, table, &p->records, err));
-    if (!ordering_type_is_in_doubt(table, sink->ordering_fields, p->records->schema)) return PARKA_OK;
+/* Opens the load. If a few bad values have made a new ordering column text, opens it again with a better type. */
+static parka_status open_records(ingest_pass *pass, const col_field *table, parka_error *err) {
+    ingest_sink *sink = pass->sink;
+    TRY(pass->load->open(pass->load, table, &pass->records, err));
+    if (!ordering_type_is_in_doubt(table, sink->ordering_fields, pass->records->schema)) return PARKA_OK;
 
     col_field *known;
     TRY(ARENA_NEW(&sink->look, known, 1, err));
-    TRY(ordering_type_choose(&sink->look, table, sink->ordering_fields, p->records, known, err));
-    bool was_retyped = !col_same_type(known, p->records->schema);
-    col_source_free(p->records);
-    p->records = NULL;
+    TRY(ordering_type_choose(&sink->look, table, sink->ordering_fields, pass->records, known, err));
+    bool was_retyped = !col_same_type(known, pass->records->schema);
+    col_source_free(pass->records);
+    pass->records = NULL;
     quarantine_forget(&sink->bad);
-    return p->load->open(p->load, was_retyped ? known : table, &p->records, err);
+    return pass->load->open(pass->load, was_retyped ? known : table, &pass->records, err);
 }
 
-static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
-    ingest_sink *sink = p->sink;
+/* `included` is as in column_plan, and lasts from pass to pass. */
+static parka_status open_rows(ingest_pass *pass, buf *included, parka_error *err) {
+    ingest_sink *sink = pass->sink;
     const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields};
-    column_plan plan = {.table = sink->state ? &sink->schema.user : NULL, .shown = shown};
+    column_plan plan = {.table = sink->state ? &sink->schema.user : NULL, .included = included};
     size_t count = layout[0].count + layout[1].count + layout[2].count;
     TRY(ARENA_NEW(&sink->look, plan.needed.at, count + 1, err));
     for (size_t i = 0; i < COUNT_OF(layout); i++) {
         for (size_t j = 0; j < layout[i].count; j++) plan.needed.at[plan.needed.count++] = layout[i].at[j];
     }
-    TRY(open_records(p, plan.table, err));
-    TRY(col_bind_names(&sink->look, plan.table, (col_field *)p->records->schema, err));
+
+    TRY(open_records(pass, plan.table, err));
+    TRY(col_bind_names(&sink->look, plan.table, (col_field *)pass->records->schema, err));
 
     /* The file of a quarantined line had every column that the table had then. */
-    if (sink->options->folder && plan.table && !p->load->is_excerpt)
-        TRY(check_file_columns(sink, p->records->schema, err));
-    TRY(new_columns_open(p->records, &plan, &p->columns, err));
-    p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next, .notices = &sink->notices};
-    p->bad_records.reject = pass_reject;
+    if (sink->options->folder && plan.table && !pass->load->is_excerpt)
+        TRY(check_file_columns(sink, pass->records->schema, err));
+
+    TRY(new_columns_open(pass->records, &plan, &pass->columns, err));
+    pass->source =
+        (col_source){.schema = new_columns_schema(pass->columns), .next = pass_next, .notices = &sink->notices};
+    pass->bad_records.reject = pass_reject;
     return PARKA_OK;
 }
 
-static parka_status create_table(ingest_sink *sink, pass *p, parka_error *err) {
-    const col_field *given = p->source.schema;
+static parka_status create_table(ingest_sink *sink, ingest_pass *pass, parka_error *err) {
+    const col_field *given = pass->source.schema;
     bool has_column = false;
     for (size_t i = 0; i < given->num_children; i++) has_column |= creating_keeps(&given->children[i]);
-    if (!has_column || !new_columns_rows(p->columns)) {
-        p->outcome = PASS_EMPTY;
+    if (!has_column || !new_columns_rows(pass->columns)) {
+        pass->outcome = PASS_EMPTY;
         return PARKA_CANCELLED;
     }
 
-    parka_status rc = table_create_for_input(sink->table, given, &p->made, &sink->state, err);
-    if (rc == PARKA_EXISTS) p->outcome = PASS_PLACE_TAKEN;
-    return !rc || p->made.table ? rc : err_wrap(err, rc, "the first rows of %s make no table", sink->source);
+    parka_status rc = table_create_for_input(sink->table, given, &pass->made, &sink->state, err);
+    if (rc == PARKA_EXISTS) pass->outcome = PASS_PLACE_TAKEN;
+    return !rc || pass->made.table ? rc : err_wrap(err, rc, "the first rows of %s make no table", sink->source);
 }
 
-static parka_status format_checkpoint(const pass *p, buf *out, parka_error *err) {
-    const ingest_sink *sink = p->sink;
-    staged_file_name staged = staged_file_format(p->staged);
-    checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, staged.text)};
+static parka_status format_checkpoint(const ingest_pass *pass, buf *out, parka_error *err) {
+    const ingest_sink *sink = pass->sink;
+    staged_file_name staged = staged_file_format(pass->staged);
+    checkpoint range = {
+        .source = sink->source, .from = sink->position, .to = text_or(pass->load->position, staged.text)};
     range.details = sink->details;
     out->size = 0;
     return json_put(range.details, "draft", json_string(staged.text)) ? checkpoint_format(&range, out, err)
                                                                       : err_memory(err);
 }
 
-static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, parka_error *err) {
-    ingest_sink *sink = p->sink;
+static parka_status run_pass(ingest_pass *pass, buf *included, buf *text, parka_commit *out, parka_error *err) {
+    ingest_sink *sink = pass->sink;
     quarantine_forget(&sink->bad);
-    p->load->reading_failed = false;
+    pass->load->reading_failed = false;
+
     TRY(sink_look_at_table(sink, err));
-    parka_status rc = open_rows(p, shown, err);
-    p->load->reading_failed = rc != PARKA_OK;
+    parka_status rc = open_rows(pass, included, err);
+    pass->load->reading_failed = rc != PARKA_OK;
     TRY(rc);
-    if (!sink->state) TRY(create_table(sink, p, err));
-    TRY(format_checkpoint(p, text, err));
+
+    if (!sink->state) TRY(create_table(sink, pass, err));
+    TRY(format_checkpoint(pass, text, err));
+
     parka_write_options options = PARKA_WRITE_OPTIONS_INIT;
     options.mode = sink->state->config.key_fields.count ? PARKA_UPSERT : PARKA_APPEND;
     options.checkpoints = &(parka_option){sink->name, buf_text(text)};
     options.num_checkpoints = 1;
-    options.unchanged_since = p->load->unchanged_since;
-    return write_rows(sink->table, sink->state, &write_local_steps, &p->source, &p->bad_records, &options, out, err);
+    options.unchanged_since = pass->load->unchanged_since;
+    return write_rows(sink->table, sink->state, &write_local_steps, &pass->source, &pass->bad_records, &options, out,
+                      err);
 }
 
-static parka_status follow_commit(const pass *p, parka_ingest_commit *made, parka_error *err) {
-    ingest_sink *sink = p->sink;
+/* Moves the sink past a commit that has landed, delivers its bad records, and runs the table services. */
+static parka_status follow_commit(const ingest_pass *pass, parka_ingest_commit *made, parka_error *err) {
+    ingest_sink *sink = pass->sink;
     parka_error failure;
     const char *key;
     bool has_staged = sink->bad.rows.length > 0;
+
     made->num_quarantined = sink->bad.rows.length - sink->bad.num_released;
-    made->num_records = p->load->records ? p->load->records : p->rows + made->num_quarantined;
-    made->lag = sink->totals.lag = p->load->lag;
+    made->num_records = pass->load->records ? pass->load->records : pass->rows + made->num_quarantined;
+    made->lag = sink->totals.lag = pass->load->lag;
     sink->totals.num_commits++;
     sink->totals.num_records += made->num_records;
     sink->totals.num_quarantined += made->num_quarantined;
-    sink->staged = p->staged;
+
+    sink->staged = pass->staged;
     memcpy(sink->latest_commit.text, made->commit.requested_time, sizeof sink->latest_commit.text);
     quarantine_forget(&sink->bad);
-    TRY(move_to(sink, p->load->position ? p->load->position : staged_file_format(p->staged).text, err));
-    TRY(staged_key(sink, p->staged, &key, err));
+    TRY(move_to(sink, pass->load->position ? pass->load->position : staged_file_format(pass->staged).text, err));
+    TRY(staged_key(sink, pass->staged, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
 
     table_change change = {.write_instant = made->commit.requested_time, .steps = &service_local_steps};
@@ -308,35 +338,38 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
 
 parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committed, parka_error *err) {
     util_clock *clock = sink->table->env.clock;
-    buf shown = {.mem = sink->a.mem}, text = shown;
+    buf included = {.mem = sink->a.mem}, text = included;
     parka_ingest_commit made = {0};
     parka_status rc;
     unsigned creations = 0;
-    pass p;
+    ingest_pass pass;
+
     do {
-        p = (pass){.sink = sink, .load = load, .staged = {sink->staged.number + 1, clock->random(clock)}};
-        rc = run_pass(&p, &shown, &text, &made.commit, err);
-        if (rc && p.made.table) {
+        pass = (ingest_pass){.sink = sink, .load = load, .staged = {sink->staged.number + 1, clock->random(clock)}};
+        rc = run_pass(&pass, &included, &text, &made.commit, err);
+        if (rc && pass.made.table) {
             tbl_state_release(sink->state);
             sink->state = NULL;
         }
-        creating_end(&p.made, &p.source, rc);
-        new_columns_free(p.columns);
-        col_source_free(p.records);
-    } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++creations < MOST_CREATIONS));
+        creating_end(&pass.made, &pass.source, rc);
+        new_columns_free(pass.columns);
+        col_source_free(pass.records);
+    } while (pass.outcome == PASS_AGAIN || (pass.outcome == PASS_PLACE_TAKEN && ++creations < MOST_CREATIONS));
+
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     *out_committed = !rc;
     made.checkpoint = buf_text(&text);
-    if (!rc) rc = follow_commit(&p, &made, err);
+    if (!rc) rc = follow_commit(&pass, &made, err);
     else if (rc == PARKA_CONFLICT)
         err_prefix(err, rc, "is another ingest of %s running, or was the table restored?", sink->source);
-    else if (p.outcome == PASS_PLACE_TAKEN)
+    else if (pass.outcome == PASS_PLACE_TAKEN)
         rc = err_set(
             err, PARKA_CORRUPT,
             "%s/.hoodie is left of a table whose hoodie.properties is gone; put that back, or remove the folder",
             sink->table->env.store->uri);
-    else if (p.outcome == PASS_EMPTY) rc = PARKA_OK;
-    buf_clear(&shown);
+    else if (pass.outcome == PASS_EMPTY) rc = PARKA_OK;
+
+    buf_clear(&included);
     buf_clear(&text);
     return rc;
 }

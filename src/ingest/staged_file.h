@@ -1,5 +1,6 @@
-/* What an ingest stores beside a commit, it writes first, as a staged file that the commit's checkpoint then names. A
- * staged file that no commit names is never used, so the commit alone decides, whoever crashes or races. */
+/* The names of staged files. Whatever an ingest must store beside a commit, such as its bad records or the names of the
+ * files that it took, is first written as a staged file. The commit's checkpoint then names that file. A staged file
+ * that no commit names is never used, so the commit remains the one atomic step, whoever crashes or races. */
 #pragma once
 
 #include <inttypes.h>
@@ -9,7 +10,7 @@
 
 typedef struct {
     uint64_t number; /* Counts the source's commits, from 1. */
-    uint64_t token;  /* Tells the staged files of one number apart. */
+    uint64_t token;  /* Random. Tells apart the attempts at one commit. */
 } staged_file_id;
 
 enum { STAGED_FILE_NUMBER_DIGITS = 12, STAGED_FILE_TEXT_LENGTH = STAGED_FILE_NUMBER_DIGITS + 1 + 16 };
@@ -24,7 +25,7 @@ static inline staged_file_name staged_file_format(staged_file_id id) {
     return name;
 }
 
-/* Reads the front of `text`. */
+/* Parses the id at the start of `text`, which may go on with a suffix. */
 static inline bool staged_file_parse(const char *text, staged_file_id *out) {
     if (text_digits(text) != STAGED_FILE_NUMBER_DIGITS || text[STAGED_FILE_NUMBER_DIGITS] != '-') return false;
     *out = (staged_file_id){strtoull(text, NULL, 10), strtoull(text + STAGED_FILE_NUMBER_DIGITS + 1, NULL, 16)};

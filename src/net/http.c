@@ -13,8 +13,9 @@
 
 #define MOST_IDLE 64
 #define BUFFER_BYTES (256L << 10)
-#define MOST_RESERVED_BYTES ((uint64_t)256 << 20) /* The most that we allocate only because a Content-Length says so.  \
-                                                   */
+#define MOST_RESERVED_BYTES                                                                                            \
+    ((uint64_t)256 << 20) /* The most that we allocate only because a Content-Length says so.                          \
+                           */
 
 /* The libcurl handles that no request is using. Each keeps its own connections open. */
 static struct {

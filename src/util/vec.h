@@ -13,6 +13,8 @@
  * may have a side effect. */
 #pragma once
 
+#include <string.h>
+
 #include "util/arena.h"
 #include "util/mem.h"
 
@@ -23,6 +25,8 @@
         mem_pool *mem;                                                                                                 \
         bool failed;                                                                                                   \
     }
+
+typedef VEC(uint32_t) vec_u32;
 
 /* A function, since compilers warn of this comparison where `extra` is the constant 0. */
 static inline bool vec_has_room(size_t count, size_t capacity, size_t extra) { return extra <= capacity - count; }
@@ -49,6 +53,17 @@ void *vec_grow(mem_pool *mem, void *at, size_t item_size, size_t count, size_t e
 /* Adds `extra` items for the caller to fill, and yields the first; NULL when out of memory. `extra` must not depend on
  * the array's own count. */
 #define VEC_EXTEND(v, extra) (VEC_RESERVE(v, extra) ? ((v)->count += (extra), (v)->at + (v)->count - (extra)) : NULL)
+
+/* Adds copies of `extra` items, which must not lie in the array itself. */
+#define VEC_APPEND(v, items, extra)                                                                                    \
+    do {                                                                                                               \
+        size_t vec_extra = (extra);                                                                                    \
+        const __typeof__(*(v)->at) *vec_items = (items);                                                               \
+        if (VEC_RESERVE(v, vec_extra) && vec_extra) {                                                                  \
+            memcpy((v)->at + (v)->count, vec_items, vec_extra * sizeof *(v)->at);                                      \
+            (v)->count += vec_extra;                                                                                   \
+        }                                                                                                              \
+    } while (0)
 
 /* The last item, as an lvalue. The array must not be empty. */
 #define VEC_LAST(v) ((v)->at[(v)->count - 1])

@@ -69,7 +69,7 @@ static parka_status make_record(message_reader *reader, avro_layout *layout, par
     return has_event_columns(reader, layout->use) ? add_event_members(reader, record, err) : PARKA_OK;
 }
 
-/* A delete has the key alone, and its place in the order of events. */
+/* Chooses the members that become columns. A delete uses only the key fields and the event columns. */
 static parka_status choose_members(message_reader *reader, const avro_layout *layout, avro_schema *out,
                                    parka_error *err) {
     const avro_schema *record = &layout->record;
@@ -112,10 +112,11 @@ static parka_status make_layout(message_reader *reader, avro_layout *layout, par
     return message_declare(reader, layout->type.column, err);
 }
 
-/* A layout that cannot be made is remembered too, or each of its messages would take memory. */
+/* Finds or makes the layout. One that cannot be made is remembered too, or each of its messages would take more
+ * memory. */
 static parka_status find_layout(message_reader *reader, const avro_schema *given, layout_use use, uint32_t *out,
                                 parka_error *err) {
-    uint32_t number = (uint32_t)BUF_COUNT(&reader->layouts, avro_layout *);
+    uint32_t number = (uint32_t)reader->layouts.count;
     while (number && (avro_layout_at(reader, number)->given != given || avro_layout_at(reader, number)->use != use))
         number--;
 
@@ -127,9 +128,9 @@ static parka_status find_layout(message_reader *reader, const avro_schema *given
         parka_status rc = make_layout(reader, layout, &fault);
         if (rc == PARKA_NO_MEMORY || (rc && !(layout->fault = arena_strdup(&reader->a, fault.message))))
             return err_memory(err);
-        buf_put(&reader->layouts, (const void *)&layout, sizeof(avro_layout *));
-        TRY(buf_status(&reader->layouts, err));
-        number = (uint32_t)BUF_COUNT(&reader->layouts, avro_layout *);
+        VEC_PUSH(&reader->layouts, layout);
+        TRY(VEC_STATUS(&reader->layouts, err));
+        number = (uint32_t)reader->layouts.count;
     }
 
     const char *fault = avro_layout_at(reader, number)->fault;
@@ -143,7 +144,8 @@ static parka_status damaged(parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "it does not match its Avro schema");
 }
 
-/* Gives the datum and its type. A topic with several kinds of record has a union of them. */
+/* Gives the message's datum and its type. A topic with several kinds of record has a union of them, which this
+ * unwraps. */
 static parka_status take_frame(message_reader *reader, span message, const avro_schema **out_type, span *out_datum,
                                parka_error *err) {
     uint32_t id = 0;
@@ -177,6 +179,7 @@ parka_status avro_adopt_key(message_reader *reader, span key, parka_error *err) 
     const avro_schema *type;
     span datum;
     TRY(take_frame(reader, key, &type, &datum, err));
+
     reader->name.size = 0;
     for (size_t i = 0; type->type == AVRO_RECORD && i < type->count; i++)
         buf_put(&reader->name, type->members[i].name, strlen(type->members[i].name) + 1);
@@ -194,11 +197,11 @@ static size_t find_member(const avro_schema *record, const char *name) {
     return COL_ABSENT;
 }
 
-/* Of a record that has been read once, and so is sound. What is not there is null. */
-static avro_value member_at(const avro_value *record, size_t place) {
+/* The record must have been read once already, so that it is known to be sound. A member that is not there is null. */
+static avro_value member_at(const avro_value *record, size_t position) {
     avro_value value = {0};
     span in = record->bytes;
-    for (size_t i = 0; place != COL_ABSENT && i <= place; i++)
+    for (size_t i = 0; position != COL_ABSENT && i <= position; i++)
         avro_take_value(record->type->members[i].type, &in, 0, &value);
     return value;
 }
@@ -225,6 +228,7 @@ static parka_status take_envelope(const avro_schema *type, span datum, envelope 
     return type->type == AVRO_RECORD && datum.size ? damaged(err) : PARKA_OK;
 }
 
+/* Appends one event column's value, as an Avro union of null and its type. */
 static void put_event_value(message_reader *reader, const event_column *column, const envelope *event, buf *out) {
     avro_value value = {0};
     if (column->from == FROM_FILE_AND_POSITION) {
@@ -254,11 +258,13 @@ static parka_status put_image(message_reader *reader, const envelope *event, con
         put_event_value(reader, reader->events.at[i], event, out);
     TRY(buf_status(out, err));
 
+    /* The event columns have made the datum longer than put_datum said. */
     uint32_t size = __builtin_bswap32((uint32_t)(out->size - start - sizeof size));
     memcpy(out->data + start, &size, sizeof size);
     return PARKA_OK;
 }
 
+/* Whether a null in this member may stand for an unchanged array (see gap_kind). */
 static bool may_hide_array(const avro_layout *layout, const envelope *event, const char *member) {
     size_t column = col_field_find(&layout->decoded, member);
     const connect_type *type = column == COL_ABSENT ? NULL : &layout->type.children[column];
@@ -329,7 +335,8 @@ static parka_status read_envelope(message_reader *reader, const message_request 
     return PARKA_OK;
 }
 
-/* Debezium gives each table's envelope this name. Nobody wants one for a row. */
+/* Recognises a change event where the user did not say that the format is debezium. Debezium gives each table's
+ * envelope this name, and nobody wants an envelope as a row. */
 static bool is_envelope(const avro_schema *type) {
     return type->type == AVRO_RECORD && text_ends(type->column.avro_name, "Envelope") &&
            find_member(type, "op") != COL_ABSENT && find_member(type, "before") != COL_ABSENT &&
@@ -387,7 +394,8 @@ static parka_status convert_column(message_reader *reader, const connect_type *t
     return cast_by_text(&reader->decoder.text, array, to, err);
 }
 
-/* Gives each of the batch's columns the decoded one that fills it, or NULL. */
+/* Converts the decoded columns to the batch's types. For each column of the batch, `sources` gets the one that fills
+ * it, or NULL. */
 static parka_status convert_columns(message_reader *reader, const avro_layout *layout, col_array *decoded,
                                     const col_field *schema, const col_array **sources, parka_error *err) {
     for (size_t i = 0; i < layout->type.count; i++) {
@@ -407,6 +415,7 @@ parka_status avro_append_rows(message_reader *reader, const avro_layout *layout,
     const col_array **sources = (const col_array **)mem_zalloc(mem, batch->num_children, sizeof(col_array *));
     size_t flag = deletes(layout) ? col_field_find(batch->field, DELETED_FLAG) : COL_ABSENT;
     col_array decoded = {0};
+
     parka_status rc = sources ? col_init(mem, &layout->decoded, &decoded, err) : err_memory(err);
     if (!rc) rc = avro_rows_decode(&layout->record, &datums, count, &decoded, err);
     if (rc == PARKA_CORRUPT) err_prefix(err, rc, "it does not match its Avro schema");
@@ -424,6 +433,6 @@ parka_status avro_append_rows(message_reader *reader, const avro_layout *layout,
     col_clear(&decoded);
     mem_free((void *)sources);
 
-    /* The batch is then full, through no fault of these rows. */
+    /* The rows were sound, so it is the batch that is too full. That must not make them bad records. */
     return is_sound && rc == PARKA_BAD_INPUT ? PARKA_UNSUPPORTED : rc;
 }

@@ -55,7 +55,7 @@ static const named_type *find_type(const named_type *types, size_t count, const 
     return NULL;
 }
 
-/* A lack of memory must not pass for a bad record. */
+/* Running out of memory must not be reported as a bad record. */
 static parka_status parse_json(span text, json_t **out, parka_error *err) {
     json_error_t problem;
     if ((*out = json_loadb((const char *)text.at, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem)))
@@ -89,7 +89,7 @@ bool connect_has_no_placeholder(const col_field *element) {
     return kind != COL_STRING && kind != COL_BINARY && kind != COL_DATE && kind != COL_INT32 && kind != COL_INT64;
 }
 
-/* `out` has its column, and that its name. */
+/* Fills in `out`, whose column must exist and have its name. */
 static void take_named(const named_type *named, const json_t *parameters, connect_type *out) {
     col_field *column = out->column;
     const char *name = column->name;
@@ -102,7 +102,7 @@ static void take_named(const named_type *named, const json_t *parameters, connec
     if (named->sent == SENT_AS_UNSCALED) size_decimal(out, parameters);
 }
 
-/* Gives each child its column, and those of a list or map their names. */
+/* Allocates the children of a nested type, each with its column. Those of a list or map also get their names. */
 static parka_status add_children(arena *a, connect_type *type, size_t count, parka_error *err) {
     col_field *parent = type->column;
     if (parent->kind == COL_MAP) {
@@ -126,7 +126,7 @@ static parka_status add_children(arena *a, connect_type *type, size_t count, par
 
 /* ---- The JSON converter's schemas ---- */
 
-static parka_status take_json(arena *a, const json_t *schema, unsigned depth, connect_type *out, bool *is_held,
+static parka_status take_json(arena *a, const json_t *schema, unsigned depth, connect_type *out, bool *is_supported,
                               parka_error *err);
 
 /* Leaves out the members that no column can hold. */
@@ -138,36 +138,36 @@ static parka_status take_members(arena *a, const json_t *fields, unsigned depth,
         const json_t *field = json_array_get(fields, i);
         const char *name = json_text_at(field, "field");
         connect_type *member = &out->children[count];
-        bool is_held;
+        bool is_supported;
         if (!name) continue;
 
         if (!(member->column->name = arena_strdup(a, name))) return err_memory(err);
-        TRY(take_json(a, field, depth + 1, member, &is_held, err));
-        count += is_held;
+        TRY(take_json(a, field, depth + 1, member, &is_supported, err));
+        count += is_supported;
     }
     out->count = out->column->num_children = count;
     return PARKA_OK;
 }
 
-static parka_status take_json(arena *a, const json_t *schema, unsigned depth, connect_type *out, bool *is_held,
+static parka_status take_json(arena *a, const json_t *schema, unsigned depth, connect_type *out, bool *is_supported,
                               parka_error *err) {
     const named_type *named = find_type(logical_types, COUNT_OF(logical_types), json_text_at(schema, "name"));
     if (!named) named = find_type(json_types, COUNT_OF(json_types), json_text_at(schema, "type"));
-    *is_held = named && depth < LIMIT_NESTING / 2;
-    if (!*is_held) return PARKA_OK;
+    *is_supported = named && depth < LIMIT_NESTING / 2;
+    if (!*is_supported) return PARKA_OK;
 
     take_named(named, json_object_get(schema, "parameters"), out);
     col_kind kind = out->column->kind;
     if (kind == COL_STRUCT) {
         const json_t *fields = json_object_get(schema, "fields");
         TRY(take_members(a, fields, depth, out, err));
-        *is_held = out->count && out->count == json_array_size(fields);
+        *is_supported = out->count && out->count == json_array_size(fields);
     } else if (kind == COL_MAP && !text_equal(json_text_at(json_object_get(schema, "keys"), "type"), "string")) {
-        *is_held = false; /* It is sent as a list of pairs. */
+        *is_supported = false; /* It is sent as a list of pairs. */
     } else if (col_is_repeated(out->column)) {
         TRY(add_children(a, out, 1, err));
         TRY(take_json(a, json_object_get(schema, kind == COL_MAP ? "values" : "items"), depth + 1, out->children,
-                      is_held, err));
+                      is_supported, err));
     }
     return PARKA_OK;
 }
@@ -200,7 +200,7 @@ static bool is_variable_decimal(const col_field *decoded) {
            decoded->children[1].kind == COL_BINARY;
 }
 
-/* A name that does not suit the type that bears it is ignored. */
+/* Whether the logical type can be sent as this Avro type. If not, its name is ignored. */
 static bool suits(const named_type *named, const col_field *decoded) {
     switch (named->sent) {
     case SENT_AS_COUNT: return col_is_integer(decoded);
@@ -219,7 +219,8 @@ static parka_status take_avro_type(const col_field *decoded, connect_type *out, 
     if (named && suits(named, decoded)) {
         take_named(named, json_object_get(attributes, "connect.parameters"), out);
     } else {
-        /* What only binds this topic's producers, as an enum's symbols, is no part of the column. */
+        /* Copy only the type itself. What binds just this topic's producers, such as an enum's symbols, is no part of
+         * the column. */
         bool is_moment = decoded->kind == COL_TIME || decoded->kind == COL_TIMESTAMP;
         named_type plain = {.sent = is_moment && decoded->unit != COL_MICROS ? SENT_AS_COUNT : SENT_AS_IT_IS,
                             .type = {.kind = decoded->kind,

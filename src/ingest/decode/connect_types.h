@@ -1,9 +1,11 @@
-/* The types of Kafka Connect and Debezium, as the JSON converter's schemas and Avro schemas state them. They give
- * columns their types, and tell which values are not what they look like: a decimal is bytes, and a date a number. */
+/* Reads the types of Kafka Connect and Debezium from a message's schema, which is either that of Connect's JSON
+ * converter or an Avro schema. The types decide those of the table's columns. They also tell which values need
+ * decoding: a decimal is sent as bytes, and a date as a number. */
 #pragma once
 
 #include "column/array.h"
 
+/* How a value is sent. */
 typedef enum {
     SENT_AS_IT_IS,
     SENT_AS_BYTES,              /* In JSON, base64. */
@@ -26,14 +28,15 @@ typedef struct connect_type {
     struct connect_type *children; /* A struct's members, or the one element of a list or value of a map. */
 } connect_type;
 
-/* Gives the struct `member` of the schema, or if that is NULL the schema itself. Members whose types no column can
- * hold are left out, and an empty schema has none. */
+/* Gives the type of the struct `member` of the schema, or if that is NULL of the schema itself. Members whose types no
+ * column can hold are left out. An empty schema has no members. */
 parka_status connect_type_of_json(arena *a, span schema, const char *member, connect_type *out, parka_error *err);
 /* `decoded` is a struct of columns that avro_schema_to_field gave. The result borrows their names. */
 parka_status connect_type_of_avro(arena *a, const col_field *decoded, connect_type *out, parka_error *err);
 
-/* As `has_no_placeholder`, as far as the column alone tells. */
+/* Guesses `has_no_placeholder` from a column's type alone, for messages that have no schema. */
 bool connect_has_no_placeholder(const col_field *element);
 
-/* Where a column exists, and holds values as they are sent or is wide enough, that stays so. */
+/* Adjusts `type` to a column that exists already. If that column stores values as they are sent, or is narrower than
+ * our rounded-up type but wide enough, it keeps its type. */
 void connect_type_fit(connect_type *type, const col_field *existing);

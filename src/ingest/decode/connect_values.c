@@ -8,22 +8,22 @@
 #include "util/encoding/base64.h"
 #include "util/encoding/utf8.h"
 
-/* How Debezium sends PostgreSQL's infinities: as these counts of any unit, or in later releases as the ends of int64.
- * A date is such milliseconds, as days that have overflowed. */
+/* Debezium sends PostgreSQL's infinite timestamps as these counts, whatever the unit, or in later releases as the ends
+ * of int64. An infinite date is that many milliseconds, converted to days and overflowed. */
 #define SENT_INFINITY INT64_C(9223372036825200000)
 #define SENT_MINUS_INFINITY INT64_C(-9223372036832400000)
 #define SENT_INFINITE_DATE 2146033979
 #define SENT_INFINITE_DATE_BY_3_3 (-2147472692)
 #define SENT_MINUS_INFINITE_DATE (-2147472691)
 
-/* They become the ends of the years 1 to 9999, which every engine reads. */
+/* Infinities become the first and last moments of the years 1 to 9999, which every engine reads. */
 #define FIRST_DAY INT64_C(-719162)
 #define LAST_DAY INT64_C(2932896)
 #define MICROS_PER_DAY (SECONDS_PER_DAY * 1000000)
 #define FIRST_MICROS (FIRST_DAY * MICROS_PER_DAY)
 #define LAST_MICROS ((LAST_DAY + 1) * MICROS_PER_DAY - 1)
 
-/* Printing a number takes time by the square of its length. */
+/* The time to print a number grows with the square of its length, hence these limits. */
 enum { MOST_NUMBER_BYTES = 8192, MOST_SCALE = 16383 };
 
 void connect_decoder_clear(connect_decoder *decoder) {
@@ -133,6 +133,7 @@ static parka_status put_number(connect_decoder *decoder, int64_t scale, buf *out
         buf_put_byte(out, '-');
     }
 
+    /* The digits come out last first, and are reversed below. */
     size_t start = out->size;
     for (int64_t digits = 0;; digits++) {
         for (; size && !*bytes; size--) bytes++;
@@ -297,12 +298,13 @@ static parka_status append_decoded(connect_decoder *decoder, const connect_type 
     return col_append_integer(out, value, err);
 }
 
-/* Avro's decoder trusts these, since it is made for a table's own files. */
+/* Checks decimals and UTF-8. Avro's decoder does not, since it is made for a table's own files. */
 static parka_status check_values(const connect_decoder *decoder, const col_array *array, parka_error *err) {
     if (array->field->kind == COL_DECIMAL) return decimal_check_digits(array, err);
     if (array->field->kind != COL_STRING) return PARKA_OK;
 
     bool is_valid = utf8_valid_bytes(buf_span(&array->values)) == array->values.size;
+    /* The text as a whole may be valid though a value starts inside a character. */
     for (size_t row = 0; is_valid && row < array->length; row++) {
         span text = col_bytes_at(array, row);
         is_valid = !text.size || (text.at[0] & 0xC0) != 0x80;

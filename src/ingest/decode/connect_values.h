@@ -1,5 +1,5 @@
-/* Decodes values by their Connect types: those of JSON into the text that their columns read, and those of Avro as
- * whole columns. Both give the same values. */
+/* Decodes values by their Connect types. A JSON value is rewritten as the text that the JSON reader expects for its
+ * column. Avro values are converted a whole column at a time. Both ways give the same values. */
 #pragma once
 
 #include "ingest/decode/connect_types.h"
@@ -16,10 +16,11 @@ static inline connect_decoder connect_decoder_new(mem_pool *mem) {
 }
 void connect_decoder_clear(connect_decoder *decoder);
 
-/* The member of a struct that has this name, or NULL. `guess` is its likely place. */
+/* The member of a struct that has this name, or NULL. `guess` is the position to try first. */
 const connect_type *connect_member(const connect_type *type, span name, size_t guess);
 
-/* `value` is valid JSON, with MEM_SLACK after it. */
+/* Appends the decoded value to `out`, as JSON. `value` is valid JSON, with MEM_SLACK after it. With a NULL `type` it is
+ * copied as it is. */
 parka_status connect_put_json(connect_decoder *decoder, const connect_type *type, span value, buf *out,
                               parka_error *err);
 /* Replaces what avro_rows_decode gave by an array of the type's column. */

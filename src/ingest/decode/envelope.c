@@ -65,7 +65,8 @@ parka_status envelope_adopt_key(ingest_sink *sink, span names, parka_error *err)
     char *list = arena_strndup(&sink->a, names.at, names.size - 1);
     if (!list) return err_memory(err);
 
-    /* In a list of fields these two have a meaning. A column's name has an underscore in their place. */
+    /* Join the names with commas. A comma or dot inside a name would be misread in a list of fields, and the column has
+     * an underscore there anyway. */
     for (size_t i = 0; i + 1 < names.size; i++) {
         if (list[i] == ',' || list[i] == '.') list[i] = '_';
         if (!list[i]) list[i] = ',';

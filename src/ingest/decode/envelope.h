@@ -1,4 +1,7 @@
-/* What Debezium's change events have in common, whether they come as JSON or as Avro. */
+/* What Debezium's change events have in common, whether they come as JSON or as Avro.
+ *
+ * An event is an envelope with four main members. `op` is c (create), r (read by a snapshot), u (update) or d (delete).
+ * `before` and `after` are images of the row, and `source` says where in the database's log the change lies. */
 #pragma once
 
 #include "ingest/sink.h"
@@ -7,7 +10,7 @@ typedef enum {
     MESSAGE_ROW,
     MESSAGE_MOVE,    /* A row whose key may until now have been in another partition. */
     MESSAGE_DELETE,  /* Of the key, in whichever partition it is. */
-    MESSAGE_NOTHING, /* A tombstone that only repeats the delete before it. */
+    MESSAGE_NOTHING, /* A Kafka tombstone that only repeats the delete before it. */
 } message_kind;
 
 /* What a message does, beyond the row that it carries. */
@@ -20,7 +23,8 @@ typedef struct {
     uint32_t layout;   /* Of an Avro row, from 1. JSON has 0. */
 } message_facts;
 
-/* The columns that Hudi's Streamer adds from an envelope, and by which its payloads order rows. */
+/* An event column is one that Hudi's Streamer adds to each row from the envelope. Hudi's Debezium payloads order rows
+ * by some of them. */
 typedef struct {
     const char *name;
     const char *member;
@@ -33,21 +37,22 @@ enum { NUM_EVENT_COLUMNS = 12 };
 typedef struct {
     size_t count;
     const event_column *at[NUM_EVENT_COLUMNS];
-    bool order_deletes; /* They are the table's ordering, so a delete has a place in it too. */
+    bool order_deletes; /* The table is ordered by these columns alone, so a delete needs their values too. */
 } event_columns;
 
-/* Those that the table has, or that its layout names. */
+/* The event columns that the table has, or that are among its ordering or partition fields. */
 event_columns event_columns_of(const ingest_sink *sink);
-/* `_event_seq`: the number at the end of a binlog's name, a dot, and the position in it. */
+/* Appends a value of `_event_seq`: the number at the end of a binlog's name, a dot, and the position in the binlog. */
 void event_put_sequence(span file, int64_t position, buf *out);
 
-/* Gives the letter of `op`, and refuses what is no change that the table can take. */
+/* Gives the letter of `op`. Refuses an event that the table cannot take, such as a truncation, or an update where there
+ * is no key. */
 parka_status envelope_take_op(const ingest_sink *sink, span op, char *out, parka_error *err);
 
 /* Whether a message's member becomes the column at the start of `path`. */
 bool member_is_column(const char *member, const char *path);
 
-/* A table that is yet to be made, and was given no key, takes that of the messages. */
+/* A table that does not exist yet, and for which the user gave no key, adopts the key fields of the messages. */
 static inline bool sink_wants_key(const ingest_sink *sink) { return !sink->state && !sink->key_fields.count; }
-/* `names` each end in a NUL. */
+/* Makes these fields the table's key. `names` holds them one after the other, each ended by a NUL. */
 parka_status envelope_adopt_key(ingest_sink *sink, span names, parka_error *err);

@@ -1,4 +1,5 @@
-/* The members of a JSON object as runs of its text, for moving them about without reading their values. */
+/* Walks the members of a JSON object as spans of its text, so that they can be copied or picked out without parsing
+ * their values. */
 #pragma once
 
 #include "format/text/json/scan.h"
@@ -19,24 +20,27 @@ static inline json_members json_members_of(span object, buf *scratch, parka_erro
     return (json_members){.cursor = {object.at, object.at + object.size, true, scratch, err}};
 }
 
-static inline parka_status json_members_next(json_members *m, bool *more) {
-    json_cursor *c = &m->cursor;
-    TRY(json_next_item(c, !m->begun, '}', more));
-    m->begun = true;
+static inline parka_status json_members_next(json_members *members, bool *more) {
+    json_cursor *in = &members->cursor;
+    TRY(json_next_item(in, !members->begun, '}', more));
+    members->begun = true;
     if (!*more) return PARKA_OK;
-    json_peek(c);
-    json_cursor name = *c;
-    TRY(json_take_key(c, &m->name));
-    json_peek(c);
-    const uint8_t *value = c->at;
-    TRY(json_skip_value(c, 1));
-    m->value = (span){value, (size_t)(c->at - value)};
-    m->formatted = (span){name.at, (size_t)(c->at - name.at)};
-    /* The value may have taken the scratch from a name with escapes. */
-    return m->name.at == name.at + 1 ? PARKA_OK : json_take_key(&name, &m->name);
+
+    json_peek(in);
+    json_cursor name = *in;
+    TRY(json_take_key(in, &members->name));
+    json_peek(in);
+    const uint8_t *value = in->at;
+    TRY(json_skip_value(in, 1));
+
+    members->value = (span){value, (size_t)(in->at - value)};
+    members->formatted = (span){name.at, (size_t)(in->at - name.at)};
+    /* A name with escapes lies in the scratch buffer, which skipping the value may have overwritten. */
+    return members->name.at == name.at + 1 ? PARKA_OK : json_take_key(&name, &members->name);
 }
 
-/* Gives the values of the members that have these names, and empty spans for the others, or if it is no object. */
+/* Gives the values of the members that have these names. A span is empty if that member is absent, or if `object` is no
+ * object. */
 static inline parka_status json_members_pick(span object, buf *scratch, const char *const *names, span *out,
                                              size_t count, parka_error *err) {
     json_members members = json_members_of(object, scratch, err);
@@ -51,12 +55,12 @@ static inline parka_status json_members_pick(span object, buf *scratch, const ch
 }
 
 /* Gives an array's next item, or at its end an empty span. For the `first`, the cursor is at the bracket. */
-static inline parka_status json_items_next(json_cursor *c, bool first, span *out) {
+static inline parka_status json_items_next(json_cursor *in, bool first, span *out) {
     bool more;
-    TRY(json_next_item(c, first, ']', &more));
-    if (more) json_peek(c);
-    out->at = c->at;
-    if (more) TRY(json_skip_value(c, 1));
-    out->size = (size_t)(c->at - out->at);
+    TRY(json_next_item(in, first, ']', &more));
+    if (more) json_peek(in);
+    out->at = in->at;
+    if (more) TRY(json_skip_value(in, 1));
+    out->size = (size_t)(in->at - out->at);
     return PARKA_OK;
 }

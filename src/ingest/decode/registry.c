@@ -21,7 +21,7 @@ enum {
     LAST_NOT_FOUND = 40403,
 };
 
-typedef struct {
+typedef struct known_schema {
     uint32_t id;
     const avro_schema *schema;
     int64_t asked_ms;
@@ -51,7 +51,7 @@ static parka_status take_url(schema_registry *registry, const char *url, buf *lo
     if (!text_starts(url, scheme))
         return err_set(err, PARKA_BAD_INPUT, "the schema registry's URL must start with http:// or https://");
 
-    /* The last @, since people paste passwords that have slashes and @s of their own. */
+    /* The login ends at the last @, since people paste passwords that have slashes and @s of their own. */
     const char *rest = url + strlen(scheme), *at = strrchr(rest, '@');
     if (at) put_unescaped((span){(const uint8_t *)rest, (size_t)(at - rest)}, login);
     const char *host = at ? at + 1 : rest;
@@ -112,15 +112,14 @@ parka_status registry_open(const ingest_sink *sink, schema_registry *out, parka_
 }
 
 void registry_close(schema_registry *registry) {
-    for (size_t i = 0; i < BUF_COUNT(&registry->known, known_schema); i++)
-        mem_free(BUF_ITEMS(&registry->known, known_schema)[i].fault);
-    buf_clear(&registry->known);
+    for (size_t i = 0; i < registry->known.count; i++) mem_free(registry->known.at[i].fault);
+    VEC_CLEAR(&registry->known);
     http_reply_clear(&registry->reply);
     arena_clear(&registry->a);
 }
 
 /* Sends the request until an answer comes that another try would not change. */
-static parka_status send_patiently(schema_registry *registry, const char *url, parka_error *err) {
+static parka_status send_with_retries(schema_registry *registry, const char *url, parka_error *err) {
     const ingest_sink *sink = registry->sink;
     const http_settings settings = {registry->ca_file, .connect_ms = ASK_MS, .stall_ms = ASK_MS};
     http_request request = {.method = "GET", .url = url};
@@ -155,7 +154,7 @@ static parka_status send_patiently(schema_registry *registry, const char *url, p
 /* Gives an answer that has an Avro schema. The caller releases it even after a failure. */
 static parka_status ask(schema_registry *registry, const char *url, json_t **out, parka_error *err) {
     const http_reply *reply = &registry->reply;
-    TRY(send_patiently(registry, url, err));
+    TRY(send_with_retries(registry, url, err));
     *out = reply->body.size ? json_loadb((const char *)reply->body.data, reply->body.size, 0, NULL) : NULL;
 
     if (reply->status == 401 || reply->status == 403)
@@ -165,7 +164,7 @@ static parka_status ask(schema_registry *registry, const char *url, json_t **out
                                                  "basic.auth.user.info to USER:PASSWORD",
                        reply->status);
 
-    /* Any server says 404 of a wrong path, and that is no fault of the message's. */
+    /* Any server answers 404 for a wrong path. Only the registry's own codes show that the message's id is at fault. */
     json_int_t code = json_integer_value(json_object_get(*out, "error_code"));
     if (reply->status == 404 && code >= FIRST_NOT_FOUND && code <= LAST_NOT_FOUND)
         return err_set(err, PARKA_BAD_INPUT, "the registry has nothing at %s", url);
@@ -177,8 +176,8 @@ static parka_status ask(schema_registry *registry, const char *url, json_t **out
                                 : PARKA_OK;
 }
 
-/* A schema may use types that others define. They are parsed together, as the fields of one record, in which each comes
- * after those that it uses. */
+/* A schema may refer to types that other schemas define. All of them are bundled as the fields of one record, each
+ * after those that it uses, and parsed together. */
 typedef struct {
     schema_registry *registry;
     buf fields, url;
@@ -228,7 +227,8 @@ static parka_status add_schema(schema_bundle *bundle, parka_error *err) {
     return rc;
 }
 
-/* Connect's converter says 64 digits of a decimal whose precision it was not told. Each value is checked. */
+/* Connect's converter claims 64 digits for a decimal whose precision it was not told. This lowers that to the most that
+ * a column holds, which is safe because each value is checked. */
 static void narrow_decimals(const avro_schema *type, unsigned depth) {
     col_field *column = (col_field *)&type->column;
     if (column->kind == COL_DECIMAL && column->scale <= DECIMAL_MAX_DIGITS)
@@ -263,16 +263,16 @@ static parka_status fetch(schema_registry *registry, uint32_t id, const avro_sch
 }
 
 parka_status registry_find(schema_registry *registry, uint32_t id, const avro_schema **out, parka_error *err) {
-    size_t place = BUF_COUNT(&registry->known, known_schema);
-    while (place && BUF_ITEMS(&registry->known, known_schema)[place - 1].id != id) place--;
-    if (!place) {
+    size_t position = registry->known.count;
+    while (position && registry->known.at[position - 1].id != id) position--;
+    if (!position) {
         known_schema fresh = {.id = id};
-        BUF_PUSH(&registry->known, fresh);
-        TRY(buf_status(&registry->known, err));
-        place = BUF_COUNT(&registry->known, known_schema);
+        VEC_PUSH(&registry->known, fresh);
+        TRY(VEC_STATUS(&registry->known, err));
+        position = registry->known.count;
     }
 
-    known_schema *known = &BUF_ITEMS(&registry->known, known_schema)[place - 1];
+    known_schema *known = &registry->known.at[position - 1];
     if (!known->schema && (!known->fault || clock_steady_ms() - known->asked_ms > MISSING_FOR_MS)) {
         parka_error fault;
         parka_status rc = fetch(registry, id, &known->schema, &fault);

@@ -1,10 +1,11 @@
-/* Asks a schema registry that has Confluent's API for the Avro schemas that messages name, and remembers them. The
- * login appears in no message. */
+/* A client for a schema registry that has Confluent's API. It fetches the Avro schemas that messages name by id, and
+ * caches them. The registry's login appears in no error message or notice. */
 #pragma once
 
 #include "format/avro/schema.h"
 #include "ingest/sink.h"
 #include "net/http.h"
+#include "util/vec.h"
 
 typedef struct schema_registry {
     const ingest_sink *sink;
@@ -12,7 +13,7 @@ typedef struct schema_registry {
     const char *url; /* Without the login, or a slash at its end. */
     const char *authorization, *ca_file;
     int64_t max_wait_ms;
-    buf known;
+    VEC(struct known_schema) known;
     http_reply reply;
     /* http_send, unless a test replaces it. */
     parka_status (*send)(const http_settings *, const http_request *, http_reply *, parka_error *);
@@ -25,6 +26,7 @@ bool registry_owns_option(const char *name);
 parka_status registry_open(const ingest_sink *sink, schema_registry *out, parka_error *err);
 void registry_close(schema_registry *registry);
 
-/* The result lives as long as the registry. Only an id that has no usable schema is PARKA_BAD_INPUT. While the registry
- * is down this waits: until the ingest is stopped (PARKA_CANCELLED), or with `once` until it has waited its longest. */
+/* Gives the schema with that id, which lives as long as the registry. PARKA_BAD_INPUT means that the id has no usable
+ * schema, so the message is bad; no other failure has that code. While the registry is down this waits, until the
+ * ingest is stopped (PARKA_CANCELLED), or with the option `once` for at most `max_wait_ms`. */
 parka_status registry_find(schema_registry *registry, uint32_t id, const avro_schema **out, parka_error *err);

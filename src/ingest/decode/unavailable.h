@@ -1,6 +1,8 @@
-/* Recognizes the placeholder that Debezium sends for a large value that an update left alone (PostgreSQL's TOAST).
- * It has a form for each type: the text; its bytes, also in base64 or hex; an array of that one element, or of each
- * byte as a number; a UUID made from it; and an hstore that maps it to itself. */
+/* Recognises the placeholder that Debezium sends in place of a large value that an update did not change (PostgreSQL's
+ * TOAST).
+ *
+ * The placeholder has a form for each type: the text itself; its bytes, also in base64 or hex; an array with that one
+ * element, or with each byte as a number; a UUID made from it; and an hstore that maps it to itself. */
 #pragma once
 
 #include "format/avro/value.h"
@@ -14,6 +16,6 @@ typedef struct {
 /* `setting` is the connector's unavailable.value.placeholder, or NULL for its default. The result lives in `a`. */
 parka_status unavailable_forms_of(arena *a, const char *setting, unavailable_forms *out, parka_error *err);
 
-/* `value` is valid JSON, with MEM_SLACK after it. */
+/* Each of these says whether a value is the placeholder. Here `value` is valid JSON, with MEM_SLACK after it. */
 parka_status unavailable_in_json(const unavailable_forms *forms, span value, buf *scratch, bool *out, parka_error *err);
 bool unavailable_in_avro(const unavailable_forms *forms, const avro_value *value);

@@ -33,7 +33,8 @@ parka_status delivery_hash(mem_pool *mem, io_input *input, uint64_t *out, parka_
     return hash_input(mem, input, 0, out, &(uint64_t){0}, err);
 }
 
-/* Leaves `file` with the unpacked bytes. One that cannot be unpacked stays as it is, for its reader to refuse. */
+/* Leaves `file` open on the decompressed bytes. A file that cannot be decompressed stays as it is, for its reader to
+ * refuse. */
 static parka_status digest_input(mem_pool *mem, input_file *file, uint64_t prefix_bytes, delivery_digest *out,
                                  parka_error *err) {
     TRY(input_file_open(mem, file, err));
@@ -88,7 +89,7 @@ static bool has_word(span text, const char *word) {
     return false;
 }
 
-/* Whether `text` has a word for what is put aside that `original` lacks. */
+/* Whether `text` has a word such as "done" or "backup" that `original` lacks. */
 static bool gains_archive_word(span text, span original) {
     static const char *const words[] = {"done", "processed", "archive", "archived", "archives", "backup", "backups",
                                         "bak",  "old",       "orig",    "copy",     "ingested", "loaded", "imported"};
@@ -98,7 +99,7 @@ static bool gains_archive_word(span text, span original) {
     return false;
 }
 
-/* done/a.csv, a.csv.bak or "a copy.csv", for a.csv. */
+/* Whether `name` is like done/a.csv, a.csv.bak or "a copy.csv", where `original` is a.csv. */
 static bool is_named_as_put_aside(const char *name, const char *original) {
     span base = base_name(name), original_base = base_name(original);
     const uint8_t *dot = os_find_last_byte(original_base.at, '.', original_base.size);
@@ -107,23 +108,24 @@ static bool is_named_as_put_aside(const char *name, const char *original) {
     return gains_archive_word(folder_part(name), folder_part(original)) || gains_archive_word(base, original_base);
 }
 
-/* Also a.csv.gz or a.csv.1, beside a.csv. */
+/* Accepts those names, and also a.csv.gz or a.csv.1 beside a.csv. */
 static bool is_named_as_copy(const char *name, const char *original) {
     size_t length = input_decompressed_name_length(original);
     bool adds_suffix = !strncmp(name, original, length) && (name[length] == '.' || !name[length]);
     return adds_suffix || is_named_as_put_aside(name, original);
 }
 
-/* Into a folder below its own. One beside it, as 02/sales.csv is to 01/sales.csv, is another day's. */
+/* Whether the file has its old name in a folder below its old one. A folder beside the old one does not count:
+ * 02/sales.csv is another day's file than 01/sales.csv. */
 static bool is_named_as_moved_down(const char *name, const char *original) {
     span folder = folder_part(original);
     return span_equal(base_name(name), base_name(original)) && !strncmp(name, original, folder.size);
 }
 
-/* ---- Judging ---- */
+/* ---- Deciding ---- */
 
-/* Files that are written at one moment have one date too, so it counts only in a file that was made later. Some tools
- * drop the fraction of a second. */
+/* Whether the file has the earlier one's date, as after cp -p. Files that are written at the same moment share a date
+ * too, so this counts only if the date is older than the file itself. Some tools drop the fraction of a second. */
 static bool carries_date(const folder_file *file, const seen_file *earlier) {
     int64_t whole_ns = earlier->modified_ns - earlier->modified_ns % NANOS_IN_SECOND;
     return file->date_is_older && !seen_file_is_bare(earlier) &&
@@ -166,15 +168,17 @@ static bool is_moved(const folder_file *file, const seen_file *earlier) {
     if (carries_date(file, earlier) || is_named_as_put_aside(file->name, earlier->name)) return true;
     if (earlier->state != SEEN_PRESENT) return false;
 
-    /* It went as this one came. Where files have identities, a rename would have kept that. */
+    /* The earlier file went between the same two listings in which this one came. Where files have identities, a rename
+     * would have kept that, so the name must show the move too. */
     return !file->identity || !earlier->identity || is_named_as_copy(file->name, earlier->name) ||
            is_named_as_moved_down(file->name, earlier->name);
 }
 
-static delivery judge_by_twins(seen_files *seen, const folder_file *file, uint64_t content) {
-    delivery found = {DELIVERY_NEW, seen_files_holding(seen, content)};
+/* Looks for the file's origin among its twins: the entries that have the same content. */
+static delivery classify_by_twins(seen_files *seen, const folder_file *file, uint64_t content) {
+    delivery found = {DELIVERY_NEW, seen_files_with_content(seen, content)};
     for (seen_file *twin = found.earlier; twin; twin = seen_files_older_twin(seen, twin)) {
-        /* Under its own name the file has had other bytes in between. */
+        /* A twin under the file's own name is no origin, since that name has had other bytes in between. */
         if (!strcmp(twin->name, file->name)) continue;
         if (twin->state == SEEN_MOVED) { /* It may have been copied to two places before it went. */
             bool went_just_now = twin->listing == seen->listing;
@@ -188,14 +192,15 @@ static delivery judge_by_twins(seen_files *seen, const folder_file *file, uint64
     return found;
 }
 
-/* Another file has taken the name, with the same bytes. */
+/* Another file has taken the name of `named`, with the same bytes. Says whether it was restored or copied with its
+ * folder, and not delivered again. */
 static bool is_restored(const folder_file *file, const seen_file *named, uint64_t folder) {
     bool folder_is_a_copy = seen_file_is_bare(named) || named->folder != folder;
     if (named->state == SEEN_PRESENT) return folder_is_a_copy || carries_date(file, named);
     return folder_is_a_copy && carries_date(file, named);
 }
 
-/* A name that has had a file before is likely to get a new one, so it takes more to show that this one is old. */
+/* A name that has had a file before is likely to get a new one, so it takes more proof that such a file is old. */
 static bool surely_comes_from(const folder_file *file, delivery found) {
     if (found.kind == DELIVERY_NEW) return false;
     const seen_file *twin = found.earlier;
@@ -203,9 +208,10 @@ static bool surely_comes_from(const folder_file *file, delivery found) {
     return strlen(file->name) > strlen(twin->name) && is_named_as_copy(file->name, twin->name);
 }
 
-delivery delivery_judge(seen_files *seen, const folder_file *file, const delivery_digest *digest, uint64_t folder,
-                        bool table_has_key) {
+delivery delivery_classify(seen_files *seen, const folder_file *file, const delivery_digest *digest, uint64_t folder,
+                           bool table_has_key) {
     seen_file *same = find_same_file(seen, file), *named = seen_files_named(seen, file->name);
+    /* The very same file, unchanged. */
     if (same && has_same_bytes(digest, same)) {
         if (!strcmp(same->name, file->name)) return (delivery){DELIVERY_TOUCHED, same};
         return (delivery){is_listed(seen, same) ? DELIVERY_COPIED : DELIVERY_MOVED, same};
@@ -214,16 +220,19 @@ delivery delivery_judge(seen_files *seen, const folder_file *file, const deliver
     bool repeats_named = !same && named && has_same_bytes(digest, named);
     if (repeats_named && is_restored(file, named, folder)) return (delivery){DELIVERY_TOUCHED, named};
 
-    delivery found = judge_by_twins(seen, file, digest->content);
-    bool is_packed = digest->hash != digest->content; /* A bare entry knows it only so. */
-    if (!found.earlier && is_packed) found = judge_by_twins(seen, file, digest->hash);
+    /* Another file with the same content. */
+    delivery found = classify_by_twins(seen, file, digest->content);
+    bool is_compressed = digest->hash != digest->content; /* A bare entry has only the hash of the compressed bytes. */
+    if (!found.earlier && is_compressed) found = classify_by_twins(seen, file, digest->hash);
     bool is_delivered_again = (same || repeats_named) && !surely_comes_from(file, found);
     if (found.kind != DELIVERY_NEW && !is_delivered_again) return found;
 
+    /* A file that has grown. */
     seen_file *before = same ? same : named;
     bool extends = before && before->size < file->size && before->hash == digest->prefix_hash;
-    if (extends && (same || (named->state == SEEN_PRESENT && (!table_has_key || seen_file_is_bare(named)))))
-        return (delivery){DELIVERY_GROWN, before};
+    bool repeats_old_rows =
+        extends && (same || (named->state == SEEN_PRESENT && (!table_has_key || seen_file_is_bare(named))));
+    if (repeats_old_rows) return (delivery){DELIVERY_GROWN, before};
     return (delivery){DELIVERY_NEW, found.earlier};
 }
 
@@ -234,7 +243,8 @@ const seen_file *delivery_find_elsewhere(seen_files *other, const folder_file *f
     /* Release 0.1.0 kept one record for all folders. */
     const uint64_t hashes[] = {digest->content, digest->hash};
     for (size_t i = 0; i < COUNT_OF(hashes); i++) {
-        for (seen_file *twin = seen_files_holding(other, hashes[i]); twin; twin = seen_files_older_twin(other, twin)) {
+        for (seen_file *twin = seen_files_with_content(other, hashes[i]); twin;
+             twin = seen_files_older_twin(other, twin)) {
             if (!strcmp(twin->name, file->name) && (seen_file_is_bare(twin) || carries_date(file, twin))) return twin;
         }
     }

@@ -16,7 +16,7 @@ static bool was_reported(new_files *list, uint64_t key) {
     return keymap_count(&list->reported) && keymap_find_one(&list->reported, &list->probe, 0) != KEY_ABSENT;
 }
 
-/* `cause` tells this notice from others about the path. */
+/* Gives a notice once in a run. `cause` tells it from other notices about the same path. */
 static parka_status report(new_files *list, const char *path, uint64_t cause, const char *what, const char *other,
                            parka_error *err) {
     if (was_reported(list, notice_key(path, cause))) return PARKA_OK;
@@ -57,17 +57,18 @@ static parka_status take_listed(void *context, const folder_file *file, parka_er
     new_file listed = {.file = *file};
     if (!(listed.file.path = arena_strdup(&list->round, file->path))) return err_memory(err);
     listed.file.name = listed.file.path + (file->name - file->path);
-    BUF_PUSH(&list->files, listed);
-    return buf_status(&list->files, err);
+    VEC_PUSH(&list->files, listed);
+    return VEC_STATUS(&list->files, err);
 }
 
 static const seen_file *find_elsewhere(new_files *list, const new_file *each) {
     const seen_file *found = NULL;
-    for (size_t i = 0; !found && i < BUF_COUNT(&list->record.others, seen_files); i++)
-        found = delivery_find_elsewhere(&BUF_ITEMS(&list->record.others, seen_files)[i], &each->file, &each->digest);
+    for (size_t i = 0; !found && i < list->record.others.count; i++)
+        found = delivery_find_elsewhere(&list->record.others.at[i], &each->file, &each->digest);
     return found;
 }
 
+/* Tells the user that a file was taken before, and records its new name. */
 static parka_status note_old(new_files *list, const new_file *each, delivery found, parka_error *err) {
     static const char *const words[] = {[DELIVERY_TOUCHED] = "was skipped, because it was ingested before, as ",
                                         [DELIVERY_MOVED] = "was skipped, because it was ingested before, as ",
@@ -81,8 +82,8 @@ static parka_status note_old(new_files *list, const new_file *each, delivery fou
     return seen_files_observe(seen, new_files_entry(list, each), err);
 }
 
-/* Sets `out_waits` if the file is to be taken. */
-static parka_status weigh(new_files *list, new_file *each, bool is_final, bool *out_waits, parka_error *err) {
+/* Sets `out_waits` if the file is to be taken. `is_final` says that it is about to be. */
+static parka_status decide(new_files *list, new_file *each, bool is_final, bool *out_waits, parka_error *err) {
     const folder_file *file = &each->file;
     *out_waits = false;
     if (!each->digest.is_ready) {
@@ -93,7 +94,7 @@ static parka_status weigh(new_files *list, new_file *each, bool is_final, bool *
         return report(list, file->path, blank_cause(file), "was skipped, because ", "it is empty", err);
 
     bool has_key = list->sink->key_fields.count > 0;
-    delivery found = delivery_judge(&list->record.own, file, &each->digest, list->folder_identity, has_key);
+    delivery found = delivery_classify(&list->record.own, file, &each->digest, list->folder_identity, has_key);
     const seen_file *elsewhere = found.kind == DELIVERY_NEW ? find_elsewhere(list, each) : NULL;
     if (elsewhere) found = (delivery){DELIVERY_TOUCHED, (seen_file *)elsewhere};
     if (found.kind != DELIVERY_NEW && found.kind != DELIVERY_GROWN) return note_old(list, each, found, err);
@@ -107,10 +108,11 @@ static parka_status weigh(new_files *list, new_file *each, bool is_final, bool *
                   err);
 }
 
-parka_status new_files_judge(new_files *list, new_file *each, io_input **out_copy, parka_error *err) {
+parka_status new_files_examine(new_files *list, new_file *each, io_input **out_copy, parka_error *err) {
     if (each->done) return PARKA_OK;
 
-    /* An object can be replaced at any moment, so the bytes that are read must be those that were judged. */
+    /* An object on S3 can be replaced at any moment, so it is read again, and the bytes that are examined are those
+     * that will be loaded. */
     if (!each->is_digested || (out_copy && store_names_s3(each->file.path))) {
         const seen_file *before = delivery_predecessor(&list->record.own, &each->file);
         TRY(delivery_read(list->round.mem, &each->file, list->sink->table->storage_options, before ? before->size : 0,
@@ -119,24 +121,25 @@ parka_status new_files_judge(new_files *list, new_file *each, io_input **out_cop
     }
 
     bool waits;
-    TRY(weigh(list, each, out_copy != NULL, &waits, err));
+    TRY(decide(list, each, out_copy != NULL, &waits, err));
     each->done = !waits;
     list->waiting -= each->done;
     return PARKA_OK;
 }
 
-/* A file that has kept its identity comes first, since its move frees its old name for a new delivery. Then come known
- * names, which settles which of the recorded files are still there. */
-static parka_status judge_known(new_files *list, bool thoroughly, parka_error *err) {
+/* Examines the files that the record may know. Those that have kept their identity come first, since a move frees the
+ * old name for a new delivery. Those with a known name come next, which settles which of the recorded files are still
+ * there. */
+static parka_status examine_known(new_files *list, bool thoroughly, parka_error *err) {
     enum { BY_IDENTITY, BY_NAME, THE_REST };
     seen_files *seen = &list->record.own;
-    bool judges_all = list->record.others.size || (thoroughly && seen->files.size);
-    for (int step = BY_IDENTITY; step <= (judges_all ? THE_REST : BY_NAME); step++) {
-        for (size_t i = 0; i < BUF_COUNT(&list->files, new_file); i++) {
-            new_file *each = &BUF_ITEMS(&list->files, new_file)[i];
+    bool examines_all = list->record.others.count || (thoroughly && seen->files.count);
+    for (int step = BY_IDENTITY; step <= (examines_all ? THE_REST : BY_NAME); step++) {
+        for (size_t i = 0; i < list->files.count; i++) {
+            new_file *each = &list->files.at[i];
             bool is_due = step == THE_REST || (step == BY_NAME ? seen_files_named(seen, each->file.name)
                                                                : seen_files_identified(seen, each->file.identity));
-            if (is_due && !each->is_digested) TRY(new_files_judge(list, each, NULL, err));
+            if (is_due && !each->is_digested) TRY(new_files_examine(list, each, NULL, err));
         }
     }
     return PARKA_OK;
@@ -151,7 +154,8 @@ parka_status new_files_list(new_files *list, bool thoroughly, parka_error *err) 
     ingest_sink *sink = list->sink;
     const char *folder = sink->options->folder, *own[] = {sink->table->env.store->uri, sink->bad.uri};
     arena_clear(&list->round);
-    list->files.size = list->num_notices = 0;
+    VEC_RESET(&list->files);
+    list->num_notices = 0;
     list->has_unready = false;
     list->folder_identity = store_names_s3(folder) ? 0 : folder_identity(folder);
     list->record.own.listing++;
@@ -161,9 +165,9 @@ parka_status new_files_list(new_files *list, bool thoroughly, parka_error *err) 
                             {COUNT_OF(own), own}, take_listed, skip_listed,
                             .context = list};
     TRY(folder_walk(&walker, err));
-    sort_items(list->files.data, BUF_COUNT(&list->files, new_file), sizeof(new_file), order_oldest_first);
-    list->waiting = (int64_t)BUF_COUNT(&list->files, new_file);
-    return judge_known(list, thoroughly, err);
+    sort_items(list->files.at, list->files.count, sizeof(new_file), order_oldest_first);
+    list->waiting = (int64_t)list->files.count;
+    return examine_known(list, thoroughly, err);
 }
 
 typedef struct {
@@ -182,7 +186,7 @@ static parka_status find_again(void *context, const folder_file *file, parka_err
     return PARKA_OK;
 }
 
-/* Lists each object's folder again, which serves all the chosen ones in it. */
+/* Lists the folder of each chosen object again. One listing serves all the chosen objects in that folder. */
 static parka_status recheck_objects(new_files *list, recheck *check, parka_error *err) {
     folder_walker walker = {list->round.mem, .storage = list->sink->table->storage_options, .take = find_again,
                             .context = check, .is_flat = true};
@@ -215,7 +219,8 @@ parka_status new_files_drop_changed(new_files *list, new_file *const *chosen, si
     return PARKA_OK;
 }
 
-/* A file that is missing may yet turn up among those that were not judged, so it is gone only once all have been. */
+/* A recorded file that is missing may yet turn up among those that were not examined, so it counts as gone only once
+ * all have been. */
 parka_status new_files_finish(new_files *list, parka_error *err) {
     ingest_sink *sink = list->sink;
     if (!list->waiting && !list->has_unready) TRY(seen_files_observe_gone(&list->record.own, err));
@@ -244,6 +249,6 @@ void new_files_close(new_files *list) {
     folder_record_clear(&list->record);
     keymap_clear(&list->reported);
     col_clear(&list->probe);
-    buf_clear(&list->files);
+    VEC_CLEAR(&list->files);
     arena_clear(&list->round);
 }

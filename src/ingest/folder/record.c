@@ -11,7 +11,7 @@ typedef struct {
     const char *name;                /* Of its checkpoint, if another folder came first. */
 } folder_place;
 
-/* Both are absolute. The result is how many steps lead up from `from`, and then the way down. */
+/* The way between two absolute paths, as the number of steps up from `from`, followed by the path down to `to`. */
 static const char *path_between(arena *a, const char *from, const char *to) {
     size_t shared = 0, steps = 0;
     for (size_t i = 0; from[i] && from[i] == to[i]; i++) shared = from[i] == '/' ? i : shared;
@@ -52,13 +52,14 @@ static bool is_default_name(const char *name) {
            text_starts(name, FOLDER_SOURCE ":s3://");
 }
 
-/* Loads the table's records until one is the folder's. `out_name` stays NULL if none is. */
+/* Loads the table's records until one is the folder's. `out_name` gets its checkpoint's name, and stays NULL if there
+ * is none. */
 static parka_status search(ingest_sink *sink, const folder_place *place, const properties *checkpoints,
                            folder_record *record, const char **out_name, parka_error *err) {
     for (size_t i = 0; i < checkpoints->count; i++) {
         const char *name = checkpoints->at[i].key;
         if (!is_default_name(name)) continue;
-        seen_files *other = buf_extend(&record->others, sizeof *other);
+        seen_files *other = VEC_EXTEND(&record->others, 1);
         if (!other) return err_memory(err);
         TRY(load(sink, name, other, err));
 
@@ -67,7 +68,7 @@ static parka_status search(ingest_sink *sink, const folder_place *place, const p
                       (*place->relative && !strcmp(other->relative_path, place->relative));
         if (!is_own) continue;
         record->own = *other;
-        record->others.size -= sizeof *other;
+        record->others.count--;
         folder_record_forget_others(record);
         *out_name = name;
         break;
@@ -96,9 +97,8 @@ parka_status folder_record_open(ingest_sink *sink, folder_record *out, parka_err
 }
 
 void folder_record_forget_others(folder_record *record) {
-    for (size_t i = 0; i < BUF_COUNT(&record->others, seen_files); i++)
-        seen_files_clear(&BUF_ITEMS(&record->others, seen_files)[i]);
-    buf_clear(&record->others);
+    for (size_t i = 0; i < record->others.count; i++) seen_files_clear(&record->others.at[i]);
+    VEC_CLEAR(&record->others);
 }
 
 void folder_record_clear(folder_record *record) {

@@ -1,20 +1,23 @@
-/* Which of a table's records of files is a folder's. The first folder has the checkpoint "folder", and each other one
- * "folder:" and its path. A folder is known by its absolute path or, when both have moved, by its path from the table.
- */
+/* Finds the record of ingested files (seen_files.h) that belongs to a folder. A table may take files from several
+ * folders, and each has its own checkpoint and record. The first folder's checkpoint is named "folder", and each other
+ * one's "folder:" and its path. A folder is recognised by its absolute path or, if it has moved together with the
+ * table, by its path from the table. */
 #pragma once
 
 #include "ingest/folder/seen_files.h"
 #include "ingest/sink.h"
+#include "util/vec.h"
 
 #define FOLDER_SOURCE "folder"
 
 typedef struct {
     seen_files own;
-    buf others; /* Of seen_files. Only while the folder has no checkpoint, since it may be one that was moved or copied.
-                 */
+    /* The other folders' records. They are loaded only while this folder has no checkpoint, since it may be a moved or
+     * copied one of them. */
+    VEC(seen_files) others;
 } folder_record;
 
-/* Also turns the sink to the folder's checkpoint. The caller clears `out` even after a failure. */
+/* Also switches the sink to the folder's checkpoint. The caller clears `out` even after a failure. */
 parka_status folder_record_open(ingest_sink *sink, folder_record *out, parka_error *err);
 /* The source of the folder's records in the quarantine. */
 static inline const char *folder_record_label(const ingest_sink *sink) {

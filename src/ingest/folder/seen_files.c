@@ -4,27 +4,27 @@
 
 #include "ingest/folder/seen_segments.h"
 
-enum { KIND_PATHS = 255 };
+enum { KIND_PATHS = 255 }; /* In place of a seen_state: the entry has the folder's paths. */
 
 static seen_file *entry_at(const seen_files *seen, uint32_t number) {
-    return number == KEY_ABSENT ? NULL : &BUF_ITEMS(&seen->files, seen_file)[number];
+    return number == KEY_ABSENT ? NULL : &seen->files.at[number];
 }
 
 static uint32_t index_find(seen_files *seen, const seen_index *index, uint64_t key) {
-    if (!index->numbers.size) return KEY_ABSENT;
+    if (!index->numbers.count) return KEY_ABSENT;
     COL_VALUES(&seen->probe, uint64_t)[0] = key;
     uint32_t slot = keymap_find_one(&index->keys, &seen->probe, 0);
-    return slot == KEY_ABSENT ? KEY_ABSENT : BUF_ITEMS(&index->numbers, uint32_t)[slot];
+    return slot == KEY_ABSENT ? KEY_ABSENT : index->numbers.at[slot];
 }
 
 static parka_status index_set(seen_files *seen, seen_index *index, uint64_t key, uint32_t number, parka_error *err) {
     uint32_t slot;
-    if (!buf_reserve(&index->numbers, sizeof number)) return err_memory(err);
+    if (!VEC_RESERVE(&index->numbers, 1)) return err_memory(err);
     COL_VALUES(&seen->probe, uint64_t)[0] = key;
     TRY(keymap_add(&index->keys, &seen->probe, &slot, err));
 
-    if (slot < BUF_COUNT(&index->numbers, uint32_t)) BUF_ITEMS(&index->numbers, uint32_t)[slot] = number;
-    else BUF_PUSH(&index->numbers, number);
+    if (slot < index->numbers.count) index->numbers.at[slot] = number;
+    else VEC_PUSH(&index->numbers, number);
     return PARKA_OK;
 }
 
@@ -38,7 +38,7 @@ seen_file *seen_files_identified(seen_files *seen, uint64_t identity) {
     return found && found->identity == identity ? found : NULL;
 }
 
-seen_file *seen_files_holding(seen_files *seen, uint64_t content) {
+seen_file *seen_files_with_content(seen_files *seen, uint64_t content) {
     return entry_at(seen, index_find(seen, &seen->by_content, content));
 }
 
@@ -48,16 +48,16 @@ static parka_status add_entry(seen_files *seen, span name, uint64_t delivery, ui
                               parka_error *err) {
     seen_file added = {.name = arena_strndup(&seen->names, name.at, name.size), .content = content};
     added.older_twin = index_find(seen, &seen->by_content, content);
-    *out_number = (uint32_t)BUF_COUNT(&seen->files, seen_file);
+    *out_number = (uint32_t)seen->files.count;
     if (!added.name) return err_memory(err);
-    BUF_PUSH(&seen->files, added);
-    TRY(buf_status(&seen->files, err));
+    VEC_PUSH(&seen->files, added);
+    TRY(VEC_STATUS(&seen->files, err));
 
     TRY(index_set(seen, &seen->by_content, content, *out_number, err));
     return index_set(seen, &seen->by_delivery, delivery, *out_number, err);
 }
 
-/* An entry with the name and bytes of an earlier one takes its place. */
+/* Adds an entry, or updates the one that has the same name and bytes, and keeps the indexes in step. */
 static parka_status apply(seen_files *seen, span name, seen_file file, bool is_unsaved, parka_error *err) {
     uint64_t name_hash = XXH3_64bits(name.at, name.size);
     uint64_t delivery = XXH3_64bits_withSeed(name.at, name.size, file.hash);
@@ -66,9 +66,10 @@ static parka_status apply(seen_files *seen, span name, seen_file file, bool is_u
 
     seen_file *entry = entry_at(seen, number);
     bool is_present = file.state == SEEN_PRESENT;
-    if (is_unsaved && !entry->is_unsaved) BUF_PUSH(&seen->unsaved, number);
-    if (is_present && !entry->is_watched) BUF_PUSH(&seen->watched, number);
+    if (is_unsaved && !entry->is_unsaved) VEC_PUSH(&seen->unsaved, number);
+    if (is_present && !entry->is_watched) VEC_PUSH(&seen->watched, number);
     if (seen->unsaved.failed || seen->watched.failed) return err_memory(err);
+
     file.name = entry->name;
     file.older_twin = entry->older_twin;
     file.is_unsaved = is_unsaved || entry->is_unsaved;
@@ -76,10 +77,12 @@ static parka_status apply(seen_files *seen, span name, seen_file file, bool is_u
     file.listing = seen->listing;
     *entry = file;
 
-    /* A bare entry that another has replaced must not pass for a file that was moved just now. */
+    /* Release 0.1.0 did not record that a file had gone. So a bare entry that a later one of its name has replaced is
+     * marked here, or it would pass for a file that was moved just now. */
     seen_file *named = entry_at(seen, index_find(seen, &seen->by_name, name_hash));
     if (named && named != entry && seen_file_is_bare(named) && seen_file_is_bare(entry) && is_present)
         named->state = SEEN_GONE;
+
     if (is_present || !named) TRY(index_set(seen, &seen->by_name, name_hash, number, err));
     if (!file.identity || (!is_present && seen_files_identified(seen, file.identity))) return PARKA_OK;
     return index_set(seen, &seen->by_identity, file.identity, number, err);
@@ -129,7 +132,7 @@ static parka_status take_entry(seen_files *seen, span *rest, bool is_unsaved, pa
 void seen_files_put_entry(buf *entries, const seen_file *file) {
     uint64_t words[] = {file->stamp,    file->hash,   file->content,
                         file->identity, file->folder, (uint64_t)file->modified_ns};
-    buf_put(entries, (uint8_t[]){0, file->state}, 2);
+    buf_put(entries, (uint8_t[]){0, (uint8_t)file->state}, 2);
     put_text(entries, file->name);
     buf_put_varint(entries, file->size);
     buf_put(entries, words, sizeof words);
@@ -147,9 +150,10 @@ static parka_status take_observed(seen_files *seen, span entries, parka_error *e
 
 parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out,
                              parka_error *err) {
-    buf empty = {.mem = env->mem};
-    *out = (seen_files){env, folder, .names.mem = env->mem, .files = empty, .watched = empty, .unsaved = empty};
-    out->by_delivery = out->by_name = out->by_identity = out->by_content = (seen_index){{.mem = env->mem}, empty};
+    mem_pool *mem = env->mem;
+    *out = (seen_files){env, folder, .names.mem = mem, .files.mem = mem, .watched.mem = mem, .unsaved.mem = mem};
+    out->by_delivery = out->by_name = out->by_identity = out->by_content =
+        (seen_index){.keys.mem = mem, .numbers.mem = mem};
     TRY(col_init(env->mem, &keymap_integers, &out->probe, err));
     TRY(col_append_integer(&out->probe, 0, err));
     if (!last.number) return PARKA_OK;
@@ -162,11 +166,11 @@ void seen_files_clear(seen_files *seen) {
     seen_index *indexes[] = {&seen->by_delivery, &seen->by_name, &seen->by_identity, &seen->by_content};
     for (size_t i = 0; i < COUNT_OF(indexes); i++) {
         keymap_clear(&indexes[i]->keys);
-        buf_clear(&indexes[i]->numbers);
+        VEC_CLEAR(&indexes[i]->numbers);
     }
-    buf_clear(&seen->files);
-    buf_clear(&seen->watched);
-    buf_clear(&seen->unsaved);
+    VEC_CLEAR(&seen->files);
+    VEC_CLEAR(&seen->watched);
+    VEC_CLEAR(&seen->unsaved);
     col_clear(&seen->probe);
     arena_clear(&seen->names);
 }
@@ -185,8 +189,8 @@ parka_status seen_files_observe_path(seen_files *seen, const char *absolute, con
 }
 
 parka_status seen_files_observe_gone(seen_files *seen, parka_error *err) {
-    uint32_t *watched = BUF_ITEMS(&seen->watched, uint32_t);
-    for (size_t i = BUF_COUNT(&seen->watched, uint32_t); i-- > 0;) {
+    uint32_t *watched = seen->watched.at;
+    for (size_t i = seen->watched.count; i-- > 0;) {
         seen_file *file = entry_at(seen, watched[i]);
         if (file->state == SEEN_PRESENT && file->listing == seen->listing) continue;
         if (file->state == SEEN_PRESENT) {
@@ -195,8 +199,7 @@ parka_status seen_files_observe_gone(seen_files *seen, parka_error *err) {
         }
 
         file->is_watched = false;
-        seen->watched.size -= sizeof *watched;
-        watched[i] = watched[BUF_COUNT(&seen->watched, uint32_t)];
+        watched[i] = watched[--seen->watched.count];
     }
     return PARKA_OK;
 }
@@ -207,8 +210,7 @@ void seen_files_put_observed(const seen_files *seen, buf *entries) {
         put_text(entries, seen->absolute_path);
         put_text(entries, seen->relative_path);
     }
-    for (size_t i = 0; i < BUF_COUNT(&seen->unsaved, uint32_t); i++)
-        seen_files_put_entry(entries, entry_at(seen, BUF_ITEMS(&seen->unsaved, uint32_t)[i]));
+    for (size_t i = 0; i < seen->unsaved.count; i++) seen_files_put_entry(entries, entry_at(seen, seen->unsaved.at[i]));
 }
 
 parka_status seen_files_save(seen_files *seen, staged_file_id last, parka_error *err) {
@@ -223,9 +225,8 @@ parka_status seen_files_save(seen_files *seen, staged_file_id last, parka_error 
 }
 
 parka_status seen_files_accept(seen_files *seen, span entries, parka_error *err) {
-    for (size_t i = 0; i < BUF_COUNT(&seen->unsaved, uint32_t); i++)
-        entry_at(seen, BUF_ITEMS(&seen->unsaved, uint32_t)[i])->is_unsaved = false;
-    seen->unsaved.size = 0;
+    for (size_t i = 0; i < seen->unsaved.count; i++) entry_at(seen, seen->unsaved.at[i])->is_unsaved = false;
+    VEC_RESET(&seen->unsaved);
     seen->path_is_unsaved = seen->has_news = false;
     return take_committed(seen, entries, err);
 }

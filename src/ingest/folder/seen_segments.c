@@ -1,6 +1,9 @@
 #include "ingest/folder/seen_segments.h"
 
+#include <assert.h>
+
 #include "util/digest/checksum.h"
+#include "util/vec.h"
 
 #define SEGMENT_SUFFIX ".files"
 #define OBSERVED_NAME "observed"
@@ -10,20 +13,21 @@ enum { FAN_OUT = 16, MOST_READINGS = 10 };
 typedef struct {
     staged_file_id id;
     uint64_t token_before;
-    span entries, whole;
-} group;
+    span entries, whole; /* `whole` is the block with its header. */
+} segment_block;
 
-/* The groups from the number `first` up to `last`. */
+/* The blocks from the number `first` up to `last`, as they are being read. */
 typedef struct {
     arena a;
     uint64_t first;
     staged_file_id last;
-    buf segments; /* The keys of those that lie wholly in the range. */
-    buf groups;   /* Of every segment that reaches into it, winners and losers. */
-    span *in_order;
-} chain;
+    VEC(const char *) segments; /* The keys of those that lie wholly in the range. */
+    VEC(segment_block)
+    blocks;         /* Of every segment that reaches into the range, even those of attempts that never committed. */
+    span *in_order; /* The blocks that were committed, oldest first. */
+} block_chain;
 
-static bool take_group(span *rest, group *out) {
+static bool take_block(span *rest, segment_block *out) {
     const uint8_t *start = rest->at;
     uint64_t size;
     bool whole = cur_varint(rest, &out->id.number) && cur_read(rest, &out->id.token, sizeof out->id.token) &&
@@ -38,99 +42,107 @@ parka_status seen_refuse_damage(const seen_files *seen, parka_error *err) {
                    seen->env->store->uri, seen->folder);
 }
 
-static parka_status read_segment(const seen_files *seen, const char *key, chain *c, parka_error *err) {
-    buf file = {.mem = c->a.mem};
+static parka_status read_segment(const seen_files *seen, const char *key, block_chain *chain, parka_error *err) {
+    buf file = {.mem = chain->a.mem};
     parka_status rc = store_read(seen->env->store, key, &file, err);
     size_t size = file.size;
-    span rest = {arena_adopt(&c->a, &file), size};
+    span rest = {arena_adopt(&chain->a, &file), size};
     TRY(rc);
     if (!rest.at) return err_memory(err);
+
     if (!checksum_is_there(rest) || checksum_fails(rest))
         return err_set(err, PARKA_CORRUPT,
                        "%s/%s, a record of the files that were ingested, does not match its checksum",
                        seen->env->store->uri, key);
+
     rest.size -= CHECKSUM_BYTES;
-    for (group each; rest.size; BUF_PUSH(&c->groups, each)) {
-        if (!take_group(&rest, &each)) return seen_refuse_damage(seen, err);
+    while (rest.size) {
+        segment_block each;
+        if (!take_block(&rest, &each)) return seen_refuse_damage(seen, err);
+        VEC_PUSH(&chain->blocks, each);
     }
-    return buf_status(&c->groups, err);
+    return VEC_STATUS(&chain->blocks, err);
 }
 
 static int order_latest_first(const void *left, const void *right) {
-    uint64_t a = ((const group *)left)->id.number, b = ((const group *)right)->id.number;
+    uint64_t a = ((const segment_block *)left)->id.number, b = ((const segment_block *)right)->id.number;
     return (a < b) - (a > b);
 }
 
-static parka_status follow_links(const seen_files *seen, chain *c, parka_error *err) {
-    const group *groups = BUF_ITEMS(&c->groups, group);
-    size_t count = BUF_COUNT(&c->groups, group);
-    staged_file_id wanted = c->last;
-    if (count <= c->last.number - c->first) return seen_refuse_damage(seen, err);
-    TRY(ARENA_NEW(&c->a, c->in_order, c->last.number - c->first + 1, err));
-    sort_items(c->groups.data, count, sizeof *groups, order_latest_first);
-    for (size_t i = 0; i < count && wanted.number >= c->first; i++) {
-        if (groups[i].id.number != wanted.number || groups[i].id.token != wanted.token) continue;
-        c->in_order[wanted.number - c->first] = groups[i].whole;
-        wanted = (staged_file_id){wanted.number - 1, groups[i].token_before};
+/* Follows each block's link to the one before it, back from `last`, and fills `in_order`. */
+static parka_status follow_links(const seen_files *seen, block_chain *chain, parka_error *err) {
+    const segment_block *blocks = chain->blocks.at;
+    size_t count = chain->blocks.count;
+    staged_file_id wanted = chain->last;
+    if (count <= chain->last.number - chain->first) return seen_refuse_damage(seen, err);
+    TRY(ARENA_NEW(&chain->a, chain->in_order, chain->last.number - chain->first + 1, err));
+
+    sort_items(chain->blocks.at, count, sizeof *blocks, order_latest_first);
+    for (size_t i = 0; i < count && wanted.number >= chain->first; i++) {
+        if (blocks[i].id.number != wanted.number || blocks[i].id.token != wanted.token) continue;
+        chain->in_order[wanted.number - chain->first] = blocks[i].whole;
+        wanted = (staged_file_id){wanted.number - 1, blocks[i].token_before};
     }
-    return wanted.number < c->first ? PARKA_OK : seen_refuse_damage(seen, err);
+    return wanted.number < chain->first ? PARKA_OK : seen_refuse_damage(seen, err);
 }
 
-static parka_status read_chain(const seen_files *seen, chain *c, parka_error *err) {
+static parka_status read_chain(const seen_files *seen, block_chain *chain, parka_error *err) {
     store *s = seen->env->store;
     store_listing files;
-    c->a.mem = c->segments.mem = c->groups.mem = seen->env->mem;
-    TRY(s->ops->list(s, seen->folder, false, &c->a, &files, err));
+    chain->a.mem = chain->segments.mem = chain->blocks.mem = seen->env->mem;
+    TRY(s->ops->list(s, seen->folder, false, &chain->a, &files, err));
+
     for (const store_entry *file = files.at; file < files.at + files.count; file++) {
         staged_file_id last;
         if (!text_ends(file->name, SEGMENT_SUFFIX) || !staged_file_parse(file->name, &last)) continue;
         uint64_t first = strtoull(file->name + STAGED_FILE_TEXT_LENGTH + 1, NULL, 10);
-        if (last.number < c->first || first > c->last.number) continue;
-        const char *key = store_join(&c->a, seen->folder, file->name);
+        if (last.number < chain->first || first > chain->last.number) continue;
+
+        const char *key = store_join(&chain->a, seen->folder, file->name);
         if (!key) return err_memory(err);
-        if (first >= c->first && last.number <= c->last.number) BUF_PUSH(&c->segments, key);
-        TRY(read_segment(seen, key, c, err));
+        if (first >= chain->first && last.number <= chain->last.number) VEC_PUSH(&chain->segments, key);
+        TRY(read_segment(seen, key, chain, err));
     }
-    TRY(buf_status(&c->segments, err));
-    return follow_links(seen, c, err);
+    TRY(VEC_STATUS(&chain->segments, err));
+    return follow_links(seen, chain, err);
 }
 
-static void chain_clear(chain *c) {
-    buf_clear(&c->segments);
-    buf_clear(&c->groups);
-    arena_clear(&c->a);
+static void chain_clear(block_chain *chain) {
+    VEC_CLEAR(&chain->segments);
+    VEC_CLEAR(&chain->blocks);
+    arena_clear(&chain->a);
 }
 
 parka_status seen_segments_read(seen_files *seen, staged_file_id last, seen_entries_fn *take, parka_error *err) {
     parka_status rc = PARKA_NOT_FOUND;
     /* A running ingest may merge segments while they are listed or read. */
     for (int reading = 0; (rc == PARKA_NOT_FOUND || rc == PARKA_CORRUPT) && reading < MOST_READINGS; reading++) {
-        chain c = {.first = 1, .last = last};
-        rc = read_chain(seen, &c, err);
+        block_chain chain = {.first = 1, .last = last};
+        rc = read_chain(seen, &chain, err);
         for (size_t i = 0; !rc && i < last.number; i++) {
-            group each;
-            rc = take_group(&c.in_order[i], &each) ? take(seen, each.entries, err) : seen_refuse_damage(seen, err);
+            segment_block each;
+            rc = take_block(&chain.in_order[i], &each) ? take(seen, each.entries, err) : seen_refuse_damage(seen, err);
         }
-        chain_clear(&c);
+        chain_clear(&chain);
     }
     return rc;
 }
 
 parka_status seen_segments_read_observed(seen_files *seen, staged_file_id last, seen_entries_fn *take,
                                          parka_error *err) {
-    chain c = {.a.mem = seen->env->mem, .groups.mem = seen->env->mem};
-    const char *key = store_join(&c.a, seen->folder, OBSERVED_NAME);
-    parka_status rc = key ? read_segment(seen, key, &c, err) : err_memory(err);
+    block_chain chain = {.a.mem = seen->env->mem, .blocks.mem = seen->env->mem};
+    const char *key = store_join(&chain.a, seen->folder, OBSERVED_NAME);
+    parka_status rc = key ? read_segment(seen, key, &chain, err) : err_memory(err);
     if (rc == PARKA_NOT_FOUND) rc = PARKA_OK;
 
-    const group *only = c.groups.size ? BUF_ITEMS(&c.groups, group) : NULL;
+    const segment_block *only = chain.blocks.count ? chain.blocks.at : NULL;
     if (!rc && only && only->id.number == last.number && only->id.token == last.token)
         rc = take(seen, only->entries, err);
-    chain_clear(&c);
+    chain_clear(&chain);
     return rc;
 }
 
-static void put_group(buf *bytes, staged_file_id id, uint64_t token_before, span entries) {
+static void put_block(buf *bytes, staged_file_id id, uint64_t token_before, span entries) {
     buf_put_varint(bytes, id.number);
     buf_put_le64(bytes, id.token);
     buf_put_le64(bytes, token_before);
@@ -143,7 +155,7 @@ parka_status seen_segments_write_observed(const seen_files *seen, staged_file_id
     arena a = {.mem = seen->env->mem};
     buf bytes = {.mem = a.mem};
     const char *key = store_join(&a, seen->folder, OBSERVED_NAME);
-    put_group(&bytes, last, 0, entries);
+    put_block(&bytes, last, 0, entries);
     checksum_put(&bytes, 0);
 
     parka_status rc = !key || bytes.failed ? err_memory(err) : s->ops->replace(s, key, buf_span(&bytes), err);
@@ -166,25 +178,27 @@ static parka_status write_segment(const seen_files *seen, uint64_t first, staged
     return rc;
 }
 
-parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries,
-                                    parka_error *err) {
+parka_status seen_files_stage(seen_files *seen, staged_file_id staged, staged_file_id before, span entries,
+                              parka_error *err) {
     buf bytes = {.mem = seen->env->mem};
-    put_group(&bytes, staged, before.token, entries);
+    put_block(&bytes, staged, before.token, entries);
     return write_segment(seen, staged.number, staged, &bytes, err);
 }
 
 parka_status seen_files_tidy(seen_files *seen, staged_file_id last, parka_error *err) {
     store *s = seen->env->store;
+    assert(last.number > 0);
     uint64_t count = 1;
     while (last.number / count % FAN_OUT == 0) count *= FAN_OUT;
     if (count == 1) return PARKA_OK;
-    chain c = {.first = last.number - count + 1, .last = last};
+
+    block_chain chain = {.first = last.number - count + 1, .last = last};
     buf merged = {.mem = seen->env->mem};
-    parka_status rc = read_chain(seen, &c, err);
-    for (size_t i = 0; !rc && i < count; i++) buf_put_span(&merged, c.in_order[i]);
-    if (!rc) rc = write_segment(seen, c.first, last, &merged, err);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&c.segments, const char *); i++)
-        rc = s->ops->remove(s, BUF_ITEMS(&c.segments, const char *)[i], false, err);
-    chain_clear(&c);
+
+    parka_status rc = read_chain(seen, &chain, err);
+    for (size_t i = 0; !rc && i < count; i++) buf_put_span(&merged, chain.in_order[i]);
+    if (!rc) rc = write_segment(seen, chain.first, last, &merged, err);
+    for (size_t i = 0; !rc && i < chain.segments.count; i++) rc = s->ops->remove(s, chain.segments.at[i], false, err);
+    chain_clear(&chain);
     return rc;
 }

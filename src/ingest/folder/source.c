@@ -1,29 +1,33 @@
 #include "ingest/folder/source.h"
 
+#include <assert.h>
+
 #include "ingest/file_load.h"
 #include "ingest/folder/new_files.h"
 #include "input/files.h"
+#include "util/vec.h"
 
-enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. A copy holds a descriptor. */
+enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. Each private copy takes a descriptor. */
 
 typedef struct {
     file_load reading;
     ingest_sink *sink;
     new_files waiting_files;
     bool stopping;
-    parka_error unfounded; /* Why the latest file that could not make the table did not. */
+    parka_error creation_failure; /* While there is no table: why the latest file could not create it. */
 
-    /* Of the commit. */
-    buf chosen; /* Pointers to new_file entries. */
-    buf files;  /* An input_file for each, whose `lent` is ours to close. */
-    buf entries;
+    /* Of the current commit. */
+    VEC(new_file *) chosen;
+    VEC(input_file) files; /* One for each chosen file. Its `lent` is ours to close. */
+    buf entries;           /* Of the staged file. */
     size_t observed_bytes; /* Of the entries, before those of the chosen files. */
     const char *refusal;   /* Why the one chosen file is quarantined whole, or NULL. */
 } folder_source;
 
-static size_t count_chosen(const folder_source *source) { return BUF_COUNT(&source->chosen, new_file *); }
+static size_t count_chosen(const folder_source *source) { return source->chosen.count; }
 static new_file *chosen_at(const folder_source *source, size_t index) {
-    return BUF_ITEMS(&source->chosen, new_file *)[index];
+    assert(index < source->chosen.count);
+    return source->chosen.at[index];
 }
 
 static parka_status no_rows(col_source *source, col_array *batch, parka_error *err) {
@@ -33,6 +37,7 @@ static parka_status no_rows(col_source *source, col_array *batch, parka_error *e
 
 static void free_no_rows(col_source *source) { mem_free(source); }
 
+/* The load of a file that is quarantined whole: no rows, and one bad record. */
 static parka_status open_refused(folder_source *source, const col_field *known, col_source **out, parka_error *err) {
     const new_file *only = chosen_at(source, 0);
     char hash[32];
@@ -89,10 +94,9 @@ static parka_status open_files(ingest_load *load, const col_field *known, col_so
     return file_load_open(load, known, out, err);
 }
 
-/* Leaves those that changed for the next round. */
+/* Leaves the chosen files that have changed for the next round. */
 static parka_status drop_changed(folder_source *source, bool *out_any, parka_error *err) {
-    return new_files_drop_changed(&source->waiting_files, BUF_ITEMS(&source->chosen, new_file *), count_chosen(source),
-                                  out_any, err);
+    return new_files_drop_changed(&source->waiting_files, source->chosen.at, count_chosen(source), out_any, err);
 }
 
 static parka_status seal_files(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
@@ -111,16 +115,16 @@ static parka_status seal_files(ingest_load *load, staged_file_id staged, bool *a
         seen_files_put_entry(&source->entries, &entry);
     }
     TRY(buf_status(&source->entries, err));
-    return seen_files_staged_file(seen, staged, source->sink->staged, buf_span(&source->entries), err);
+    return seen_files_stage(seen, staged, source->sink->staged, buf_span(&source->entries), err);
 }
 
 static void forget_chosen(folder_source *source) {
-    for (size_t i = 0; i < BUF_COUNT(&source->files, input_file); i++)
-        io_close(BUF_ITEMS(&source->files, input_file)[i].lent);
-    source->chosen.size = source->files.size = 0;
+    for (size_t i = 0; i < source->files.count; i++) io_close(source->files.at[i].lent);
+    VEC_RESET(&source->chosen);
+    VEC_RESET(&source->files);
 }
 
-/* Such a file waits until its original is committed, and is then known for what it is. */
+/* A copy of a chosen file waits until its original is committed, and is then recognised as a copy. */
 static bool copies_a_chosen_file(const folder_source *source, const new_file *each) {
     for (size_t i = 0; i < count_chosen(source); i++) {
         if (chosen_at(source, i)->digest.content != each->digest.content) continue;
@@ -130,36 +134,36 @@ static bool copies_a_chosen_file(const folder_source *source, const new_file *ea
     return false;
 }
 
-/* The next files from `first` on, up to `most` of them and about the memory limit in bytes. */
+/* Chooses the files of the next commit, from `first` on: up to `most` of them, and about the memory limit in bytes. A
+ * file that has grown goes alone. */
 static parka_status choose_files(folder_source *source, size_t first, size_t most, parka_error *err) {
     new_files *waiting_files = &source->waiting_files;
     uint64_t bytes = 0;
     size_t copies = 0;
     forget_chosen(source);
-    for (size_t i = first; i < BUF_COUNT(&waiting_files->files, new_file) && count_chosen(source) < most; i++) {
-        new_file *each = &BUF_ITEMS(&waiting_files->files, new_file)[i];
+    for (size_t i = first; i < waiting_files->files.count && count_chosen(source) < most; i++) {
+        new_file *each = &waiting_files->files.at[i];
         input_file file = {each->file.path, .folder_bytes = (size_t)(each->file.name - each->file.path)};
-        parka_status rc = buf_reserve(&source->files, sizeof file)
-                              ? new_files_judge(waiting_files, each, &file.lent, err)
-                              : err_memory(err);
-        bool is_left = rc || each->done || (each->grew && source->chosen.size) || copies_a_chosen_file(source, each);
+        parka_status rc =
+            VEC_RESERVE(&source->files, 1) ? new_files_examine(waiting_files, each, &file.lent, err) : err_memory(err);
+        bool is_left = rc || each->done || (each->grew && source->chosen.count) || copies_a_chosen_file(source, each);
         if (is_left) io_close(file.lent);
         TRY(rc);
         if (each->done) continue;
         if (is_left) break;
 
-        buf_put(&source->chosen, &each, sizeof(new_file *));
-        BUF_PUSH(&source->files, file);
+        VEC_PUSH(&source->chosen, each);
+        VEC_PUSH(&source->files, file);
         bytes += each->file.size;
         copies += file.lent != NULL;
         if (each->grew || bytes >= mem_limit(source->sink->a.mem) || copies == MOST_COPIES) break;
     }
 
-    source->reading.files = BUF_ITEMS(&source->files, input_file);
+    source->reading.files = source->files.at;
     source->reading.num_files = count_chosen(source);
     source->sink->totals.lag = waiting_files->waiting;
     source->reading.load.lag = waiting_files->waiting - (int64_t)count_chosen(source);
-    return buf_status(&source->chosen, err);
+    return VEC_STATUS(&source->chosen, err);
 }
 
 static parka_status commit_chosen(folder_source *source, const char *refusal, bool *committed, parka_error *err) {
@@ -182,22 +186,23 @@ static bool faults_are_in_files(const folder_source *source, parka_status rc) {
            ((rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED) && source->reading.load.reading_failed);
 }
 
-/* One file that failed stops the ingest, or is quarantined whole, or has to wait until there is a table. */
-static parka_status settle_bad_file(folder_source *source, parka_status rc, bool *committed, parka_error *err) {
+/* Deals with a single file that failed. It stops the ingest, or is quarantined whole, or has to wait until there is a
+ * table. */
+static parka_status handle_bad_file(folder_source *source, parka_status rc, bool *committed, parka_error *err) {
     const char *path = chosen_at(source, 0)->file.path;
     if (!strstr(err->message, path)) err_prefix(err, rc, "%s", path);
     if (source->sink->options->on_error != PARKA_ON_ERROR_QUARANTINE) return rc;
     parka_error fault = *err;
     if (source->sink->state) return commit_chosen(source, fault.message, committed, err);
-    source->unfounded = fault;
+    source->creation_failure = fault;
     return PARKA_OK;
 }
 
 /* A stray README.txt must not be the file that gives a new table its columns. This moves the first file that has a
  * format's suffix before those that have none, and says whether it moved any. */
 static bool put_data_first(folder_source *source, size_t first) {
-    new_file *waiting_files = BUF_ITEMS(&source->waiting_files.files, new_file);
-    size_t at = first, count = BUF_COUNT(&source->waiting_files.files, new_file);
+    new_file *waiting_files = source->waiting_files.files.at;
+    size_t at = first, count = source->waiting_files.files.count;
     if (input_format_of_name(chosen_at(source, 0)->file.name)) return false;
     while (at < count && (waiting_files[at].done || !input_format_of_name(waiting_files[at].file.name))) at++;
     if (at == count) return false;
@@ -208,7 +213,7 @@ static bool put_data_first(folder_source *source, size_t first) {
     return true;
 }
 
-/* After a failure: whether a chosen file has changed, which explains it. */
+/* After a failure, says whether a chosen file has changed, which would explain the failure. */
 static bool has_changed(folder_source *source, parka_status rc) {
     bool changed = false;
     if (rc == PARKA_COMMIT_UNKNOWN) return false;
@@ -216,29 +221,34 @@ static bool has_changed(folder_source *source, parka_status rc) {
     return changed || (!drop_changed(source, &changed, NULL) && changed);
 }
 
-/* Files that cannot be read together, as when their columns differ, are tried in halves. */
+/* Commits all waiting files. Files that cannot be read together, as when their columns differ, are tried in halves. */
 static parka_status take_new_files(folder_source *source, parka_error *err) {
-    const new_file *waiting_files = BUF_ITEMS(&source->waiting_files.files, new_file);
+    const new_file *waiting_files = source->waiting_files.files.at;
     bool passed_over = false;
-    source->unfounded.code = PARKA_OK;
+    source->creation_failure.code = PARKA_OK;
     for (size_t first = 0, most = MOST_FILES;;) {
         TRY(choose_files(source, first, most, err));
         size_t count = count_chosen(source);
         if (!count || (source->stopping = !sink_proceeds(source->sink))) return PARKA_OK;
+
         bool committed = false;
         parka_status rc = commit_chosen(source, NULL, &committed, err);
         if (rc && !committed && has_changed(source, rc)) continue;
+
         bool bad = !committed && faults_are_in_files(source, rc);
         most = bad && count > 1 ? count / 2 : MIN(2 * count, (size_t)MOST_FILES);
         if (bad && count > 1 && !source->sink->state && put_data_first(source, first)) most = 1;
         if (bad && count > 1) continue;
+
         if (!rc && !committed && source->sink->bad.rows.length)
-            err_describe(&source->unfounded, PARKA_BAD_INPUT, "%s has only bad records",
+            err_describe(&source->creation_failure, PARKA_BAD_INPUT, "%s has only bad records",
                          chosen_at(source, 0)->file.path);
-        TRY(bad ? settle_bad_file(source, rc, &committed, err) : rc);
+        TRY(bad ? handle_bad_file(source, rc, &committed, err) : rc);
+
+        /* Files that could not create the table get another chance once it exists. */
         first = committed && passed_over ? 0 : (size_t)(chosen_at(source, count - 1) - waiting_files) + 1;
         passed_over = !committed;
-        if (committed) source->unfounded.code = PARKA_OK;
+        if (committed) source->creation_failure.code = PARKA_OK;
     }
 }
 
@@ -266,9 +276,9 @@ static parka_status run_rounds(folder_source *source, parka_error *err) {
     for (bool told = false; !source->stopping;) {
         int64_t began_ms = clock_steady_ms();
         TRY(run_round(source, err));
-        if (source->unfounded.code && !told) {
+        if (source->creation_failure.code && !told) {
             parka_status rc = sink_refuse_creating(source->sink, err);
-            err_prefix(err, rc, "%s", source->unfounded.message);
+            err_prefix(err, rc, "%s", source->creation_failure.message);
             if (options->once) return rc;
             sink_notice(source->sink, "%s", err->message);
             told = true;
@@ -280,8 +290,8 @@ static parka_status run_rounds(folder_source *source, parka_error *err) {
 }
 
 static parka_status run_source(ingest_sink *sink, parka_error *err) {
-    buf empty = {.mem = sink->a.mem};
-    folder_source source = {.sink = sink, .chosen = empty, .files = empty, .entries = empty};
+    mem_pool *mem = sink->a.mem;
+    folder_source source = {.sink = sink, .chosen.mem = mem, .files.mem = mem, .entries.mem = mem};
     parka_status rc = file_load_init(sink, &source.reading, err);
     source.reading.load.open = open_files;
     source.reading.load.seal = seal_files;
@@ -291,13 +301,14 @@ static parka_status run_source(ingest_sink *sink, parka_error *err) {
     if (!rc) rc = run_rounds(&source, err);
 
     new_files_close(&source.waiting_files);
-    buf_clear(&source.chosen);
-    buf_clear(&source.files);
+    VEC_CLEAR(&source.chosen);
+    VEC_CLEAR(&source.files);
     buf_clear(&source.entries);
     return rc;
 }
 
-/* Two folders that start at once both take the checkpoint "folder", and the one that loses has another by now. */
+/* The ingests of two folders that start at once both choose the checkpoint "folder". The one that loses would now
+ * choose another, and can start again. */
 static bool lost_to_another_folder(ingest_sink *sink) {
     if (sink->options->name || sink->totals.num_commits || strcmp(sink->name, FOLDER_SOURCE) != 0) return false;
     folder_record record = {0};

@@ -1,15 +1,17 @@
 #include "ingest/kafka/assembly.h"
 
+#include <assert.h>
+
 #include "column/names.h"
 #include "ingest/decode/avro_message.h"
 #include "ingest/kafka/deferral.h"
 #include "ingest/kafka/gaps.h"
 
-/* Datums that are decoded together: enough to be quick, and few enough to stay in the cache and to halve cheaply. */
+/* A run is a set of datums of one layout that are decoded together. This many are quick to decode, and few enough to
+ * stay in the cache and to halve cheaply. */
 enum { RUN_MESSAGES = 4096 };
 
-static uint32_t *numbers_of(const assembly *whole) { return BUF_ITEMS(&whole->numbers, uint32_t); }
-
+/* The message's datum, with its length before it. */
 static span datum_of(const kafka_batch *batch, uint32_t message) {
     span datum = {batch->datums.data + kafka_batch_message(batch, message)->datum_start, sizeof(uint32_t)},
          length = datum;
@@ -19,7 +21,7 @@ static span datum_of(const kafka_batch *batch, uint32_t message) {
     return datum;
 }
 
-/* Finds bad messages by halving, which costs good ones nothing. */
+/* A run that fails is halved until the bad messages are found, which costs good runs nothing. */
 static parka_status decode_run(assembly *whole, const uint32_t *messages, size_t count, buf *datums, parka_error *err) {
     kafka_batch *batch = whole->batch;
     const avro_layout *layout = avro_layout_at(&batch->reader, kafka_batch_message(batch, messages[0])->layout);
@@ -29,8 +31,8 @@ static parka_status decode_run(assembly *whole, const uint32_t *messages, size_t
     TRY(buf_status(datums, err));
 
     parka_status rc = avro_append_rows(&batch->reader, layout, buf_span(datums), count, &whole->rows, &fault);
-    if (!rc) buf_put(&whole->numbers, messages, count * sizeof *messages);
-    if (!rc) return buf_status(&whole->numbers, err);
+    if (!rc) VEC_APPEND(&whole->numbers, messages, count);
+    if (!rc) return VEC_STATUS(&whole->numbers, err);
     if (rc != PARKA_BAD_INPUT) return err_set(err, rc, "%s", fault.message);
     if (count == 1) return kafka_batch_reject(batch, messages[0], fault.message, err);
 
@@ -40,26 +42,27 @@ static parka_status decode_run(assembly *whole, const uint32_t *messages, size_t
 
 static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
     const kafka_batch *batch = whole->batch;
-    size_t num_layouts = BUF_COUNT(&batch->reader.layouts, avro_layout *);
-    buf *runs, datums = {.mem = a->mem};
+    size_t num_layouts = batch->reader.layouts.count;
+    vec_u32 *runs;
+    buf datums = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     TRY(ARENA_NEW(a, runs, num_layouts + 1, err));
     for (size_t i = 0; i < num_layouts; i++) runs[i].mem = a->mem;
 
     for (uint32_t message = 0; !rc && message < kafka_batch_count(batch); message++) {
-        const held_message *held = kafka_batch_message(batch, message);
-        if (!held->layout || !held_has_row(held)) continue;
-        buf *run = &runs[held->layout - 1];
-        buf_put_le32(run, message);
-        rc = buf_status(run, err);
-        if (rc || BUF_COUNT(run, uint32_t) < RUN_MESSAGES) continue;
-        rc = decode_run(whole, BUF_ITEMS(run, uint32_t), RUN_MESSAGES, &datums, err);
-        run->size = 0;
+        const batch_message *entry = kafka_batch_message(batch, message);
+        if (!entry->layout || !batch_message_has_row(entry)) continue;
+        vec_u32 *run = &runs[entry->layout - 1];
+        VEC_PUSH(run, message);
+        rc = VEC_STATUS(run, err);
+        if (rc || run->count < RUN_MESSAGES) continue;
+        rc = decode_run(whole, run->at, RUN_MESSAGES, &datums, err);
+        VEC_RESET(run);
     }
 
-    for (buf *run = runs; run < runs + num_layouts; run++) {
-        if (!rc && run->size) rc = decode_run(whole, BUF_ITEMS(run, uint32_t), BUF_COUNT(run, uint32_t), &datums, err);
-        buf_clear(run);
+    for (vec_u32 *run = runs; run < runs + num_layouts; run++) {
+        if (!rc && run->count) rc = decode_run(whole, run->at, run->count, &datums, err);
+        VEC_CLEAR(run);
     }
     buf_clear(&datums);
     return rc;
@@ -67,10 +70,12 @@ static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
 
 /* Gives for each message its row, or NO_ROW. */
 static void find_rows(const assembly *whole, uint32_t *rows) {
+    assert(whole->numbers.count == whole->rows.length);
     memset(rows, 0xFF, kafka_batch_count(whole->batch) * sizeof *rows);
-    for (uint32_t row = 0; row < whole->rows.length; row++) rows[numbers_of(whole)[row]] = row;
+    for (uint32_t row = 0; row < whole->rows.length; row++) rows[whole->numbers.at[row]] = row;
 }
 
+/* Sorts the rows by their messages. `rows` is scratch space, with room for each message. */
 static parka_status put_in_order(assembly *whole, uint32_t *rows, parka_error *err) {
     size_t count = 0;
     bool is_in_order = true;
@@ -78,7 +83,7 @@ static parka_status put_in_order(assembly *whole, uint32_t *rows, parka_error *e
     for (uint32_t message = 0; message < kafka_batch_count(whole->batch); message++) {
         if (rows[message] == NO_ROW) continue;
         is_in_order &= rows[message] == count;
-        numbers_of(whole)[count] = message;
+        whole->numbers.at[count] = message;
         rows[count++] = rows[message];
     }
 
@@ -98,13 +103,13 @@ static parka_status list_gaps(const assembly *whole, const uint32_t *rows, arena
     row_gap *gaps;
     TRY(ARENA_NEW(a, out->rows, whole->rows.length + 1, err));
     for (size_t row = 0; row < whole->rows.length; row++) {
-        const held_message *held = kafka_batch_message(batch, numbers_of(whole)[row]);
-        out->rows[row] = (gap_row){held->kind == MESSAGE_DELETE, held->refused, .old_key_delete = NO_ROW};
+        const batch_message *entry = kafka_batch_message(batch, whole->numbers.at[row]);
+        out->rows[row] = (gap_row){entry->kind == MESSAGE_DELETE, entry->refused, .old_key_delete = NO_ROW};
     }
 
     deferral_pair(batch);
-    const held_change *changes = BUF_ITEMS(&batch->changes, held_change);
-    for (size_t i = 0; i < BUF_COUNT(&batch->changes, held_change); i++) {
+    const key_change_half *changes = batch->changes.at;
+    for (size_t i = 0; i < batch->changes.count; i++) {
         uint32_t row = rows[changes[i].message];
         if (!changes[i].deletes && changes[i].partner != NO_MESSAGE && row != NO_ROW)
             out->rows[row].old_key_delete = rows[changes[i].partner];
@@ -119,6 +124,7 @@ static parka_status list_gaps(const assembly *whole, const uint32_t *rows, arena
         cur_read(&in, &message, sizeof message);
         cur_read(&in, &kind, sizeof kind);
         cur_take(&in, strlen((const char *)in.at) + 1, &name);
+
         size_t column = col_field_named(whole->rows.field, (const char *)name.at);
         if (rows[message] == NO_ROW || (kind != GAP_PLACEHOLDER && column == COL_ABSENT)) continue;
         if (kind == GAP_NULL_IN_INSERT && out->rows[rows[message]].old_key_delete == NO_ROW) continue;
@@ -135,9 +141,9 @@ static parka_status drop_unfilled(assembly *whole, const gap_row *rows, arena *a
     uint8_t *keep;
     TRY(ARENA_NEW(a, keep, whole->rows.length + MEM_SLACK, err));
     for (size_t row = 0; row < whole->rows.length; row++) {
-        uint32_t message = numbers_of(whole)[row];
+        uint32_t message = whole->numbers.at[row];
         keep[row] = rows[row].outcome == GAPS_FILLED;
-        if (keep[row]) numbers_of(whole)[count++] = message;
+        if (keep[row]) whole->numbers.at[count++] = message;
         if (rows[row].outcome != GAPS_UNKNOWN) continue;
 
         parka_error reason;
@@ -151,7 +157,7 @@ static parka_status drop_unfilled(assembly *whole, const gap_row *rows, arena *a
                      whole->rows.field->children[rows[row].unknown_column].name, cause);
         TRY(kafka_batch_reject(whole->batch, message, reason.message, err));
     }
-    whole->numbers.size = count * sizeof(uint32_t);
+    whole->numbers.count = count;
     return col_retain(&whole->rows, keep, err);
 }
 

@@ -1,5 +1,6 @@
-/* All rows of a batch of messages as one array, in the order of their messages. Avro needs this, because each layout is
- * decoded by itself, and so do gaps, which are filled from other rows. */
+/* Assembles all rows of a batch of messages into one array, in the order of the messages. Plain JSON is streamed and
+ * needs none of this. Avro needs it because each layout is decoded separately, and gaps (see gaps.h) need it because
+ * they are filled from other rows. */
 #pragma once
 
 #include "ingest/kafka/batch.h"
@@ -7,9 +8,10 @@
 typedef struct {
     kafka_batch *batch;
     col_array rows;
-    buf numbers; /* For each row a uint32: its message. */
+    vec_u32 numbers; /* For each row, its message. */
 } assembly;
 
-/* `out` has the rows of the JSON messages. This adds those of Avro, fills the gaps, and rejects what is bad. It fails
- * with the batch's `is_too_large` set if the values for the gaps outgrow their share of memory. */
+/* `out` starts with the rows of the JSON messages. This adds those of the Avro messages, fills the gaps, and rejects
+ * what is bad. If the stored values that the gaps need outgrow their share of memory, it fails and sets the batch's
+ * `is_too_large`. */
 parka_status assembly_complete(assembly *out, parka_error *err);

@@ -8,7 +8,7 @@
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
 
-/* The user may change these. A library that lacks one does without. */
+/* The user may change these. A setting that this release of librdkafka lacks is ignored. */
 static const parka_option defaults[] = {
     {"client.id", "parka"},
     {"check.crcs", "true"},
@@ -22,7 +22,7 @@ static const parka_option defaults[] = {
     {"log_level", "0"},
 };
 
-/* Exactly once depends on these. */
+/* Exactly-once delivery depends on these, so the user may not change them. */
 static const parka_option fixed[] = {
     {"isolation.level", "read_committed"}, {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
     {"auto.commit.enable", "false"},       {"enable.auto.offset.store", "false"},
@@ -53,7 +53,8 @@ static void note_answer(kafka_client *client) {
     client->was_reached = true;
 }
 
-/* A login that once worked may be refused for a while by a broker that is starting. */
+/* A refused login is permanent only if it has never worked: a broker that is starting may refuse a good one for a
+ * while. */
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque) {
     kafka_client *client = opaque;
     (void)handle;
@@ -70,8 +71,9 @@ static parka_status check_trouble(kafka_client *client, parka_error *err) {
     return client->trouble.code ? err_set(err, client->trouble.code, "%s", client->trouble.message) : PARKA_OK;
 }
 
-/* Any other error is final: after some of them librdkafka goes on past the messages that it could not read. */
-static bool may_pass(rd_kafka_resp_err_t code) {
+/* Whether the error is temporary. Any other is treated as permanent, since after some of them librdkafka skips the
+ * messages that it could not read. */
+static bool is_temporary(rd_kafka_resp_err_t code) {
     enum { UNKNOWN_TOPIC_ID = 100 }; /* Older headers lack it. */
     switch (code) {
     case RD_KAFKA_RESP_ERR__TRANSPORT:
@@ -96,13 +98,15 @@ static bool may_pass(rd_kafka_resp_err_t code) {
     }
 }
 
-static parka_status judge(kafka_client *client, rd_kafka_resp_err_t code, const char *detail, parka_error *err) {
+/* Fails for a permanent error, and notes a temporary one. */
+static parka_status check_error(kafka_client *client, rd_kafka_resp_err_t code, const char *detail, parka_error *err) {
     parka_error words;
     TRY(check_trouble(client, err));
     if (!code) return PARKA_OK;
+
     err_describe(&words, PARKA_IO, "topic %s: %s", client->sink->options->topic,
                  text_or(detail, client->api.err2str(code)));
-    if (!may_pass(code)) return err_set(err, PARKA_IO, "cannot read from Kafka: %s", words.message);
+    if (!is_temporary(code)) return err_set(err, PARKA_IO, "cannot read from Kafka: %s", words.message);
     if (!client->is_troubled) note_trouble(client, words.message);
     return PARKA_OK;
 }
@@ -122,6 +126,7 @@ static parka_status set_given(kafka_client *client, rd_kafka_conf_t *conf, parka
         return err_set(err, PARKA_BAD_INPUT, "the Kafka option %s must stay %s, or records could be lost or wrong",
                        given.key, fixed[i].value);
     }
+
     if (client->sink->options->schema_registry && registry_owns_option(given.key)) return PARKA_OK;
     if (!strcmp(given.key, "auto.offset.reset"))
         client->starts_at_end =
@@ -141,6 +146,7 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     /* A queued message takes some 400 bytes beyond its own. */
     (void)snprintf(number, sizeof number, "%" PRIu64, 2 * queued_kb);
     TRY(set(client, conf, (parka_option){"queued.min.messages", number}, err));
+
     for (size_t i = 0; i < COUNT_OF(defaults); i++) (void)set(client, conf, defaults[i], NULL);
     for (size_t i = 0; i < options->num_kafka_options; i++)
         TRY(set_given(client, conf, options->kafka_options[i], err));
@@ -148,6 +154,7 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     if (client->reads_uncommitted) TRY(set(client, conf, (parka_option){"isolation.level", "read_uncommitted"}, err));
     TRY(set(client, conf, (parka_option){"auto.offset.reset", "error"}, err));
     TRY(set(client, conf, (parka_option){"bootstrap.servers", options->kafka}, err));
+
     client->api.conf_get(conf, "socket.timeout.ms", number, &size);
     client->max_wait_ms = strtoll(number, NULL, 10);
     client->api.conf_set_opaque(conf, client);
@@ -159,9 +166,11 @@ static parka_status open_client(const ingest_sink *sink, bool reads_uncommitted,
     const kafka_library *api = &out->api;
     char reason[512];
     *out = (kafka_client){.sink = sink, .fetching.mem = sink->a.mem, .reads_uncommitted = reads_uncommitted};
+
     if (strchr(sink->options->kafka, '@'))
         return err_set(err, PARKA_BAD_INPUT, "a broker is HOST:PORT; give a login as sasl.username and sasl.password");
     TRY(kafka_library_load(&out->api, err));
+
     rd_kafka_conf_t *conf = api->conf_new();
     parka_status rc = configure(out, conf, err);
     if (!rc && !(out->handle = api->new(RD_KAFKA_CONSUMER, conf, reason, sizeof reason))) {
@@ -172,6 +181,7 @@ static parka_status open_client(const ingest_sink *sink, bool reads_uncommitted,
         api->conf_destroy(conf);
         return rc;
     }
+
     out->queue = api->queue_new(out->handle);
     out->topic = api->topic_new(out->handle, sink->options->topic, NULL);
     return out->topic ? PARKA_OK
@@ -204,9 +214,10 @@ parka_status kafka_count_partitions(kafka_client *client, size_t *out, parka_err
     if (!code) code = answer->topic_cnt == 1 ? answer->topics->err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     *out = code ? 0 : (size_t)answer->topics->partition_cnt;
     if (answer) client->api.metadata_destroy(answer);
+
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && client->sink->options->once && !client->was_reached)
         return err_set(err, PARKA_BAD_INPUT, "Kafka has no topic %s", client->sink->options->topic);
-    TRY(judge(client, code, NULL, err));
+    TRY(check_error(client, code, NULL, err));
     if (!code) note_answer(client);
     return PARKA_OK;
 }
@@ -217,10 +228,11 @@ parka_status kafka_ask_range(kafka_client *client, int32_t partition, int64_t *o
                                                                    partition, out_first, out_end, ASK_MS);
     *out_answered = !code && *out_first >= 0 && *out_end >= 0;
     /* Older releases call an answer that lacks the partition a bad message. */
-    return judge(client, code == RD_KAFKA_RESP_ERR__BAD_MSG ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION : code, NULL, err);
+    return check_error(client, code == RD_KAFKA_RESP_ERR__BAD_MSG ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION : code, NULL,
+                       err);
 }
 
-/* A connection has one isolation level for all that it asks. */
+/* A connection has one isolation level for all its requests, so this opens a second. */
 parka_status kafka_ask_log_end(const kafka_client *client, int32_t partition, int64_t *out, parka_error *err) {
     kafka_client other;
     int64_t first;
@@ -289,9 +301,9 @@ parka_status kafka_ask_compaction(kafka_client *client, const kafka_compaction *
     api->ConfigResource_destroy(resource);
     admin_end(client, &call);
 
-    if (code && may_pass(code)) {
+    if (code && is_temporary(code)) {
         *out = NULL;
-        return judge(client, code, NULL, err);
+        return check_error(client, code, NULL, err);
     }
     client->has_asked_compaction = true;
     if (code)
@@ -317,13 +329,13 @@ parka_status kafka_topic_id(kafka_client *client, char *out, size_t size, bool *
     const void **topics = code ? NULL : api->DescribeTopics_result_topics(call.answer, &count);
     if (count == 1 && !api->TopicDescription_error(*topics))
         id = api->Uuid_base64str(api->TopicDescription_topic_id(*topics));
-    bool is_zero = id && !id[strspn(id, "A")];
+    bool is_zero = id && !id[strspn(id, "A")]; /* A cluster that has no ids gives zeros, which are As in base64. */
     if (id && !is_zero) (void)snprintf(out, size, "%s", id);
     api->TopicCollection_destroy(names);
     admin_end(client, &call);
 
-    *out_answered = !code || !may_pass(code);
-    return *out_answered ? PARKA_OK : judge(client, code, NULL, err);
+    *out_answered = !code || !is_temporary(code);
+    return *out_answered ? PARKA_OK : check_error(client, code, NULL, err);
 }
 
 void kafka_cluster_id(kafka_client *client, char *out, size_t size) {
@@ -360,8 +372,8 @@ static bool changes_key(const kafka_client *client, const rd_kafka_message_t *me
            !client->api.header_get_last(headers, "__debezium.oldkey", &value, &size);
 }
 
-static parka_status hand_over(kafka_client *client, const rd_kafka_message_t *message, kafka_take_fn *take,
-                              void *context, parka_error *err) {
+static parka_status deliver_event(kafka_client *client, const rd_kafka_message_t *message, kafka_take_fn *take,
+                                  void *context, parka_error *err) {
     kafka_event event = {KAFKA_MESSAGE,
                          message->partition,
                          message->offset,
@@ -371,7 +383,7 @@ static parka_status hand_over(kafka_client *client, const rd_kafka_message_t *me
     else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
              message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
         event.kind = KAFKA_OUT_OF_RANGE;
-    else if (message->err) return judge(client, message->err, client->api.message_errstr(message), err);
+    else if (message->err) return check_error(client, message->err, client->api.message_errstr(message), err);
 
     if (event.kind == KAFKA_MESSAGE) {
         event.time_ms = client->api.message_timestamp(message, NULL);
@@ -384,12 +396,14 @@ static parka_status hand_over(kafka_client *client, const rd_kafka_message_t *me
 
 parka_status kafka_poll(kafka_client *client, int timeout_ms, kafka_take_fn *take, void *context, parka_error *err) {
     rd_kafka_message_t *messages[POLL_MESSAGES];
-    /* The call waits until it has as many as it was asked for. */
+    /* librdkafka waits until it has as many messages as were asked for. So take what is there without waiting, and
+     * otherwise wait for one. */
     ssize_t count = client->api.consume_batch_queue(client->queue, 0, messages, POLL_MESSAGES);
     if (!count) count = client->api.consume_batch_queue(client->queue, timeout_ms, messages, 1);
+
     parka_status rc = PARKA_OK;
     for (ssize_t i = 0; i < count; i++) {
-        if (!rc) rc = hand_over(client, messages[i], take, context, err);
+        if (!rc) rc = deliver_event(client, messages[i], take, context, err);
         client->api.message_destroy(messages[i]);
     }
     return rc ? rc : check_trouble(client, err);

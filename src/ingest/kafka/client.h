@@ -1,5 +1,6 @@
-/* A connection that reads the partitions of one topic from given offsets. It joins no group and stores nothing in
- * Kafka. Trouble that may pass is reported through the sink's notices, and is no failure. */
+/* A Kafka consumer, by librdkafka, that reads the partitions of one topic from given offsets. It joins no consumer
+ * group and stores nothing in Kafka. A temporary error, called trouble here, is no failure: the user gets a notice, and
+ * the client waits. */
 #pragma once
 
 #include "ingest/kafka/library.h"
@@ -17,29 +18,30 @@ typedef struct {
     rd_kafka_t *handle;
     rd_kafka_topic_t *topic;
     rd_kafka_queue_t *queue;
-    buf fetching; /* A byte for each partition. */
+    buf fetching; /* A byte for each partition: whether it is being fetched. */
     int64_t max_wait_ms;
-    bool starts_at_end; /* Where there is no checkpoint. */
+    bool starts_at_end; /* If there is no checkpoint. */
     bool reads_uncommitted, reads_headers;
     bool was_reached, is_troubled;
     bool was_troubled; /* Since the caller last cleared it. */
     bool has_asked_compaction;
     kafka_compaction compaction;
-    parka_error trouble; /* The latest. It has a code if it will not pass. */
+    parka_error trouble; /* The latest error. It has a code only if it is permanent. */
 } kafka_client;
 
 /* `out` must not move, and the caller closes it even after a failure. */
 parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error *err);
 void kafka_close(kafka_client *client);
 
-/* These ask the cluster. With no answer in a moment they give 0 partitions, or leave `*out_answered` false. */
+/* These two ask the cluster. If it does not answer within two seconds, they give 0 partitions or leave `*out_answered`
+ * false. */
 parka_status kafka_count_partitions(kafka_client *client, size_t *out, parka_error *err);
 parka_status kafka_ask_range(kafka_client *client, int32_t partition, int64_t *out_first, int64_t *out_end,
                              bool *out_answered, parka_error *err);
-/* kafka_ask_range ends a partition at its first open transaction. This gives the end of its log, or a negative number.
- */
+/* kafka_ask_range ends a partition at its first open transaction. This gives the real end of its log, or a negative
+ * number if the cluster does not answer. */
 parka_status kafka_ask_log_end(const kafka_client *client, int32_t partition, int64_t *out, parka_error *err);
-/* Gives NULL while there is no answer. It is asked once. */
+/* Gives the topic's compaction settings, or NULL while the cluster does not answer. The answer is cached. */
 parka_status kafka_ask_compaction(kafka_client *client, const kafka_compaction **out, parka_error *err);
 /* Empty if the library or the cluster is too old to tell. */
 parka_status kafka_topic_id(kafka_client *client, char *out, size_t size, bool *out_answered, parka_error *err);
@@ -61,10 +63,11 @@ typedef struct {
     int64_t offset;
     span key, value; /* `at` is NULL for null. */
     int64_t time_ms;
-    uint32_t digest;  /* Of those three. */
+    uint32_t digest;  /* A hash of the key, the value and the time. */
     bool changes_key; /* Debezium's headers say that it is one half of a change of key. */
 } kafka_event;
 
-/* Calls `take` for what arrives within about `timeout_ms`, and after a failure drops the rest. */
+/* kafka_poll calls `take` for each event that arrives within about `timeout_ms`. If `take` fails, the remaining events
+ * are dropped. */
 typedef parka_status kafka_take_fn(void *context, const kafka_event *event, parka_error *err);
 parka_status kafka_poll(kafka_client *client, int timeout_ms, kafka_take_fn *take, void *context, parka_error *err);

@@ -1,6 +1,8 @@
-/* Fills the gaps in Debezium's rows: the large values that an update left alone, and for which it sent a placeholder.
- * Each takes the value of the version that its row replaces, which is an earlier row of the batch or the stored one.
- * A row whose key has changed takes it from the version that the delete of its old key removed. */
+/* Fills the gaps in Debezium's rows. A gap is a large value that an update did not change, and for which Debezium sent
+ * a placeholder (see decode/unavailable.h).
+ *
+ * A gap takes the value of the version that its row replaces, which is an earlier row of the batch or the row in the
+ * table. A row whose key has changed takes it from the version that the delete of its old key removed. */
 #pragma once
 
 #include "column/array.h"
@@ -8,8 +10,8 @@
 
 #define NO_ROW UINT32_MAX
 
-/* Arrays of some types have no placeholder, and come as null. That may as well be a real null, so it is never filled:
- * the row is refused if the array that it would replace is large. */
+/* For arrays of some types Debezium has no placeholder, and sends null. That may also be a real null, so it is never
+ * filled. Instead the row is rejected if the array that it would replace is large enough to have been left out. */
 typedef enum { GAP_NONE, GAP_PLACEHOLDER, GAP_NULL_IN_UPDATE, GAP_NULL_IN_INSERT } gap_kind;
 
 static inline gap_kind gap_of_null(char op) { return op == 'c' ? GAP_NULL_IN_INSERT : GAP_NULL_IN_UPDATE; }
@@ -21,8 +23,8 @@ typedef struct {
 
 typedef enum {
     GAPS_FILLED,
-    GAPS_UNKNOWN,    /* The row must not be stored. */
-    GAPS_SUPERSEDED, /* The same, but that is no loss, since another version of its key stands. */
+    GAPS_UNKNOWN,    /* A gap has no value, so the row must not be stored. */
+    GAPS_SUPERSEDED, /* The row is dropped, which loses nothing, since another version of its key wins. */
 } gaps_outcome;
 
 typedef struct {
@@ -38,9 +40,9 @@ typedef struct {
 typedef struct {
     const row_gap *at;
     size_t count;
-    gap_row *rows; /* One for each of the batch. */
+    gap_row *rows; /* One for each row of the batch. */
     size_t most_stored_bytes;
-    bool is_too_large; /* Set with the failure of reading more than that. */
+    bool is_too_large; /* The failure came from reading more than `most_stored_bytes` from the table. */
 } gap_list;
 
 parka_status gaps_fill(const ingest_sink *sink, col_array *batch, gap_list *gaps, parka_error *err);

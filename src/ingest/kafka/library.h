@@ -5,20 +5,21 @@
 
 #include "util/error.h"
 
-#define KAFKA_FUNCTIONS(each)                                                                                          \
-    each(AdminOptions_destroy) each(AdminOptions_new) each(AdminOptions_set_request_timeout) each(ConfigEntry_name)    \
-        each(ConfigEntry_value) each(ConfigResource_configs) each(ConfigResource_destroy) each(ConfigResource_error)   \
-            each(ConfigResource_new) each(DescribeConfigs) each(DescribeConfigs_result_resources) each(clusterid)      \
-                each(conf_destroy) each(conf_get) each(conf_new) each(conf_set) each(conf_set_error_cb)                \
-                    each(conf_set_opaque) each(consume_batch_queue) each(consume_start_queue) each(consume_stop)       \
-                        each(destroy) each(err2str) each(event_destroy) each(event_error) each(get_watermark_offsets)  \
-                            each(header_get_last) each(last_error) each(mem_free) each(message_destroy)                \
-                                each(message_errstr) each(message_headers) each(message_timestamp) each(metadata)      \
-                                    each(metadata_destroy) each(new) each(poll) each(query_watermark_offsets)          \
-                                        each(queue_destroy) each(queue_new) each(queue_poll) each(topic_destroy)       \
-                                            each(topic_new)
+/* clang-format off */
+#define KAFKA_FUNCTIONS(X)                                                                                             \
+    X(AdminOptions_destroy) X(AdminOptions_new) X(AdminOptions_set_request_timeout)                                    \
+    X(ConfigEntry_name) X(ConfigEntry_value)                                                                           \
+    X(ConfigResource_configs) X(ConfigResource_destroy) X(ConfigResource_error) X(ConfigResource_new)                  \
+    X(DescribeConfigs) X(DescribeConfigs_result_resources) X(clusterid)                                                \
+    X(conf_destroy) X(conf_get) X(conf_new) X(conf_set) X(conf_set_error_cb) X(conf_set_opaque)                        \
+    X(consume_batch_queue) X(consume_start_queue) X(consume_stop) X(destroy) X(err2str)                                \
+    X(event_destroy) X(event_error) X(get_watermark_offsets) X(header_get_last) X(last_error) X(mem_free)              \
+    X(message_destroy) X(message_errstr) X(message_headers) X(message_timestamp)                                       \
+    X(metadata) X(metadata_destroy) X(new) X(poll) X(query_watermark_offsets)                                          \
+    X(queue_destroy) X(queue_new) X(queue_poll) X(topic_destroy) X(topic_new)
+/* clang-format on */
 
-/* Of release 2.3 and later, so the header that we are built with may lack them. */
+/* These came with librdkafka 2.3, so the header that we are built with may lack them. */
 typedef struct {
     void *(*TopicCollection_of_topic_names)(const char **names, size_t count);
     void (*TopicCollection_destroy)(void *topics);
@@ -35,7 +36,7 @@ typedef struct {
 typedef struct {
     KAFKA_FUNCTIONS(KAFKA_MEMBER)
     kafka_topic_functions topics;
-    bool has_topic_ids; /* All of those are there. */
+    bool has_topic_ids; /* All of `topics` were found. */
 } kafka_library;
 
 /* PARKA_UNSUPPORTED, with how to install it, if it is missing. It is never unloaded. */

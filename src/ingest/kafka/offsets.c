@@ -7,10 +7,10 @@
 
 enum { MOST_PARTITIONS = 1 << 20 };
 
-static parka_status grow_to(kafka_offsets *p, size_t count, parka_error *err) {
+static parka_status grow_to(kafka_offsets *offsets, size_t count, parka_error *err) {
     const kafka_offset unknown = {.next = -1, .mark_offset = -1};
-    while (!p->partitions.failed && offsets_count(p) < count) BUF_PUSH(&p->partitions, unknown);
-    return buf_status(&p->partitions, err);
+    while (!offsets->partitions.failed && offsets_count(offsets) < count) VEC_PUSH(&offsets->partitions, unknown);
+    return VEC_STATUS(&offsets->partitions, err);
 }
 
 static bool take_number(const char **text, char before, int64_t *out) {
@@ -31,6 +31,7 @@ parka_status offsets_load(ingest_sink *sink, kafka_client *client, kafka_offsets
     if (sink->state) TRY(checkpoint_store_find_streamer(sink->table, sink->state, &sink->look, &text, err));
     if (!is_of_topic(text, topic)) text = sink->position;
     if (!text) return PARKA_OK;
+
     out->resumes = true;
     for (const char *rest = text + strcspn(text, ","); *rest;) {
         int64_t partition, offset;
@@ -39,140 +40,145 @@ parka_status offsets_load(ingest_sink *sink, kafka_client *client, kafka_offsets
         TRY(grow_to(out, (size_t)partition + 1, err));
         offsets_at(out, (size_t)partition)->next = offset;
     }
+
     continuity_load(out, text_equal(text, sink->position));
     return PARKA_OK;
 }
 
-void offsets_format(const kafka_offsets *p, buf *out) {
-    buf_put_text(out, p->sink->options->topic);
-    for (size_t i = 0; i < offsets_count(p); i++) {
-        if (offsets_at(p, i)->next >= 0) buf_printf(out, ",%zu:%" PRId64, i, offsets_at(p, i)->next);
+void offsets_format(const kafka_offsets *offsets, buf *out) {
+    buf_put_text(out, offsets->sink->options->topic);
+    for (size_t i = 0; i < offsets_count(offsets); i++) {
+        if (offsets_at(offsets, i)->next >= 0) buf_printf(out, ",%zu:%" PRId64, i, offsets_at(offsets, i)->next);
     }
 }
 
-parka_status offsets_accept_loss(kafka_offsets *p, parka_error *err) {
-    if (p->only_looks) return PARKA_OK;
+parka_status offsets_accept_loss(kafka_offsets *offsets, parka_error *err) {
+    if (offsets->only_looks) return PARKA_OK;
     parka_error loss = *err;
-    if (!p->sink->options->skip_lost) return err_set(err, PARKA_HISTORY_CLEANED, "%s; " SKIP_HINT, loss.message);
-    sink_notice(p->sink, "%s; going on with what is there", loss.message);
-    p->has_lost = true;
+    if (!offsets->sink->options->skip_lost) return err_set(err, PARKA_HISTORY_CLEANED, "%s; " SKIP_HINT, loss.message);
+    sink_notice(offsets->sink, "%s; going on with what is there", loss.message);
+    offsets->has_lost = true;
     return PARKA_OK;
 }
 
-void offsets_start_over(kafka_offsets *p, size_t partition) {
-    kafka_offset *at = offsets_at(p, partition);
-    *at = (kafka_offset){at->first, at->first, at->end, .mark_offset = -1};
-    offsets_note_sure(p, at);
+void offsets_start_over(kafka_offsets *offsets, size_t partition) {
+    kafka_offset *cursor = offsets_at(offsets, partition);
+    *cursor = (kafka_offset){cursor->first, cursor->first, cursor->end, .mark_offset = -1};
+    offsets_note_sure(offsets, cursor);
 }
 
-void offsets_doubt(kafka_offsets *p) {
-    for (size_t i = 0; i < offsets_count(p); i++) {
-        offsets_at(p, i)->placed = false;
-        kafka_stop_fetching(p->client, i);
+void offsets_unplace(kafka_offsets *offsets) {
+    for (size_t i = 0; i < offsets_count(offsets); i++) {
+        offsets_at(offsets, i)->placed = false;
+        kafka_stop_fetching(offsets->client, i);
     }
 }
 
-void offsets_rewind(kafka_offsets *p, size_t partition, int64_t offset, uint32_t digest) {
-    kafka_offset *at = offsets_at(p, partition);
-    at->reached = MAX(at->reached, at->next);
-    at->next = at->mark_offset = offset;
-    at->mark = digest;
-    at->placed = at->caught_up = at->at_end = false;
-    kafka_stop_fetching(p->client, partition);
+void offsets_rewind(kafka_offsets *offsets, size_t partition, int64_t offset, uint32_t digest) {
+    kafka_offset *cursor = offsets_at(offsets, partition);
+    cursor->reached = MAX(cursor->reached, cursor->next);
+    cursor->next = cursor->mark_offset = offset;
+    cursor->mark = digest;
+    cursor->placed = cursor->caught_up = cursor->at_end = false;
+    kafka_stop_fetching(offsets->client, partition);
 }
 
-static parka_status settle_offset(kafka_offsets *p, size_t partition, bool *out_answered, parka_error *err) {
-    kafka_offset *at = offsets_at(p, partition);
-    const char *topic = p->sink->options->topic;
-    int64_t next = at->next, log_end = at->end;
+/* Chooses the first offset of a new partition, and checks that Kafka still has the next one. */
+static parka_status check_offset(kafka_offsets *offsets, size_t partition, bool *out_answered, parka_error *err) {
+    kafka_offset *cursor = offsets_at(offsets, partition);
+    const char *topic = offsets->sink->options->topic;
+    int64_t next = cursor->next, log_end = cursor->end;
     if (next < 0) {
-        next = p->resumes ? 0 : p->client->starts_at_end ? at->end : at->first;
-        offsets_note_sure(p, at);
+        next = offsets->resumes ? 0 : offsets->client->starts_at_end ? cursor->end : cursor->first;
+        offsets_note_sure(offsets, cursor);
     }
 
     /* Hudi's Streamer reads into open transactions, so its offset may lie past what is committed. */
-    if (next > at->end) TRY(kafka_ask_log_end(p->client, (int32_t)partition, &log_end, err));
+    if (next > cursor->end) TRY(kafka_ask_log_end(offsets->client, (int32_t)partition, &log_end, err));
     *out_answered = log_end >= 0;
     if (!*out_answered) return PARKA_OK;
 
-    if (next < at->first) {
+    if (next < cursor->first) {
         err_describe(err, PARKA_HISTORY_CLEANED,
                      "topic %s, partition %zu: the offsets %" PRId64 " to %" PRId64
                      " were deleted, as by retention, before they were ingested",
-                     topic, partition, next, at->first - 1);
+                     topic, partition, next, cursor->first - 1);
     } else if (next > log_end) {
         err_describe(err, PARKA_HISTORY_CLEANED,
                      "topic %s, partition %zu: the table stands at offset %" PRId64
                      ", but the partition ends at %" PRId64 ", so it was cut back or made anew",
                      topic, partition, next, log_end);
     } else {
-        at->next = next;
+        cursor->next = next;
         return PARKA_OK;
     }
-    TRY(offsets_accept_loss(p, err));
-    offsets_start_over(p, partition);
+
+    TRY(offsets_accept_loss(offsets, err));
+    offsets_start_over(offsets, partition);
     return PARKA_OK;
 }
 
-static bool none_is_placed(const kafka_offsets *p) {
+static bool none_is_placed(const kafka_offsets *offsets) {
     size_t i = 0;
-    while (i < offsets_count(p) && !offsets_at(p, i)->placed) i++;
-    return i == offsets_count(p);
+    while (i < offsets_count(offsets) && !offsets_at(offsets, i)->placed) i++;
+    return i == offsets_count(offsets);
 }
 
-static parka_status start_fetching(kafka_offsets *p, parka_error *err) {
-    for (size_t i = 0; i < offsets_count(p); i++) {
-        kafka_offset *at = offsets_at(p, i);
-        if (at->placed) continue;
-        if (!p->only_looks) TRY(kafka_fetch_from(p->client, (int32_t)i, at->next, err));
-        at->placed = true;
-        at->caught_up = at->at_end = at->next >= at->end;
-        if (!at->sure_ms) offsets_note_sure(p, at); /* The offsets are another writer's, and nothing tells their age. */
+static parka_status start_fetching(kafka_offsets *offsets, parka_error *err) {
+    for (size_t i = 0; i < offsets_count(offsets); i++) {
+        kafka_offset *cursor = offsets_at(offsets, i);
+        if (cursor->placed) continue;
+        if (!offsets->only_looks) TRY(kafka_fetch_from(offsets->client, (int32_t)i, cursor->next, err));
+        cursor->placed = true;
+        cursor->caught_up = cursor->at_end = cursor->next >= cursor->end;
+        if (!cursor->sure_ms)
+            offsets_note_sure(offsets, cursor); /* Another writer stored the offsets, and their age is unknown. */
     }
-    p->resumes = true;
+    offsets->resumes = true;
     return PARKA_OK;
 }
 
-parka_status offsets_place(kafka_offsets *p, parka_error *err) {
-    bool checks_topic = none_is_placed(p), answered = true;
+parka_status offsets_place(kafka_offsets *offsets, parka_error *err) {
+    bool checks_topic = none_is_placed(offsets), answered = true;
     size_t count;
-    TRY(kafka_count_partitions(p->client, &count, err));
+    TRY(kafka_count_partitions(offsets->client, &count, err));
     if (!count) return PARKA_OK;
-    if (checks_topic) TRY(continuity_check_ids(p, count, &answered, err));
-    TRY(grow_to(p, count, err));
+    if (checks_topic) TRY(continuity_check_ids(offsets, count, &answered, err));
+    TRY(grow_to(offsets, count, err));
 
-    for (size_t i = 0; answered && i < offsets_count(p); i++) {
-        kafka_offset *at = offsets_at(p, i);
-        if (!at->placed) TRY(kafka_ask_range(p->client, (int32_t)i, &at->first, &at->end, &answered, err));
+    for (size_t i = 0; answered && i < offsets_count(offsets); i++) {
+        kafka_offset *cursor = offsets_at(offsets, i);
+        if (!cursor->placed)
+            TRY(kafka_ask_range(offsets->client, (int32_t)i, &cursor->first, &cursor->end, &answered, err));
     }
-    for (size_t i = 0; answered && i < offsets_count(p); i++) {
-        if (!offsets_at(p, i)->placed) TRY(settle_offset(p, i, &answered, err));
+    for (size_t i = 0; answered && i < offsets_count(offsets); i++) {
+        if (!offsets_at(offsets, i)->placed) TRY(check_offset(offsets, i, &answered, err));
     }
-    if (answered && checks_topic && !p->only_looks) TRY(continuity_check_marks(p, &answered, err));
+    if (answered && checks_topic && !offsets->only_looks) TRY(continuity_check_marks(offsets, &answered, err));
     if (!answered) return PARKA_OK;
 
-    if (checks_topic) p->client->was_troubled = false;
-    return start_fetching(p, err);
+    if (checks_topic) offsets->client->was_troubled = false;
+    return start_fetching(offsets, err);
 }
 
-bool offsets_are_placed(const kafka_offsets *p) {
+bool offsets_are_placed(const kafka_offsets *offsets) {
     size_t i = 0;
-    while (i < offsets_count(p) && offsets_at(p, i)->placed) i++;
-    return i && i == offsets_count(p);
+    while (i < offsets_count(offsets) && offsets_at(offsets, i)->placed) i++;
+    return i && i == offsets_count(offsets);
 }
 
-bool offsets_caught_up(const kafka_offsets *p) {
+bool offsets_caught_up(const kafka_offsets *offsets) {
     size_t i = 0;
-    while (i < offsets_count(p) && offsets_at(p, i)->caught_up) i++;
-    return i == offsets_count(p) && offsets_are_placed(p);
+    while (i < offsets_count(offsets) && offsets_at(offsets, i)->caught_up) i++;
+    return i == offsets_count(offsets) && offsets_are_placed(offsets);
 }
 
-int64_t offsets_lag(const kafka_offsets *p) {
+int64_t offsets_lag(const kafka_offsets *offsets) {
     int64_t lag = 0;
-    for (size_t i = 0; i < offsets_count(p); i++) {
-        const kafka_offset *at = offsets_at(p, i);
-        int64_t latest = p->only_looks ? 0 : kafka_latest_end(p->client, (int32_t)i);
-        if (at->next >= 0) lag += MAX(MAX(latest, at->end) - at->next, 0);
+    for (size_t i = 0; i < offsets_count(offsets); i++) {
+        const kafka_offset *cursor = offsets_at(offsets, i);
+        int64_t latest = offsets->only_looks ? 0 : kafka_latest_end(offsets->client, (int32_t)i);
+        if (cursor->next >= 0) lag += MAX(MAX(latest, cursor->end) - cursor->next, 0);
     }
     return lag;
 }

@@ -116,8 +116,8 @@ static void add_seen(fuzz_seeds *seeds) {
     seen_files_put_observed(&seen, &entries);
     seen_files_put_entry(&entries, &(seen_file){"a.csv", 10, 20, 30, 40, .identity = 50});
     for (uint64_t number = 1; number <= 2; number++)
-        CHECK_OK(seen_files_staged_file(&seen, (staged_file_id){number, 5 + number},
-                                        (staged_file_id){number - 1, 4 + number}, buf_span(&entries), &test_error));
+        CHECK_OK(seen_files_stage(&seen, (staged_file_id){number, 5 + number}, (staged_file_id){number - 1, 4 + number},
+                                  buf_span(&entries), &test_error));
     for (const disk_file *file = disk_begin(&d); file < disk_end(&d); file++)
         buf_put(&segment, file->content->bytes.data, file->content->bytes.size - CHECKSUM_BYTES);
     fuzz_add(seeds, FUZZ_HEAD(SEEN_FILES), buf_span(&segment));
