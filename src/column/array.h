@@ -1,7 +1,8 @@
-/* A column of values that also serves as its own builder. A batch of rows is a struct column.
+/* A column of values in memory, which is also its own builder. A batch of rows is a column of the kind struct.
  *
  * The layout is Arrow's, except that validity and booleans take a byte (0 or 1) per row, so that kernels treat every
- * fixed width alike; export packs them. An array owns its buffers, and each has MEM_SLACK after it.
+ * fixed width alike. Export packs them into bits. An array owns its buffers, and each buffer has MEM_SLACK after it.
+ *
  * Under a null, a fixed-width value is zero, a string or list is empty, and a struct's children are null. */
 #pragma once
 
@@ -34,8 +35,9 @@ static inline col_array col_move(col_array *from) {
 
 static inline mem_pool *col_mem(const col_array *a) { return a->values.mem; }
 static inline bool col_is_null(const col_array *a, size_t row) { return a->null_count && !a->valid.data[row]; }
-static inline int32_t *col_offsets(const col_array *a) { return BUF_ITEMS(&a->offsets, int32_t); }
-#define COL_VALUES(a, type) BUF_ITEMS(&(a)->values, type)
+static inline int32_t *col_offsets(const col_array *a) { return (int32_t *)(void *)a->offsets.data; }
+/* The values, as an array of the C type that the column's kind is stored in. */
+#define COL_VALUES(a, type) ((type *)(void *)(a)->values.data)
 
 /* Of a string or binary. */
 static inline span col_bytes_at(const col_array *a, size_t row) {
@@ -53,8 +55,9 @@ span col_value_at(const col_array *array, size_t row);
 
 /* ---- Appending. After a failure an array may only be cleared or reset. ---- */
 
-/* Counts `count` more rows, whose values, offsets and children the caller has already added. `valid` has a byte for
- * each, or is NULL when none is null. Reports a failed buffer, and PARKA_BAD_INPUT past 2 GB of strings. */
+/* Finishes `count` more rows, whose values, offsets and children the caller has already added. `valid` has a byte for
+ * each, or is NULL when none is null. Fails if a buffer ran out of memory, or with PARKA_BAD_INPUT past 2 GB of
+ * strings. */
 parka_status col_commit_rows(col_array *array, size_t count, const uint8_t *valid, parka_error *err);
 
 /* Adds one row: `value` is as col_value_at gives it. */
@@ -65,7 +68,7 @@ parka_status col_append_nested(col_array *array, parka_error *err);
 parka_status col_append_nulls(col_array *array, size_t count, parka_error *err);
 parka_status col_append_repeated(col_array *array, span value, size_t count, parka_error *err);
 
-/* `from` has the same type as `array`. */
+/* These copy rows from `from`, which has the same type as `array`. */
 parka_status col_append_range(col_array *array, const col_array *from, size_t first, size_t count, parka_error *err);
 parka_status col_append_taken(col_array *array, const col_array *from, const uint32_t *rows, size_t count,
                               parka_error *err);
@@ -80,7 +83,7 @@ parka_status col_check_size(const col_array *array, size_t items, parka_error *e
 /* ---- Masks: a byte, 0 or 1, for each row ---- */
 
 size_t col_count_marked(const uint8_t *marks, size_t count);
-/* Writes the numbers of the marked rows, and possibly one more, and returns how many are marked. */
+/* Writes the numbers of the marked rows, and returns how many there are. `rows` needs room for one more. */
 size_t col_marked_rows(const uint8_t *marks, size_t count, uint32_t *rows);
 
 /* ---- Comparing ---- */

@@ -1,5 +1,7 @@
-/* Batches whose columns are reached by name or number. A sparse batch has a slot for each column of its schema, and
- * those that have not been read are zeroed. */
+/* Finds, picks and moves the columns of a batch by name or number.
+ *
+ * A sparse batch has a slot for each column of its schema, but the slots of columns that have not been read are
+ * zeroed. */
 #pragma once
 
 #include "column/array.h"
@@ -16,15 +18,16 @@ parka_status col_set_init(arena *a, size_t capacity, col_set *out, parka_error *
 bool col_set_has(const col_set *set, size_t column);
 void col_set_add(col_set *set, size_t column); /* Ignores COL_ABSENT and repeats. */
 void col_set_add_all(col_set *set, const col_set *more);
-/* Adds the columns that hold the fields at `paths`, where there are such. */
+/* Adds the top-level column that holds each of `paths`. A path that the schema lacks is ignored. */
 void col_set_add_paths(col_set *set, const col_field *schema, text_list paths);
 
-/* `path` is a name, with dots for struct members. NULL if absent. `top`, which may be NULL, gets the column. */
+/* Finds a field by its name, with dots for struct members. NULL if it is absent. `top`, which may be NULL, gets the
+ * number of its top-level column. */
 const col_field *col_field_at_path(const col_field *schema, const char *path, size_t *top);
 const col_array *col_at_path(const col_array *batch, const char *path);
 bool col_has_paths(const col_field *schema, text_list paths);
-/* Appends the path by the names that the schema stores, which original names are not. False if there is no such field.
- */
+/* Appends `path` as the schema stores it, even if it was given by original names (see names.h). False if there is no
+ * such field. */
 bool col_put_stored_path(buf *out, const col_field *schema, const char *path);
 
 /* A struct of the chosen columns, which borrows from `schema`. It has room for `spare` more. */
@@ -32,7 +35,7 @@ parka_status col_field_pick(arena *a, const col_field *schema, const col_set *co
                             parka_error *err);
 
 parka_status col_init_sparse(mem_pool *mem, const col_field *schema, size_t rows, col_array *out, parka_error *err);
-/* Moves the chosen columns into `out`, a new sparse batch of `schema`, as its first. */
+/* Makes `out` a sparse batch of `schema`, and moves the chosen columns into its first slots. */
 parka_status col_project(col_array *sparse, const col_set *columns, const col_field *schema, col_array *out,
                          parka_error *err);
 /* Drops the rows whose byte in `keep` is 0 from the columns that are there. */
@@ -43,7 +46,8 @@ parka_status col_append_sparse(col_array *sparse, const col_array *from, parka_e
 /* Gives the array and all under it another field of the same layout. */
 void col_relabel(col_array *array, const col_field *field);
 
-/* `inner` has a byte for each marked row of `keep`; unmarks those whose byte is 0. */
+/* Applies a second mask to the rows that passed a first. `inner` has a byte for each marked row of `keep`, and a 0
+ * there unmarks the row. */
 void col_narrow_marks(uint8_t *keep, size_t count, const uint8_t *inner);
 
 /* Gives about what each row of a batch, which may be sparse, takes in memory. The caller frees `*out`. */

@@ -1,6 +1,8 @@
-/* Walks parts whose rows are read in batches. A part is planned as one batch from the mean size of its rows, but
- * nothing short of decoding tells how the bytes are spread. So a read gives up once it has outgrown its budget, and is
- * tried again with fewer rows; the part then takes several batches. Start as {.part = part}. */
+/* Tracks the reading of numbered parts, such as row groups, in batches that fit a memory budget.
+ *
+ * A part is planned as one batch, from the mean size of its rows. But only decoding shows how the bytes are really
+ * spread. So a read gives up once it has outgrown its budget, and is tried again with fewer rows; the part then takes
+ * several batches. Start as {.part = part}. */
 #pragma once
 
 #include "util/mem.h"

@@ -1,4 +1,4 @@
-/* Between Arrow's bitmaps (least significant bit first) and our byte (0 or 1) per row. */
+/* Converts between Arrow's bitmaps (least significant bit first) and our masks, which have a byte (0 or 1) per row. */
 #pragma once
 
 #include <stddef.h>

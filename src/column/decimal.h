@@ -13,7 +13,7 @@ static inline col_decimal decimal_power(int32_t digits) {
     return (col_decimal)power;
 }
 
-/* `limit` is the power of the precision. */
+/* `limit` is ten to the power of the precision. */
 static inline bool decimal_fits(col_decimal value, col_decimal limit) { return value < limit && value > -limit; }
 
 /* Reads two's complement of any length; false if it needs more than 128 bits. */

@@ -1,5 +1,6 @@
-/* Column types: those that Hudi's Avro can hold, and the few more that input may bring. A schema is a struct field.
- * Fields are immutable once built, and live in an arena. */
+/* Column types. A field is a name with a type, and a schema is a field of the kind struct. The kinds are those that
+ * Hudi's Avro can hold, and a few more that only input brings. Fields live in an arena, and do not change once they are
+ * built. */
 #pragma once
 
 #include "util/arena.h"
@@ -34,9 +35,9 @@ typedef enum { COL_WANTS_NOTHING, COL_WANTS_ANY, COL_WANTS_DIGITS } col_wanted;
 /* What is known of a field's values; see measure.h. It is never stored. */
 typedef struct {
     col_wanted wanted;
-    bool measured; /* The rest holds for every value. */
+    bool measured; /* Every value has been seen, so the members below are final. */
     bool from_text;
-    bool any; /* One is not null. */
+    bool any; /* Some value is not null. */
     bool not_finite, past_double, past_int64;
     int32_t whole_digits, scale;
 } col_values;
@@ -53,11 +54,11 @@ typedef struct col_field {
     bool duration; /* A COL_INT64 that is a length of time, in `unit`. */
     int32_t id;    /* The field id to write to Parquet, or 0 for none. Readers leave it 0. */
     size_t num_children;
-    struct col_field *children;
-    const char *original_name; /* What the input called it, if that had to be mended; else NULL. See names.h. */
-    const char *text_form;     /* See forms.h, and for strings write/stage/ordering_text.h. */
-    bool inferred;             /* Nobody declared the type, so it widens for values that it cannot hold. */
-    bool untyped;              /* The table has no value here so far, and the type only stands in. */
+    struct col_field *children; /* What the input called it, if that was no valid name; else NULL. See names.h. */
+    const char *original_name;  /* What the input called it, if that had to be mended; else NULL. See names.h. */
+    const char *text_form;      /* See forms.h, and for strings write/stage/ordering_text.h. */
+    bool inferred;              /* The table has only nulls here so far, and the type is a stand-in. */
+    bool untyped;               /* The table has no value here so far, and the type only stands in. */
     bool in_key;
     bool fills_open_name; /* Of input that is bound to a column with an open name (names.h). It is never stored. */
     col_values values;

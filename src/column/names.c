@@ -56,7 +56,8 @@ static void put_in_ascii(mended_name *out, uint32_t c) {
     else put_bytes(out, code, (size_t)snprintf(code, sizeof code, "u%04x", c));
 }
 
-/* A run of symbols becomes one underscore, or nothing at either end. The tables of release 0.1.0 have `ascii` names. */
+/* A run of symbols becomes one underscore, or nothing at either end of the name. With `ascii`, other letters count as
+ * symbols, as they did in release 0.1.0. */
 static void mend(const char *given, bool ascii, mended_name *out) {
     span rest = span_of_text(given);
     bool gap = false;
@@ -153,7 +154,7 @@ size_t col_field_named(const col_field *parent, const char *name) {
 
 /* ---- Binding ---- */
 
-/* The same for any case. */
+/* A hash that ignores case. */
 static uint32_t hash_of(const char *name) {
     uint32_t hash = 0;
     for (; *name; name++) hash = hash * 131 + ((uint8_t)*name | 0x20);
@@ -186,7 +187,8 @@ parka_status name_table_init(arena *a, const col_field *stored, name_table *out,
 
 static bool was_mended(const name_slot *slot) { return slot->name != slot->original; }
 
-/* From the surest to the least sure. Every name has its turn at one before any has a turn at the next. */
+/* The ways to match a name, from the surest to the least sure. Every name is tried in one way before any is tried in
+ * the next. */
 typedef enum {
     BY_ORIGINAL_ALONE, /* No column has that as its name. */
     BY_NAME_ALONE,     /* No column has that as its original name. */
@@ -267,7 +269,7 @@ typedef struct {
     bool needs_mending;
 } unbound_name;
 
-/* A name that is valid as it stands has the first right to itself. */
+/* Names that are valid as they stand are bound first, so that a mended name cannot take one of them. */
 static int unbound_order(const void *left, const void *right) {
     const unbound_name *a = left, *b = right;
     if (a->needs_mending != b->needs_mending) return a->needs_mending - b->needs_mending;

@@ -1,8 +1,12 @@
-/* The one rule for column names, whatever their source. A table stores only names that Avro's Java library accepts, so
- * any other is mended, and the column remembers its original name. Later input, and the user, may give either.
+/* Matches the column names of input to those of the table, by one rule for every source.
  *
- * A column that came with the data and has no original name was called just that, so C++ is not its C. One that was
- * declared, or made by another engine or by release 0.1.0, has an open name: it takes any that is mended to it. */
+ * A table stores only names that Avro's Java library accepts. Any other name is mended, as "unit price" is to
+ * unit_price, and the column remembers its original name. Later input, and the user, may give either. To bind a name is
+ * to find or add the column that it stands for.
+ *
+ * A column that came with the data and has no original name was called exactly that, so a later "C++" does not match
+ * its column C. A column that was declared, or made by another engine or by release 0.1.0, has an open name: it matches
+ * any name that is mended to it. */
 #pragma once
 
 #include "column/field.h"
@@ -12,7 +16,7 @@ bool col_is_pandas_index(const char *name);
 bool col_name_is_valid(const char *name);
 /* Whether `given` is `stored`, in any case, or is mended to it, now or by release 0.1.0. */
 bool col_name_mends_to(const char *given, const char *stored);
-/* Whether `given` has nothing to be mended but its spaces, or a digit at its start. */
+/* Whether mending would change only the spaces of `given`, or a digit at its start. */
 bool col_name_is_plain(const char *given);
 /* Whether the names could be one text, with accents that are joined to their letters in one and apart in the other. */
 bool col_names_differ_in_composition(const char *left, const char *right);
@@ -24,7 +28,7 @@ size_t col_field_named(const col_field *parent, const char *name);
 typedef struct {
     const char *name, *original; /* The same, unless the name was mended. */
     uint32_t name_hash, original_hash;
-    uint32_t claimed_in; /* The latest round that gave this slot to a name. */
+    uint32_t claimed_in; /* The latest call of name_table_bind that gave this slot to a name. */
     bool is_open;
 } name_slot;
 
@@ -39,8 +43,9 @@ typedef struct {
 
 /* `stored` may be NULL. Its names must outlive `out`. */
 parka_status name_table_init(arena *a, const col_field *stored, name_table *out, parka_error *err);
-/* Gives each of the names, which stand together in one header or object, a slot of its own, adding slots as needed. The
- * order of the names matters only among equal ones. An entry of `slots` that is not COL_ABSENT is taken as it is. */
+/* Binds names that stand together in one header or object, each to a slot of its own, and adds slots as needed. The
+ * order of the names matters only among equal ones. An entry of `slots` that is not COL_ABSENT is already bound, and
+ * stays. */
 parka_status name_table_bind(name_table *table, const char *const *names, size_t count, size_t *slots,
                              parka_error *err);
 void name_slot_apply(const name_slot *slot, col_field *field);

@@ -7,7 +7,7 @@ typedef struct {
 static void pack_array(const col_array *array, buf *out) {
     const buf *parts[] = {&array->valid, &array->values, &array->offsets};
     array_head head = {array->length, array->null_count, {parts[0]->size, parts[1]->size, parts[2]->size}};
-    BUF_PUSH(out, head);
+    buf_put(out, &head, sizeof head);
     for (size_t i = 0; i < COUNT_OF(parts); i++) buf_put_span(out, buf_span(parts[i]));
     for (size_t i = 0; i < array->num_children; i++) pack_array(&array->children[i], out);
 }

@@ -1,4 +1,5 @@
-/* Columns as bytes that only parka reads: each array's counts and then its buffers as they are, depth first. */
+/* Serialises columns for scratch files and for tasks, in a form that only parka reads: each array's counts and then its
+ * buffers as they are, depth first. */
 #pragma once
 
 #include "column/array.h"
@@ -11,6 +12,6 @@ typedef parka_status col_bytes_fn(void *from, void *into, size_t size, parka_err
 /* `array` is empty, and of the type that was packed. */
 parka_status col_unpack(col_bytes_fn *next, void *from, col_array *array, parka_error *err);
 
-/* A type, without what only Avro says of it. */
+/* Serialises a type, without its Avro details. */
 void col_field_pack(const col_field *field, buf *out);
 void col_field_unpack(wire_reader *r, col_field *out);

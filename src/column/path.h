@@ -1,4 +1,5 @@
-/* Where a walk over nested fields has got to, for messages. Each step lives on the stack. */
+/* The path to a nested field, for error messages such as "column 'a.b' is null". A recursive walk keeps one step on the
+ * stack at each level, so building the path allocates nothing. */
 #pragma once
 
 #include "column/field.h"

@@ -6,7 +6,8 @@
 
 typedef struct col_source {
     const col_field *schema; /* Lives until `free`. */
-    /* Fills the zeroed `batch`, which the caller clears before freeing the source. Only the end has no rows. */
+    /* Fills the zeroed `batch`, which the caller clears before freeing the source. A batch with no rows means the
+     * end. */
     parka_status (*next)(struct col_source *self, col_array *batch, parka_error *err);
     /* Optional. Says where a row of the latest batch came from: "a.csv, line 7", "b.parquet, row 12". */
     void (*locate)(struct col_source *self, size_t row, char *text, size_t size);
@@ -16,7 +17,7 @@ typedef struct col_source {
     notice_list *notices; /* Optional. Takes what the user should know of these rows. */
 } col_source;
 
-/* Takes the rows of a source that its reader cannot use. `row` is of the latest batch. */
+/* Takes the rows that a source's consumer cannot use, so that they need not fail it. `row` is in the latest batch. */
 typedef struct bad_record_sink {
     parka_status (*reject)(struct bad_record_sink *self, const col_array *batch, size_t row, const char *reason,
                            parka_error *err);

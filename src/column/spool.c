@@ -1,5 +1,6 @@
 #include "column/spool.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 
 #define SCRATCH_NAME "the scratch file"
 
-typedef struct {
+typedef struct spool_run {
     col_array rows; /* Zeroed once spilled. */
     size_t length, bytes, resident_bytes;
     uint64_t offset;
@@ -56,14 +57,17 @@ static parka_status spill_run(spill_area *area, spool_run *run, parka_error *err
     buf bytes = {.mem = area->mem};
     col_pack(&run->rows, &bytes);
     parka_status rc = buf_status(&bytes, err);
+
     pthread_mutex_lock(&area->lock);
     if (!rc && area->fd < 0) rc = io_scratch_file(area->folder, &area->fd, err);
     uint64_t offset = run->offset = area->end;
     area->end += bytes.size;
     pthread_mutex_unlock(&area->lock);
+
     if (!rc) rc = write_at(area->fd, &offset, buf_span(&bytes), err);
     buf_clear(&bytes);
     if (rc) return rc;
+
     col_clear(&run->rows);
     area->resident_bytes -= (int64_t)run->resident_bytes;
     run->resident_bytes = 0;
@@ -90,8 +94,9 @@ parka_status spool_seal(spool *s, parka_error *err) {
     if (!s->tail.length) return PARKA_OK;
     count_tail(s);
     s->runs.mem = s->area->mem;
-    spool_run *run = buf_extend(&s->runs, sizeof *run);
+    spool_run *run = VEC_EXTEND(&s->runs, 1);
     if (!run) return err_memory(err);
+
     *run = (spool_run){.length = s->tail.length, .bytes = col_size_bytes(&s->tail), .resident_bytes = s->tail_bytes};
     run->rows = col_move(&s->tail);
     s->tail_bytes = 0;
@@ -102,9 +107,8 @@ parka_status spool_seal(spool *s, parka_error *err) {
 
 parka_status spool_spill(spool *s, parka_error *err) {
     TRY(spool_seal(s, err));
-    spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
-    for (size_t i = BUF_COUNT(&s->runs, spool_run); i && runs[i - 1].rows.field; i--)
-        TRY(spill_run(s->area, &runs[i - 1], err));
+    spool_run *runs = s->runs.at;
+    for (size_t i = s->runs.count; i && runs[i - 1].rows.field; i--) TRY(spill_run(s->area, &runs[i - 1], err));
     return PARKA_OK;
 }
 
@@ -125,6 +129,8 @@ parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool 
     parka_status rc = PARKA_OK;
     TRY(MEM_NEW(col_mem(run), order, run->length + count + 1, err));
     uint32_t *ends = order + run->length;
+
+    /* A counting sort of the rows by their spools. */
     for (size_t row = 0; row < run->length; row++) {
         if (numbers[row] != UINT32_MAX) ends[numbers[row] + 1]++;
     }
@@ -132,6 +138,7 @@ parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool 
     for (uint32_t row = 0; row < run->length; row++) {
         if (numbers[row] != UINT32_MAX) order[ends[numbers[row]]++] = row;
     }
+
     for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
         if (start == ends[i]) continue;
         TRY_DONE(spool_open_tail(spools[i], err));
@@ -145,12 +152,12 @@ done:
 
 void spool_clear(spool *s) {
     if (!s->area) return;
-    spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
-    for (size_t i = 0; i < BUF_COUNT(&s->runs, spool_run); i++) {
+    spool_run *runs = s->runs.at;
+    for (size_t i = 0; i < s->runs.count; i++) {
         col_clear(&runs[i].rows);
         s->area->resident_bytes -= (int64_t)runs[i].resident_bytes;
     }
-    buf_clear(&s->runs);
+    VEC_CLEAR(&s->runs);
     buf_clear(&s->shuffle_blocks);
     col_clear(&s->tail);
     count_tail(s);
@@ -161,6 +168,7 @@ static parka_status append_run(const spool *s, const spool_run *run, col_array *
     if (run->rows.field) return col_append_range(out, &run->rows, 0, run->length, err);
     scratch_place place = {s->area->fd, run->offset}; /* Until a run is spilled, another thread may be setting `fd`. */
     if (!out->length) return col_unpack(read_on, &place, out, err);
+
     col_array loaded;
     TRY(col_init(s->area->mem, s->schema, &loaded, err));
     parka_status rc = col_unpack(read_on, &place, &loaded, err);
@@ -169,10 +177,11 @@ static parka_status append_run(const spool *s, const spool_run *run, col_array *
     return rc;
 }
 
-size_t spool_count_runs(const spool *s) { return BUF_COUNT(&s->runs, spool_run); }
+size_t spool_count_runs(const spool *s) { return s->runs.count; }
 
 parka_status spool_append_run(const spool *s, size_t run, col_array *out, parka_error *err) {
-    return append_run(s, BUF_ITEMS(&s->runs, spool_run) + run, out, err);
+    assert(run < s->runs.count);
+    return append_run(s, s->runs.at + run, out, err);
 }
 
 parka_status spool_append_to(const spool *s, col_array *out, parka_error *err) {
@@ -182,19 +191,21 @@ parka_status spool_append_to(const spool *s, col_array *out, parka_error *err) {
 
 parka_status spool_next(spool_reader *reader, const col_array **out, parka_error *err) {
     const spool *s = reader->from;
-    const spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
-    size_t count = BUF_COUNT(&s->runs, spool_run), first = reader->next;
+    const spool_run *runs = s->runs.at;
+    size_t count = s->runs.count, first = reader->next;
     for (size_t rows = 0, bytes = 0; reader->next < count; reader->next++) {
         rows += runs[reader->next].length;
         bytes += runs[reader->next].bytes;
         if (reader->next > first && (rows > SPOOL_RUN_ROWS || bytes > s->area->run_bytes)) break;
     }
+
     *out = NULL;
     if (first == count) return PARKA_OK;
     if (reader->next == first + 1 && runs[first].rows.field) {
         *out = &runs[first].rows;
         return PARKA_OK;
     }
+
     if (reader->loaded.field) col_reset(&reader->loaded);
     else TRY(col_init(s->area->mem, s->schema, &reader->loaded, err));
     for (size_t i = first; i < reader->next; i++) TRY(append_run(s, &runs[i], &reader->loaded, err));

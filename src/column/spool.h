@@ -1,14 +1,19 @@
-/* Rows held for a later step: in memory while the budget lasts, and then in one scratch file that has no
- * name. A spool belongs to one thread while it grows, and once sealed may be read any number of times. */
+/* A spool keeps rows for a later step: in memory while the budget lasts, and then in a scratch file.
+ *
+ * Rows are appended to the spool's tail. Sealing turns the tail into a run, which never changes, and spilling moves
+ * runs to the file. A spool belongs to one thread while it grows. Once sealed it may be read any number of times, by
+ * any thread. */
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "column/array.h"
+#include "util/vec.h"
 
 #define SPOOL_RUN_ROWS ((size_t)128 << 10)
 
+/* The memory budget and the scratch file that the spools of one operation share. */
 typedef struct {
     mem_pool *mem;
     const char *folder;
@@ -29,12 +34,13 @@ typedef struct {
     const col_field *schema;
     col_array tail; /* The newest rows. */
     size_t tail_bytes;
-    buf runs;
+    VEC(struct spool_run) runs;
     uint64_t rows, bytes; /* Of the runs, so of everything once sealed. */
     buf shuffle_blocks;   /* In place of runs, where other processes hold the rows. */
 } spool;
 
-/* Makes sure that `tail` is there. The caller appends to it, and then calls spool_settle. */
+/* spool_open_tail makes sure that `tail` exists. The caller appends to it, and then calls spool_settle, which seals or
+ * spills as needed. */
 parka_status spool_open_tail(spool *s, parka_error *err);
 parka_status spool_settle(spool *s, parka_error *err);
 static inline bool spool_tail_is_full(const spool *s) {
@@ -43,13 +49,14 @@ static inline bool spool_tail_is_full(const spool *s) {
 /* Moves the tail out. */
 col_array spool_take_tail(spool *s);
 
-/* Appends each row to the spool of its number, or to none if that is UINT32_MAX. */
+/* Appends each row of `run` to the spool that its entry in `numbers` names, or to none if that is UINT32_MAX. */
 parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
                            parka_error *err);
 
 parka_status spool_seal(spool *s, parka_error *err);
 parka_status spool_spill(spool *s, parka_error *err); /* Seals too. */
-/* Seals rows that no step needs soon. They give way, at half the budget, to the tails that are still filling. */
+/* Seals rows that no step needs soon. They are spilled already at half the budget, to leave room for tails that are
+ * still filling. */
 parka_status spool_shelve(spool *s, parka_error *err);
 void spool_clear(spool *s);
 
@@ -63,7 +70,7 @@ typedef struct {
 /* Lends the next rows until the next call, or gives NULL at the end. Small runs are joined, in the same way on each
  * pass. */
 parka_status spool_next(spool_reader *reader, const col_array **out, parka_error *err);
-/* One sealed run, for any thread. `out` has the spool's schema. */
+/* These read the sealed runs one by one, from any thread. `out` has the spool's schema. */
 size_t spool_count_runs(const spool *s);
 parka_status spool_append_run(const spool *s, size_t run, col_array *out, parka_error *err);
 /* Appends every row to `out`. */

@@ -1,5 +1,5 @@
-/* Makes the nodes of a filter, checking types as it goes. `negated` asks for the node that is true where the plain one
- * is false. */
+/* Builds the nodes of a filter for the parser, and checks their types. `negated` asks for the node that is true where
+ * the plain one is false. */
 #pragma once
 
 #include "expr/literal.h"

@@ -1,5 +1,6 @@
-/* Filters: SQL text bound to a schema, with SQL's three-valued logic. Immutable once parsed, so threads may share one.
- */
+/* Filters on rows. A filter is parsed from SQL text against a schema, and follows SQL's three-valued logic. It can
+ * select the rows of a batch, or tell from statistics that no row can pass. It never changes once parsed, so threads
+ * may share it. */
 #pragma once
 
 #include "column/array.h"
@@ -21,8 +22,8 @@ bool expr_uses(const expr *filter, size_t column);
  * those that the filter uses point at arrays of `rows` rows. */
 void expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep);
 
-/* Sets `pinned` if only a list of values of `field`, a string or integer of the schema, can pass. Appends those to
- * `out`, perhaps with repeats and others. */
+/* Sets `pinned` if the filter lets only a list of values of `field` pass, as "id IN (1, 2)" does. `field` is a string
+ * or integer of the schema. Appends those values to `out`, which may also get repeats and values that cannot pass. */
 parka_status expr_pinned_values(const expr *filter, const col_field *field, col_array *out, bool *pinned,
                                 parka_error *err);
 

@@ -77,8 +77,9 @@ static bool is_hexadecimal(span text) {
     return text.size && text.size % 2 == 0;
 }
 
-/* As in Spark, text stands for its own bytes. But bytes print in hexadecimal, and are often UUIDs. Text that could be
- * either would equal no row, and `!=` would then pass them all. */
+/* As in Spark, text that is compared with bytes stands for its own bytes. But bytes are printed in hexadecimal, and are
+ * often UUIDs, so users paste those forms. Such text is refused: it would equal no row, and `!=` would pass them all.
+ */
 static parka_status bind_text_as_bytes(span text, const col_field *field, span *out, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
     uint8_t uuid[UUID_BYTES];

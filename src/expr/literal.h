@@ -1,4 +1,4 @@
-/* Literals as values of a column's type. */
+/* Converts a filter's literal to a value of the column that it is compared with. */
 #pragma once
 
 #include "expr/node.h"

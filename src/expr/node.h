@@ -1,5 +1,6 @@
-/* A parsed filter. NOT is pushed down to the leaves, which is sound in three-valued logic, so each node only has to say
- * where it is true. Every fixed-width value maps to an integer key with the same order, and literals become keys. */
+/* The tree of a parsed filter. NOT is pushed down to the leaves, which is sound in three-valued logic, so each node
+ * only has to say where it is true. Every fixed-width value maps to an integer with the same order, called its key
+ * here, and literals are stored as keys. */
 #pragma once
 
 #include <math.h>

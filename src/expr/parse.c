@@ -9,6 +9,7 @@
 #include "expr/build.h"
 #include "expr/token.h"
 #include "util/encoding/utf8.h"
+#include "util/vec.h"
 
 enum { MAX_NAMES_SHOWN = 400 };
 
@@ -52,7 +53,7 @@ static parka_status refuse_name(parser *p, const col_field *parent, const token 
     buf known = {.mem = p->memory->mem};
     for (size_t i = 0; i < parent->num_children && known.size < MAX_NAMES_SHOWN; i++) {
         const char *other = parent->children[i].name;
-        /* The meta columns would crowd out the user's own. */
+        /* The message lists the columns, and leaves out the meta columns, which would crowd out the user's own. */
         if (name->text.at[0] == '_' || strncmp(other, "_hoodie_", strlen("_hoodie_")) != 0)
             buf_printf(&known, "%s%s", known.size ? ", " : "", other);
     }
@@ -84,7 +85,7 @@ static parka_status parse_column(parser *p, token name, expr_column *out) {
     return PARKA_OK;
 }
 
-/* What a word in front of quotes makes of them, or LITERAL_NULL. */
+/* The kind of literal that a word such as DATE makes of the string after it, or LITERAL_NULL. */
 static literal_kind kind_of_prefix(const token *word) {
     if (is(word, "date") || is(word, "time") || is(word, "timestamp")) return LITERAL_TEMPORAL;
     if (is(word, "x")) return LITERAL_HEX;
@@ -114,20 +115,19 @@ static parka_status parse_operand(parser *p, expr_operand *out) {
 }
 
 static parka_status parse_in(parser *p, const expr_operand *subject, bool negated, expr_node **out) {
-    buf items = {.mem = p->memory->mem};
+    VEC(expr_operand) items = {.mem = p->memory->mem};
     parka_status rc;
     if (!take(p, "(")) return expected(p, "'('");
     if (take(p, ")")) return expr_build_constant(p->memory, negated, out, p->err);
     do {
         expr_operand item;
         TRY_DONE(parse_operand(p, &item));
-        BUF_PUSH(&items, item);
+        VEC_PUSH(&items, item);
     } while (take(p, ","));
-    TRY_DONE(take(p, ")") ? buf_status(&items, p->err) : expected(p, "',' or ')'"));
-    rc = expr_build_in(p->memory, subject, BUF_ITEMS(&items, expr_operand), BUF_COUNT(&items, expr_operand), negated,
-                       out, p->err);
+    TRY_DONE(take(p, ")") ? VEC_STATUS(&items, p->err) : expected(p, "',' or ')'"));
+    rc = expr_build_in(p->memory, subject, items.at, items.count, negated, out, p->err);
 done:
-    buf_clear(&items);
+    VEC_CLEAR(&items);
     return rc;
 }
 

@@ -1,4 +1,4 @@
-/* Finds the few values that a filter leaves to a column. */
+/* Finds the values of a column that can pass a filter, where they are a short list. */
 #include "expr/node.h"
 
 static bool pins(const expr_node *node, const col_field *field) {

@@ -79,7 +79,8 @@ static double real_of_key(col_decimal key) {
     return value;
 }
 
-/* `accepted` lacks EXPR_GREATER. False where no kernel has the type, or the type does not have the bound. */
+/* Compares with a vector kernel. `accepted` lacks EXPR_GREATER. False if there is no kernel for the type, or if the
+ * bound is no value of the type. */
 static bool compare_quickly(const col_array *array, const block *rows, unsigned accepted, const expr_value *bound,
                             uint8_t *out) {
     const col_field *field = array->field;

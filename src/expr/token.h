@@ -1,4 +1,4 @@
-/* The words of a filter. */
+/* Splits the text of a filter into tokens. */
 #pragma once
 
 #include "util/arena.h"

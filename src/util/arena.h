@@ -1,4 +1,5 @@
-/* Many small objects with one lifetime: schemas, names, listings. Not thread-safe. Start as {.mem = mem}. */
+/* An arena allocates many small objects that are all freed together, such as those of a schema or a listing. It is not
+ * thread-safe. Start as {.mem = mem}. */
 #pragma once
 
 #include "util/mem.h"

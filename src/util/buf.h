@@ -1,5 +1,5 @@
-/* A growing run of bytes. Start as {.mem = mem}. A failed allocation sticks: later puts do nothing, and one
- * buf_status at the end reports it. */
+/* A growing run of bytes. For an array of any other type use a VEC (vec.h). Start as {.mem = mem}. A failed allocation
+ * sticks: later puts do nothing, and one buf_status at the end reports it. */
 #pragma once
 
 #include "util/cursor.h"

@@ -26,7 +26,8 @@ static uint64_t system_random(util_clock *self) {
     uint64_t value;
     if (!getentropy(&value, sizeof value)) return value;
 
-    /* File ids and lease tokens are unique only by chance, so two writers with made-up numbers could lose data. */
+    /* File ids and lease tokens are unique only by being random. With any fallback two writers could collide and lose
+     * data. */
     perror("parka: the system gives no random numbers");
     abort();
 }

@@ -11,5 +11,5 @@ typedef struct util_clock {
 
 util_clock *clock_system(void);
 
-/* Never steps, and has no meaning but as a difference. */
+/* A clock that never steps. Only the difference between two readings means anything. */
 int64_t clock_steady_ms(void);

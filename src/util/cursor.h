@@ -1,4 +1,5 @@
-/* A borrowed run of bytes, and bounded reads from its front. A read that does not fit returns false. */
+/* A span is a borrowed run of bytes. Parsers use one as a cursor: each cur_ function reads from its front and moves it
+ * on, or returns false if too few bytes are left. */
 #pragma once
 
 #include <stdbool.h>

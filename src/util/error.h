@@ -1,4 +1,6 @@
-/* The function that finds a fault says what is wrong; each caller prefixes where it was. */
+/* Error handling, and a few macros that every file needs. A function returns a parka_status, and describes a failure in
+ * the caller's parka_error, which may be NULL. The function that finds a fault says what is wrong (err_set), and each
+ * caller prefixes where it was (err_wrap). */
 #pragma once
 
 #include "parka.h"
@@ -9,7 +11,7 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Returns a failure at once: for functions that hold nothing. */
+/* Returns a failure at once. It is for functions that have nothing to free. */
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \
         parka_status try_status = (call);                                                                              \
@@ -31,7 +33,8 @@ void err_prefix(parka_error *err, parka_status code, const char *format, ...) PR
 #define err_wrap(err, code, ...) (err_prefix((err), (code), __VA_ARGS__), (code)) /* "<prefix>: <message>" */
 #define err_memory(err) err_set((err), PARKA_NO_MEMORY, "out of memory")
 
-/* Makes a failure of storage PARKA_COMMIT_UNKNOWN. The instant goes at the message's end, which no prefix cuts. */
+/* Turns a failure of storage into PARKA_COMMIT_UNKNOWN. The instant goes at the message's end, where no prefix can cut
+ * it off. */
 parka_status err_in_doubt(parka_error *err, const char *instant);
 
 /* Describes `errno` as PARKA_NOT_FOUND, PARKA_EXISTS or PARKA_IO: "cannot <verb> <path>: <reason>". */

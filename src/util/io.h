@@ -1,4 +1,5 @@
-/* How the file formats see bytes, whichever store or buffer holds them. */
+/* The interfaces through which the file formats read and write bytes, whichever store or buffer holds them. An io_input
+ * is read at any offset, and an io_output is appended to. */
 #pragma once
 
 #include "util/buf.h"

@@ -1,5 +1,5 @@
-/* What parka refuses to take in, so that a small file cannot cost without bound. docs/limits.md states each.
- * A writer obeys the limits of the reader, or it could store what cannot be read. */
+/* Limits on what parka reads, so that a small file cannot take unbounded memory or time. docs/limits.md states each.
+ * Writers obey the same limits, or they could store what cannot be read. */
 #pragma once
 
 #include "util/error.h"
@@ -24,7 +24,8 @@
 #define LIMIT_PAGE_HEADER_BYTES LIMIT_MB(16) /* Old writers put whole values in a header's statistics. */
 #define LIMIT_FOOTER_BYTES LIMIT_MB(512)
 
-/* A page of equal values shrinks far more than this, so the ratio holds only for what is large. */
+/* The most that data may expand when it is decompressed. A page of equal values shrinks far more than this, so the
+ * ratio applies only above a size. */
 #define LIMIT_RATIO 2048
 #define LIMIT_RATIO_FROM_BYTES LIMIT_MB(256)
 

@@ -1,5 +1,6 @@
-/* Large blocks, straight from the kernel. Touching fresh 4 KB pages would cost a scan more than decoding does, so
- * blocks are carved from huge pages, and freed ones are kept for reuse up to a cap. Thread-safe. */
+/* The allocator's source of large blocks, which it takes straight from the kernel. Touching fresh 4 KB pages would cost
+ * a scan more than decoding does. So blocks are carved from huge pages, and freed blocks are kept for reuse, up to a
+ * limit. Thread-safe. */
 #pragma once
 
 #include <pthread.h>

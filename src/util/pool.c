@@ -159,7 +159,8 @@ void pool_cancel(thread_pool *pool, pool_job *job) {
 }
 
 parka_status pool_for(thread_pool *pool, size_t count, pool_fn *fn, void *context, parka_error *err) {
-    if (count == 1) { /* At the caller's own depth, so that what it starts is as open to helpers. */
+    if (count ==
+        1) { /* It runs at the caller's own depth, so that other waiters may help with the jobs that it starts. */
         parka_error unread;
         return fn(context, 0, err ? err : &unread);
     }

@@ -36,7 +36,7 @@ void sort_runs(void *items, size_t count, size_t size, int (*order)(const void *
     size_t head = MIN(count, 1);
     while (head < count && order(at + (head - 1) * size, at + head * size) <= 0) head++;
     size_t tail = count - head;
-    /* As qsort does, it borrows from libc, and does without if it must. */
+    /* The scratch space comes from malloc, as qsort's does. Without it, this falls back to qsort. */
     uint8_t *rest = tail && tail < head ? malloc(tail * size) : NULL;
     if (!rest) {
         sort_items(items, tail ? count : 0, size, order);

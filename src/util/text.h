@@ -1,4 +1,4 @@
-/* Small things about C strings. */
+/* Helpers for C strings and lists of them, and for sorting. */
 #pragma once
 
 #include <stdlib.h>
@@ -25,7 +25,7 @@ static inline const char *text_or(const char *text, const char *fallback) { retu
 /* Cuts at commas, trims spaces and drops empty parts. NULL gives an empty list. */
 parka_status text_split(arena *a, const char *text, text_list *out, parka_error *err);
 bool text_list_has(text_list list, const char *text);
-/* As one word of a shell command. NULL when out of memory, or if `text` is. */
+/* Quotes `text` as one word of a shell command. NULL when out of memory, or if `text` is NULL. */
 const char *text_shell_word(arena *a, const char *text);
 /* For qsort and bsearch over pointers to strings, or structs that start with one. */
 int text_order(const void *a, const void *b);

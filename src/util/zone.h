@@ -1,4 +1,5 @@
-/* Time zones by name. The C library knows only the process's own, which a NULL zone stands for here. */
+/* Loads time zones by name from the system's zone files. The C library can convert times only in the process's own
+ * zone, which a NULL zone stands for here. */
 #pragma once
 
 #include "util/text.h"

@@ -62,8 +62,8 @@ void fuzz_add(fuzz_seeds *seeds, span head, span body) {
     buf_put_span(&whole, head);
     buf_put_span(&whole, body);
     span seed = {arena_adopt(&seeds->a, &whole), head.size + body.size};
-    if (BUF_COUNT(&seeds->spans, span) % 7 != 6) fuzz_drop_checksums(seed);
-    BUF_PUSH(&seeds->spans, seed);
+    if (seeds->spans.count % 7 != 6) fuzz_drop_checksums(seed);
+    VEC_PUSH(&seeds->spans, seed);
 }
 
 void fuzz_add_texts(fuzz_seeds *seeds, const char *const *texts, size_t count) {
@@ -78,7 +78,7 @@ fuzz_seeds fuzz_seeds_of(const fuzz_target *target) {
 
 void fuzz_seeds_clear(fuzz_seeds *seeds) {
     arena_clear(&seeds->a);
-    buf_clear(&seeds->spans);
+    VEC_CLEAR(&seeds->spans);
 }
 
 const col_array *fuzz_rows(void) {

@@ -4,12 +4,13 @@
 
 #include "sample.h"
 #include "util/text.h"
+#include "util/vec.h"
 
 #define FUZZ_MOST_BYTES ((size_t)48 << 10) /* Of an input. */
 
 typedef struct {
     arena a;
-    buf spans;
+    VEC(span) spans;
 } fuzz_seeds;
 
 typedef struct {

@@ -13,8 +13,8 @@ static const fuzz_target *target;
 
 static void write_seeds(const char *folder) {
     fuzz_seeds seeds = fuzz_seeds_of(target);
-    for (size_t i = 0; i < BUF_COUNT(&seeds.spans, span); i++) {
-        span seed = BUF_ITEMS(&seeds.spans, span)[i];
+    for (size_t i = 0; i < seeds.spans.count; i++) {
+        span seed = seeds.spans.at[i];
         FILE *file = fopen(arena_printf(&seeds.a, "%s/seed-%zu", folder, i), "we");
         if (!file || fwrite(seed.at, 1, seed.size, file) != seed.size || fclose(file)) abort();
     }

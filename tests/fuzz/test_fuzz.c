@@ -41,8 +41,8 @@ static void run_kept(const fuzz_target *target, arena *a) {
 static void target_survives(void **state) {
     const fuzz_target *target = *state;
     fuzz_seeds seeds = fuzz_seeds_of(target);
-    const span *at = BUF_ITEMS(&seeds.spans, span);
-    size_t count = BUF_COUNT(&seeds.spans, span), accepted = 0, refused = 0;
+    const span *at = seeds.spans.at;
+    size_t count = seeds.spans.count, accepted = 0, refused = 0;
     buf input = {.mem = test_mem};
     uint64_t seed = 1;
     run_kept(target, &seeds.a);

@@ -1,10 +1,12 @@
-/* Columns to and from the Arrow C interfaces.
+/* Converts columns to and from the Arrow C data and stream interfaces.
  *
- * Import copies, and maps Arrow's variants to the one kind that holds them without loss: large, view and fixed-size
- * layouts, dictionaries and run ends to plain columns; small and unsigned integers to the next that fits (uint64 to
- * decimal(20,0)); seconds to milliseconds; date64 to days; intervals without months to durations; extension types, but
- * for UUIDs, to their storage. Anything else is PARKA_UNSUPPORTED with the column's name. Export gives UUIDs as Arrow's
- * extension type. */
+ * Import copies the data, and maps each of Arrow's variants to the one kind that holds it without loss. Large, view and
+ * fixed-size layouts, dictionaries and run ends become plain columns. Small and unsigned integers become the next type
+ * that fits, which for uint64 is decimal(20,0). Seconds become milliseconds, date64 becomes days, and intervals without
+ * months become durations. An extension type other than UUID becomes its storage type. Anything else is
+ * PARKA_UNSUPPORTED, with the column's name.
+ *
+ * Export hands over the buffers, and gives UUIDs as Arrow's extension type. */
 #pragma once
 
 #include "column/source.h"

@@ -246,7 +246,8 @@ static parka_status append_encoded(const slice *in, col_array *out, parka_error 
     uint32_t *rows = mem_alloc(col_mem(out), in->count * sizeof *rows);
     if (!rows) return err_memory(err);
     if (!find_indices(in, rows, held)) TRY_DONE(out_of_range(in, err));
-    /* Import few values once and gather them. That can fail on a value that no row uses, so it is only a shortcut. */
+    /* If there are few values, import them once and gather them. That can fail on a value that no row uses, and the
+     * general way below then takes over. */
     if (held <= in->count) {
         TRY_DONE(col_init(col_mem(out), out->field, &plain, err));
         rc = append_values((slice){in->layout->children, values, 0, held, NULL}, &plain, err);

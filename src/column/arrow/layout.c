@@ -1,4 +1,4 @@
-/* Finds its way around a foreign Arrow array without copying it. */
+/* Checks and measures a foreign Arrow array, and locates its values, without copying it. */
 #include "column/arrow/layout.h"
 
 static int64_t least_buffers(arrow_shape shape) {

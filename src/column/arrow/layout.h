@@ -7,7 +7,7 @@ typedef enum {
     ARROW_NULL,
     ARROW_BITS,
     ARROW_SAME,     /* Fixed-width values that we hold as they are. */
-    ARROW_SIGNED,   /* Integers that grow, after scaling by `multiplier` or `divisor`. */
+    ARROW_SIGNED,   /* Integers that are widened, and scaled by `multiplier` or `divisor`. */
     ARROW_UNSIGNED, /* Likewise. */
     ARROW_HALF,
     ARROW_INTERVAL, /* Months, days and nanoseconds. */
@@ -26,7 +26,7 @@ typedef struct arrow_layout {
     arrow_shape shape;
     const char *path;
     size_t width;        /* Bytes in a value, offset, index or run end; for a fixed list, its elements. */
-    bool unsigned_index; /* Also of a 128-bit integer's values. */
+    bool unsigned_index; /* A dictionary's indices, or the values of a 128-bit integer, are unsigned. */
     int64_t multiplier, divisor;
     const col_field *field;
     struct arrow_layout *children;

@@ -112,7 +112,8 @@ static bool parse_decimal(const char *text, col_field *field, arrow_layout *layo
     if (*text && !take_number(&text, &bits)) return false;
     layout->width = (size_t)bits / 8;
 
-    /* Arithmetic gives types that are far wider than their values, each of which is checked as it is copied. */
+    /* SQL arithmetic gives decimal types that are far wider than their values. So the precision is capped, and each
+     * value is checked as it is copied. */
     if (field->scale < DECIMAL_MAX_DIGITS) field->precision = MIN(field->precision, DECIMAL_MAX_DIGITS);
     return (bits == 32 || bits == 64 || bits == 128 || bits == 256) && field->precision >= 1 &&
            field->precision <= DECIMAL_MAX_DIGITS && field->scale <= field->precision;

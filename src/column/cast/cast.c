@@ -25,7 +25,7 @@ static const col_array *child_of(const col_array *values, size_t child) {
 static parka_status check(const col_field *from, const col_array *values, const col_field *to, col_cast_mode mode,
                           bool is_entry, const col_path *path, parka_error *err);
 
-/* Frames hold a map as a struct with a member for each key, or as a list of its entries. */
+/* Data frames hold a map as a struct with a member for each key, or as a list of its entries. */
 static bool stands_for_map(const col_field *from, const col_field *to, col_cast_mode mode) {
     if (mode == COL_CAST_STORED || to->kind != COL_MAP) return false;
     if (from->kind != COL_LIST) return from->kind == COL_STRUCT;

@@ -4,16 +4,17 @@
 #include "column/array.h"
 
 typedef enum {
-    /* Rows on their way in. Any number to any number, time units, string and binary, fixed and binary, null to
-     * anything, each only where the value survives exactly. Nested nullability and enum symbols are enforced; that of
-     * the array itself is left to the caller. A struct member missing on either side is a mismatch, unless all-null
-     * types say nothing of it. A wall clock does not become an instant, nor the reverse. */
+    /* For rows that are being written. Converts between numbers, between time units, between string and binary, between
+     * fixed and binary, and from null to anything, but only where each value survives exactly. Enforces enum symbols
+     * and the nullability of nested fields; that of the array itself is left to the caller. A struct member that either
+     * side lacks is a mismatch, unless it has only nulls. A wall clock does not become an instant, nor the reverse. */
     COL_CAST_INPUT,
     COL_CAST_PADDED, /* The same, but a member that the input lacks is null. */
-    /* Stored rows on their way to a newer schema: Hudi's promotions, with Java's rounding and format (number, decimal
-     * or date to string; string to bytes, decimal or date). Members that the target lacks are dropped, and those that
-     * the source lacks are null. Plain integers take the target's logical type, timestamps its zone, and micros are
-     * relabelled, not scaled, when the target says millis. A widening of a number is undone where each value fits. */
+    /* For stored rows that are read under a newer schema. Applies Hudi's promotions, with Java's rounding and format
+     * (number, decimal or date to string; string to bytes, decimal or date). Members that the target lacks are dropped,
+     * and those that the source lacks are null. Plain integers take the target's logical type, and timestamps its zone.
+     * Microseconds are relabelled, not scaled, when the target says milliseconds. A number is narrowed again where each
+     * value fits. */
     COL_CAST_STORED,
 } col_cast_mode;
 
@@ -23,10 +24,9 @@ size_t col_matching_member(const col_field *parent, size_t child, const col_fiel
 /* PARKA_SCHEMA_MISMATCH, naming the column by its dotted path, if no value of `from` could become a `to`. */
 parka_status col_cast_check(const col_field *from, const col_field *to, col_cast_mode mode, parka_error *err);
 
-/* Where there are only nulls, at any depth, any type becomes any other.
- *
- * Converts in place, at no cost where the layout is the same; `array->field` becomes `to`. A value that does not fit is
- * PARKA_BAD_INPUT, naming the column and the value, and `bad_row` (which may be NULL) gets its row in `array`. */
+/* Converts the array in place, at no cost where the layout is the same, and makes `array->field` point to `to`. Where
+ * there are only nulls, at any depth, any type becomes any other. A value that does not fit is PARKA_BAD_INPUT, naming
+ * the column and the value, and `bad_row` (which may be NULL) gets its row in `array`. */
 parka_status col_cast(col_array *array, const col_field *to, col_cast_mode mode, size_t *bad_row, parka_error *err);
 
 /* Drops the digits below a microsecond, at any depth, where `to` has no room for them. Returns how many values had any.
@@ -37,12 +37,15 @@ size_t col_cut_nanoseconds(col_array *array, const col_field *to, const col_fiel
  * Spark writes, UUIDs as text, and maps with strings as keys. */
 void col_choose_stored_form(col_field *field);
 
-/* The type that `stored` must grow to for `incoming` to fit: new struct members (nullable, at the end), int to long,
- * int or float to double, a decimal with more digits, at any depth. An untyped field takes the type of its first
- * values, and an inferred number becomes the first of long, double and decimal that holds its old and its measured new
- * values. Where that takes the old values to be measured, it is marked so in `out` instead (measure.h): measure, and
- * widen `out`. Every other difference leaves `stored` as it is, for col_cast to accept or refuse. Keeps the names,
- * nullability and Avro details of `stored`. */
+/* Gives the type that `stored` must grow to for `incoming` to fit. At any depth it may add struct members (nullable, at
+ * the end), turn an int into a long, turn an int or float into a double, or give a decimal more digits. Every other
+ * difference leaves `stored` as it is, for col_cast to accept or refuse. The names, nullability and Avro details of
+ * `stored` are kept.
+ *
+ * An untyped field takes the type of its first values. An inferred number becomes the first of long, double and decimal
+ * that holds both its old values and the new ones, which must have been measured. If that depends on the old values
+ * too, the field is only marked in `out` (see measure.h). The caller then measures the old values, and widens `out`
+ * again. */
 parka_status col_field_widen(arena *a, const col_field *stored, const col_field *incoming, col_field *out,
                              parka_error *err);
 

@@ -66,8 +66,8 @@ static conversion choose_promotion(const col_field *from, const col_field *to) {
     return to->kind == COL_DATE && from->kind == COL_STRING ? PARSE : REFUSE;
 }
 
-/* A file can be wider than a snapshot that it belongs to: Spark runs an old plan of compaction in the newest schema.
- * Its values were written in the narrow type, so each is checked to fit. */
+/* A file's type can be wider than that of a snapshot which it belongs to, because Spark runs an old compaction plan in
+ * the newest schema. Its values were written in the narrow type, and each is checked to fit it again. */
 static bool undoes_widening(const col_field *from, const col_field *to) {
     if (to->kind == COL_INT32) return from->kind == COL_INT64 || from->kind == COL_DOUBLE;
     if (to->kind == COL_INT64) return from->kind == COL_DOUBLE || from->kind == COL_DECIMAL;
@@ -77,7 +77,8 @@ static bool undoes_widening(const col_field *from, const col_field *to) {
 
 static bool is_wall_clock(const col_field *f) { return f->kind == COL_TIMESTAMP && !f->utc; }
 
-/* pandas has no dates but midnights. Those of a zone are not taken, since only their instant is known here. */
+/* pandas has no dates, only timestamps at midnight. Those with a zone are not taken for dates, since only their instant
+ * is known here. */
 static bool changes_days(const col_field *from, const col_field *to) {
     return (is_wall_clock(from) && to->kind == COL_DATE) || (from->kind == COL_DATE && is_wall_clock(to));
 }

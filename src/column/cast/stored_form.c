@@ -1,4 +1,4 @@
-/* What a table makes of the types that only input has. */
+/* Converts the types that only input has, such as nanoseconds, to the forms that a table stores. */
 #include "column/cast/cast.h"
 #include "util/text.h"
 

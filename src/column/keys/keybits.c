@@ -5,11 +5,11 @@
 /* Keys that lie far apart jump about in the ring, which then has to fit in a cache. */
 #define MOST_CACHED_SIZE_BITS 20
 #define LEAST_BITS_PER_KEY 16
-#define AMPLE_BITS_PER_KEY 256 /* So few searches then hit by chance that a larger ring is not worth making. */
+#define AMPLE_BITS_PER_KEY 256 /* With this many, so few searches hit by chance that a larger ring gains nothing. */
 #define MOST_BITS_PER_SEARCH 64
 #define LEAST_SEARCHES_PER_KEY 4 /* A hit still goes to the map. */
 
-/* Each lap starts a little further on, so that keys whose low bits are alike still spread. */
+/* Each lap of the ring starts a little further on, so that keys whose low bits are alike still spread. */
 static inline uint64_t place_of(uint64_t key, unsigned size_bits) {
     return (key + (key >> size_bits)) & ((UINT64_C(1) << size_bits) - 1);
 }

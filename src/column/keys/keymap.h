@@ -1,5 +1,5 @@
-/* A set of keys, numbered from 0 in the order of their first arrival. Keys are 64-bit integers or strings, with no
- * nulls, and one map takes one of the two. Once filled, threads may search it together. Start as {.mem = mem}. */
+/* A hash set of keys, which it numbers from 0 in the order of their first arrival. One map holds either 64-bit integers
+ * or strings, and no nulls. Once it is filled, several threads may search it at once. Start as {.mem = mem}. */
 #pragma once
 
 #include "column/array.h"
@@ -20,10 +20,10 @@ static inline size_t keymap_count(const keymap *map) { return map->keys.length; 
 
 /* Makes room for `count` keys in all, so that adding them moves none. */
 parka_status keymap_reserve(keymap *map, size_t count, parka_error *err);
-/* Gives each row's number in `numbers`, which may be NULL. */
+/* Adds the keys that are new, and gives the number of each row's key in `numbers`, which may be NULL. */
 parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, parka_error *err);
-/* Lists the rows of `keys` that are in the map, rising, with their numbers, and gives how many. Each list has room for
- * every row. */
+/* Lists the rows of `keys` that are in the map, in rising order, with their keys' numbers, and returns how many there
+ * are. Each list needs room for every row. */
 size_t keymap_find(const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers);
 /* Gives the numbers of `count` listed rows. */
 void keymap_find_rows(const keymap *map, const col_array *keys, const uint32_t *rows, size_t count, uint32_t *numbers);

@@ -1,4 +1,6 @@
-/* Several values of a row as one that compares, and hashes, as they do from left to right. */
+/* Packs the values that a row has in several columns into one sortable value: an integer or a string of bytes that
+ * compares as those values do from left to right. Composite keys and ordering values can so be hashed and compared as
+ * one column. */
 #pragma once
 
 #include "column/array.h"

@@ -1,4 +1,4 @@
-/* Values as text, and back. Nothing here depends on the locale. */
+/* Formats values as text, and parses them again. Nothing here depends on the locale. */
 #pragma once
 
 #include "column/array.h"

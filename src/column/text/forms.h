@@ -1,5 +1,5 @@
-/* How text has formatted the numbers or dates of a column. The table remembers it, so that a later file whose values
- * fit two readings, as 1.234 and 01/02/2024 do, is not read in another way than the earlier ones.
+/* A column's form is the way in which text input has written its numbers or dates. The table stores the form, so that a
+ * later file whose values can be read in two ways, as 1.234 and 01/02/2024 can, is read as the earlier files were.
  *
  * A field of the input has the form that this input showed. A decimal point is the default, and is not stored. */
 #pragma once
@@ -16,7 +16,7 @@ static inline bool col_has_form(const col_field *field, const char *form) {
     return field->text_form && !strcmp(field->text_form, form);
 }
 
-/* A column of numbers that has no form may have had decimal points. */
+/* Merges an input's form into the table's. A column of numbers that has no form may have had decimal points. */
 static inline void col_add_form(col_field *stored, const col_field *incoming) {
     if (!incoming->text_form || stored->kind == COL_STRING || incoming->kind == COL_STRING) return;
     if (stored->text_form) {

@@ -1,4 +1,4 @@
-/* Numbers between their decimal and binary forms, exactly and without the locale. */
+/* Converts numbers between decimal text and binary, exactly and without the locale. */
 #pragma once
 
 #include "column/decimal.h"

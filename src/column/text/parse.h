@@ -1,10 +1,10 @@
-/* The strict parsers under col_parse_value, for callers that fill buffers themselves or judge text before it has a
- * type. */
+/* The strict parsers of single values that col_parse_value is built on. They are for callers that fill buffers
+ * themselves, or that examine text before it has a type. */
 #pragma once
 
 #include "column/text/format.h"
 
-/* A sign and at most 18 digits, which is nearly every integer. parse_value reads the rest. */
+/* Parses a sign and at most 18 digits, which covers nearly every integer. parse_value reads longer ones. */
 static inline bool parse_short_integer(span text, int64_t *out) {
     if (!text.size) return false;
     bool negative = text.at[0] == '-';
@@ -89,5 +89,5 @@ static inline int parse_hex_digit(uint8_t c) {
 /* From these on, the proleptic Gregorian calendar agrees with the one of Spark 2 and of java.sql. */
 #define CIVIL_FIRST_GREGORIAN_DAY (-141427) /* 1582-10-15 */
 #define CIVIL_1900_S INT64_C(-2208988800)
-/* Whether `value` is a date or timestamp that is earlier. */
+/* Whether `value` is a date or timestamp from before those. */
 bool civil_is_ancient(const col_field *field, int64_t value);

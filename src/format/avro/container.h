@@ -1,6 +1,6 @@
-/* Avro container files of one record, which is how Hudi stores commits and plans, as JSON trees.
- * Unions are unwrapped, enums are their symbol, bytes are strings that need not be UTF-8, and the
- * numbers that JSON lacks are "NaN", "Infinity" and "-Infinity". */
+/* Reads and writes Avro container files that hold one record, which is how Hudi stores commits and plans. In memory the
+ * record is a JSON tree. Unions are unwrapped, enums are their symbol, bytes are strings that need not be UTF-8, and
+ * the numbers that JSON lacks are "NaN", "Infinity" and "-Infinity". */
 #pragma once
 
 #include <jansson.h>

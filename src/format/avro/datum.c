@@ -9,7 +9,7 @@
 
 typedef struct {
     span *in;
-    uint64_t bytes_left; /* Of the tree, which repeats the schema's names and symbols. */
+    uint64_t bytes_left; /* What the tree may still grow by. It repeats the schema's names and symbols. */
 } reader;
 
 static parka_status read_value(const avro_schema *type, reader *r, unsigned depth, json_t **out, parka_error *err);

@@ -1,17 +1,18 @@
-/* Decodes Avro records into columns. Each record's length is known, so a run of records is cut into a cursor each and
- * decoded one field at a time: the type is looked at once a run, and the varints of different rows overlap in the CPU.
- * The items of arrays and maps have no lengths, and go through the same code as runs of one. */
+/* Decodes Avro records into columns. Each record's length is known, so a run of records is cut into one cursor each,
+ * and decoded one field at a time. The type is then looked at once for the whole run, and the CPU overlaps the varints
+ * of different rows. The items of arrays and maps have no lengths, and go through the same code as runs of one. */
 #include "column/decimal.h"
 #include "format/avro/rows.h"
 #include "format/avro/type.h"
 
-#define RUN_ROWS 128 /* Few enough that a cache line of each stays near from one field to the next. */
+#define RUN_ROWS 128 /* Few enough that each record's current cache line stays cached from one field to the next. */
 
 typedef struct {
     span *cursors;
     const uint8_t *present; /* 0 where the value, or a record around it, is null. */
     size_t count;
-    uint64_t *bytes_left; /* Of the columns, in which a null or a symbol takes more than it did in the block. */
+    uint64_t
+        *bytes_left; /* What the columns may still grow by. A null or a symbol takes more there than in the block. */
 } run;
 
 static parka_status decode(const avro_schema *schema, run rows, col_array *out, parka_error *err);

@@ -5,6 +5,7 @@
 #include "column/names.h"
 #include "column/text/format.h"
 #include "format/avro/type.h"
+#include "util/vec.h"
 
 typedef struct {
     const char *wanted, *given; /* They differ where another type had taken the name. */
@@ -13,7 +14,7 @@ typedef struct {
 
 typedef struct {
     arena names;
-    buf defined;
+    VEC(definition) defined;
     buf *out;
 } writer;
 
@@ -57,8 +58,8 @@ static bool same_details(const col_field *a, const col_field *b) {
 }
 
 static const char *find_same(const writer *self, const char *wanted, const col_field *field) {
-    for (size_t i = 0; i < BUF_COUNT(&self->defined, definition); i++) {
-        const definition *old = &BUF_ITEMS(&self->defined, definition)[i];
+    for (size_t i = 0; i < self->defined.count; i++) {
+        const definition *old = &self->defined.at[i];
         if (!strcmp(old->wanted, wanted) && col_same_columns(old->field, field) && same_details(old->field, field))
             return old->given;
     }
@@ -66,8 +67,8 @@ static const char *find_same(const writer *self, const char *wanted, const col_f
 }
 
 static bool is_taken(const writer *self, const char *name) {
-    for (size_t i = 0; i < BUF_COUNT(&self->defined, definition); i++)
-        if (!strcmp(BUF_ITEMS(&self->defined, definition)[i].given, name)) return true;
+    for (size_t i = 0; i < self->defined.count; i++)
+        if (!strcmp(self->defined.at[i].given, name)) return true;
     return false;
 }
 
@@ -136,8 +137,8 @@ static parka_status put_named(writer *self, const col_field *field, const char *
     for (unsigned number = 2; added.given && is_taken(self, added.given); number++)
         added.given = arena_printf(&self->names, "%s_%u", added.wanted, number);
     if (!added.given) return err_memory(err);
-    BUF_PUSH(&self->defined, added);
-    TRY(buf_status(&self->defined, err));
+    VEC_PUSH(&self->defined, added);
+    TRY(VEC_STATUS(&self->defined, err));
 
     put_name(self->out, type, added.given);
     if (field->kind == COL_STRUCT) TRY(put_fields(self, field, added.given, path, err));
@@ -215,6 +216,6 @@ parka_status avro_schema_from_field(const col_field *schema, const char *table_n
     const char *name = record_name(&self.names, table_name);
     parka_status rc = name ? put_named(&self, schema, name, NULL, err) : err_memory(err);
     arena_clear(&self.names);
-    buf_clear(&self.defined);
+    VEC_CLEAR(&self.defined);
     return rc ? rc : buf_status(out_json, err);
 }

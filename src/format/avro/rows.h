@@ -1,4 +1,5 @@
-/* Avro records to and from batches, as log blocks hold them: each is a big-endian i32 length and a bare datum. */
+/* Converts between batches and Avro records as log blocks hold them: each is a big-endian i32 length and a bare
+ * datum. */
 #pragma once
 
 #include "column/array.h"

@@ -5,6 +5,7 @@
 
 #include "format/avro/type.h"
 #include "util/text.h"
+#include "util/vec.h"
 
 #define TEXT_BYTES_PER_WEIGHT 128 /* About what a column's type takes in memory. */
 
@@ -38,9 +39,10 @@ const char *avro_logical_name(const col_field *field) {
 
 typedef struct {
     arena *arena;
-    buf named;                /* Pointers to the types that have been defined. */
+    VEC(avro_schema *) named; /* The types that have been defined. */
     json_t *places;           /* Where each full name is among those. */
-    uint64_t name_bytes_left; /* A namespace is formatted once, and becomes part of many names. */
+    uint64_t
+        name_bytes_left; /* A budget for full names. A long namespace is stored once, but becomes part of many names. */
 } parser;
 
 static parka_status parse(parser *self, const json_t *json, span space, unsigned depth, const avro_schema **out,
@@ -52,7 +54,7 @@ static const char *text_of(const json_t *object, const char *key) {
 
 static avro_schema *find_named(const parser *self, const char *name) {
     const json_t *place = json_object_get(self->places, name);
-    return place && self->named.data ? BUF_ITEMS(&self->named, avro_schema *)[json_integer_value(place)] : NULL;
+    return place && self->named.at ? self->named.at[json_integer_value(place)] : NULL;
 }
 
 static parka_status qualify(parser *self, const char *name, span space, const char **out, parka_error *err) {
@@ -80,7 +82,7 @@ static parka_status refer(parser *self, const char *name, span space, const avro
     return PARKA_OK;
 }
 
-/* Moves `space` to the namespace that the type gives to those inside it. */
+/* Defines a named type, and moves `space` to the namespace that it gives to the types inside it. */
 static parka_status define(parser *self, const json_t *json, avro_schema *type, span *space, parka_error *err) {
     const char *name = text_of(json, "name"), *own_space = text_of(json, "namespace");
     if (!name) return err_set(err, PARKA_CORRUPT, "a %s has no name", TYPES[type->type].name);
@@ -90,11 +92,10 @@ static parka_status define(parser *self, const json_t *json, avro_schema *type, 
     const char *dot = strrchr(full, '.');
     *space = (span){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0};
     type->column.avro_name = full;
-    if (json_object_set_new_nocheck(self->places, full,
-                                    json_integer((json_int_t)BUF_COUNT(&self->named, avro_schema *))))
+    if (json_object_set_new_nocheck(self->places, full, json_integer((json_int_t)self->named.count)))
         return err_memory(err);
-    buf_put(&self->named, (const void *)&type, sizeof(avro_schema *));
-    return buf_status(&self->named, err);
+    VEC_PUSH(&self->named, type);
+    return VEC_STATUS(&self->named, err);
 }
 
 static parka_status keep_json(parser *self, const json_t *value, const char **out, parka_error *err) {
@@ -302,7 +303,7 @@ parka_status avro_schema_parse(arena *a, span json, const avro_schema **out, par
     parser self = {a, {.mem = a->mem}, json_object(), limit_expanded_bytes(json.size)};
     parka_status rc = self.places ? parse(&self, tree, (span){0}, 0, out, err) : err_memory(err);
     json_decref(self.places);
-    buf_clear(&self.named);
+    VEC_CLEAR(&self.named);
     json_decref(tree);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the Avro schema is invalid") : rc;
 }

@@ -1,10 +1,10 @@
-/* Avro schemas, and how they map to column types. */
+/* Parses Avro schemas, and converts between them and column types. */
 #pragma once
 
 #include "column/field.h"
 
-/* An attribute for the types that Spark lacks. It cannot write a column of Avro's own logical type for UUIDs. It passes
- * over this attribute, and leaves it out of the schemas that it commits. */
+/* parka's own attribute, for the types that Spark lacks. Avro has a logical type for UUIDs, but Spark cannot write such
+ * a column. Spark ignores this attribute, and leaves it out of the schemas that it commits. */
 #define AVRO_OWN_TYPE "parka.type"
 #define AVRO_OWN_UUID "uuid"
 #define AVRO_OWN_DURATION "duration-micros"
@@ -24,7 +24,7 @@ parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field
  * defined once however often it appears. A field that was read from Avro keeps all that was said of it. */
 parka_status avro_schema_from_field(const col_field *schema, const char *table_name, buf *out_json, parka_error *err);
 
-/* Whether the field, or any under it, has attributes that we only keep. */
+/* Whether the field, or any under it, has attributes that we keep without understanding them. */
 bool avro_has_attributes(const col_field *field);
 /* Lists the top-level columns of Hudi's type VECTOR as its footers do: "a:VECTOR(3),b:VECTOR(8, INT8)". */
 parka_status avro_list_vectors(const col_field *schema, buf *out, parka_error *err);

@@ -37,7 +37,8 @@ struct avro_schema {
     size_t count;
     avro_member *members; /* A record's fields, a union's branches, or the one item of an array or map. */
     bool recursive;       /* A record that holds itself. */
-    /* Once every name is expanded: its types, of which long texts count as several, and the columns that it makes. */
+    /* With every name expanded, `weight` counts its types, of which one with long texts counts as several, and `leaves`
+     * the columns that it makes. */
     size_t weight, leaves;
     /* The values that are in every datum, and how many of those take a byte or more. */
     size_t values, stored_values;
@@ -47,7 +48,7 @@ const char *avro_type_name(avro_type type);
 /* The logical type of a date, time or timestamp column, or NULL. */
 const char *avro_logical_name(const col_field *field);
 
-/* What a column makes of a type. */
+/* A type without its union with null, as a column sees it. */
 typedef struct {
     const avro_schema *value;
     int value_branch, null_branch; /* -1 where there is none. */
@@ -85,7 +86,8 @@ static inline bool avro_take_index(span *in, size_t count, size_t *out) {
     return true;
 }
 
-/* How many items the next block of an array or map has; 0 ends it. Each is taken to need a byte. */
+/* Reads how many items the next block of an array or map has; 0 ends it. A count above the bytes that are left is
+ * damage. */
 static inline bool avro_take_block(span *in, size_t *out) {
     int64_t count, size_bytes;
     if (!avro_take_long(in, &count) || (count < 0 && !avro_take_long(in, &size_bytes))) return false;

@@ -1,4 +1,4 @@
-/* Reads Avro values where they lie, and builds nothing. */
+/* Reads single Avro values in place, without building columns or allocating. */
 #pragma once
 
 #include "format/avro/type.h"

@@ -1,7 +1,8 @@
 #include "format/hfile/file.h"
 #include "format/hfile/spec.h"
 
-/* UTF-8 leads U+E000..U+FFFF with EE or EF, and UTF-16 puts those after everything that F0 and above lead. */
+/* Byte order and UTF-16 order disagree from this lead byte on. In UTF-8, U+E000..U+FFFF start with EE or EF, but UTF-16
+ * sorts them after every character that starts with F0 or above. */
 #define FIRST_DISPUTED_BYTE 0xEE
 
 typedef int key_order(span a, span b);
@@ -15,12 +16,12 @@ static int compare_as_utf16(span a, span b) {
     return (a.size > b.size) - (a.size < b.size);
 }
 
-static size_t num_blocks(const hfile *file) { return BUF_COUNT(&file->blocks, hfile_extent); }
+static size_t num_blocks(const hfile *file) { return file->blocks.count; }
 
 static parka_status enter_block(hfile_cursor *cursor, size_t index, parka_error *err) {
     cursor->valid = false;
     if (cursor->block != index + 1) {
-        hfile_extent at = BUF_ITEMS(&cursor->file->blocks, hfile_extent)[index];
+        hfile_extent at = cursor->file->blocks.at[index];
         cursor->block = 0;
         TRY(hfile_load_block(cursor, at, HFILE_DATA_MAGIC, &cursor->cells, err));
         cursor->block = index + 1;
@@ -52,7 +53,7 @@ parka_status hfile_next(hfile_cursor *cursor, parka_error *err) {
 
 /* Stops at the first row of the key's block that is not below the key, or else is left invalid at the block's end. */
 static inline parka_status seek_in_block(hfile_cursor *cursor, span key, key_order *order, parka_error *err) {
-    const hfile_extent *blocks = BUF_ITEMS(&cursor->file->blocks, hfile_extent);
+    const hfile_extent *blocks = cursor->file->blocks.at;
     size_t low = 0, high = num_blocks(cursor->file);
     if (!high) return PARKA_OK;
     while (high - low > 1) {

@@ -1,14 +1,18 @@
-/* What the reader's parts share: an open file, and how a block is taken apart. */
+/* The HFile reader's private header: an open file, and how a block is taken apart. */
 #pragma once
 
 #include "format/hfile/reader.h"
 #include "util/arena.h"
+#include "util/vec.h"
 
+/* A block's entry in the index. */
 typedef struct {
     uint64_t offset;
     uint32_t size;
     span key; /* No row of the block is below it, and every row of the block before is. */
 } hfile_extent;
+
+typedef VEC(hfile_extent) hfile_extents;
 
 struct hfile {
     arena memory;
@@ -16,7 +20,7 @@ struct hfile {
     bool owns_input, gzip;
     bool has_tags, has_versions; /* What follows a cell's value. */
     uint64_t num_rows;
-    buf blocks; /* Of hfile_extent. */
+    hfile_extents blocks;
     span info;
 };
 

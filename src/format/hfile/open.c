@@ -80,13 +80,13 @@ static parka_status keep(hfile *file, span *bytes, parka_error *err) {
 
 /* Blocks follow one another, which bounds an index by the file's size whatever it claims. */
 static bool add_extent(hfile *file, hfile_extent at) {
-    buf *extents = &file->blocks;
-    size_t count = BUF_COUNT(extents, hfile_extent);
-    const hfile_extent *last = count ? BUF_ITEMS(extents, hfile_extent) + count - 1 : NULL;
+    hfile_extents *extents = &file->blocks;
+    size_t count = extents->count;
+    const hfile_extent *last = count ? extents->at + count - 1 : NULL;
     if (last && at.offset < last->offset + last->size) return false;
     if (at.size < HFILE_HEADER_BYTES || at.offset > file->in->size || at.size > file->in->size - at.offset)
         return false;
-    BUF_PUSH(extents, at);
+    VEC_PUSH(extents, at);
     return true;
 }
 
@@ -103,7 +103,7 @@ static parka_status parse_root(hfile_cursor *scratch, hfile *file, span *tail, u
             return damaged(err, "index");
         }
     }
-    return buf_status(&file->blocks, err);
+    return VEC_STATUS(&file->blocks, err);
 }
 
 static bool parse_leaf(hfile *file, span in) {
@@ -122,20 +122,21 @@ static bool parse_leaf(hfile *file, span in) {
     return true;
 }
 
-/* Replaces the index blocks that `file` lists by the blocks that they list. */
+/* Goes down one level of the index: reads the index blocks that `file` lists, and lists their children in their
+ * place. */
 static parka_status descend(hfile_cursor *scratch, hfile *file, const char *magic, parka_error *err) {
-    buf upper = file->blocks;
+    hfile_extents upper = file->blocks;
     parka_status rc = PARKA_OK;
-    file->blocks = (buf){.mem = upper.mem};
-    for (size_t i = 0; i < BUF_COUNT(&upper, hfile_extent); i++) {
+    file->blocks = (hfile_extents){.mem = upper.mem};
+    for (size_t i = 0; i < upper.count; i++) {
         span in;
-        TRY_DONE(hfile_load_block(scratch, BUF_ITEMS(&upper, hfile_extent)[i], magic, &in, err));
+        TRY_DONE(hfile_load_block(scratch, upper.at[i], magic, &in, err));
         TRY_DONE(keep(file, &in, err));
         if (!parse_leaf(file, in)) TRY_DONE(damaged(err, "index"));
     }
-    rc = buf_status(&file->blocks, err);
+    rc = VEC_STATUS(&file->blocks, err);
 done:
-    buf_clear(&upper);
+    VEC_CLEAR(&upper);
     return rc;
 }
 
@@ -185,7 +186,7 @@ static parka_status load(hfile *file, parka_error *err) {
     for (uint64_t level = trailer[HFILE_NUM_LEVELS]; level > 1; level--) {
         TRY_DONE(descend(&scratch, file, level > 2 ? HFILE_BRANCH_MAGIC : HFILE_LEAF_MAGIC, err));
     }
-    if (!file->num_rows != !file->blocks.size) rc = damaged(err, "trailer");
+    if (!file->num_rows != !file->blocks.count) rc = damaged(err, "trailer");
 done:
     hfile_cursor_clear(&scratch);
     buf_clear(&tail);
@@ -216,7 +217,7 @@ parka_status hfile_open_span(mem_pool *mem, span bytes, hfile **out, parka_error
 void hfile_free(hfile *file) {
     if (!file) return;
     if (file->owns_input) io_close(file->in);
-    buf_clear(&file->blocks);
+    VEC_CLEAR(&file->blocks);
     arena_clear(&file->memory);
     mem_free(file);
 }

@@ -14,12 +14,13 @@
 #define SUMS_AT 34 /* Where the text of a header's first entry starts. */
 #define HEAD_SUM_AT (SUMS_AT + sizeof SUMS_LABEL - 1)
 #define CONTENT_SUM_AT (HEAD_SUM_AT + CHECKSUM_DIGITS)
-#define COUNTS_BYTES ((size_t)8) /* What opens the content is read alone, so the head's checksum covers it. */
+#define COUNTS_BYTES                                                                                                   \
+    ((size_t)8) /* The counts that open the content are read without the rest, so the head's checksum covers them. */
 
 /* Parquet and HFile content has checksums of its own, and is read in parts. */
 static bool has_plain_content(log_block_type type) { return type != LOG_PARQUET && type != LOG_HFILE; }
 
-/* The block starts at `start`, and `content` is the first of its own that is at hand. */
+/* Checks the head of the block that begins at `start`. `content` is as much of its content as has been read. */
 static parka_status check_head(const uint8_t *start, span content, parka_error *err) {
     span head = {start, (size_t)(content.at - start) + MIN(content.size, COUNTS_BYTES)};
     return checksum_text_fails(head, SUMS_AT, SUMS_LABEL) ? checksum_refuse(err, "its header") : PARKA_OK;
@@ -37,8 +38,8 @@ static parka_status check_content(const log_block *block, span content, parka_er
                    block->offset_bytes);
 }
 
-/* Also true at the file's end, and of a magic that the end or a later block cut short: that is not this block's fault.
- */
+/* Whether a block starts here. Also true at the file's end, and for a magic that the end or a later block cut short,
+ * since the block before is whole in those cases too. */
 static bool starts_block(span rest) {
     for (size_t i = 0; i < MIN(rest.size, MAGIC_BYTES); i++)
         if (rest.at[i] != (uint8_t)MAGIC[i])

@@ -3,9 +3,10 @@
  * A writer can die mid-block, so a block is trusted only when its two sizes agree and the magic or the file's end
  * follows. Blocks borrow from the bytes they were cut from.
  *
- * Hudi refuses a header key that it does not know, and looks at a command's kind only in a command. So in other blocks
- * parka's first entry has that key, and holds "parka:" and checksums as in util/digest/checksum.h: one of the block up
- * to the eighth byte of its content, then one of the content unless that is Parquet or an HFile. */
+ * parka adds checksums where Hudi will not notice them. Hudi refuses a header key that it does not know, but looks at
+ * LOG_KEY_COMMAND only in a command block. So in every other block parka's first header entry has that key. It holds
+ * "parka:" and checksums as in util/digest/checksum.h: one of the block up to the eighth byte of its content, and then
+ * one of the content, unless that is Parquet or an HFile. */
 #pragma once
 
 #include "util/arena.h"
@@ -39,11 +40,11 @@ typedef struct {
  * LOG_CORRUPT block that reaches to the next magic, with whatever of its header could still be read. */
 parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_error *err);
 
-/* Appends every log_block of a file to `blocks`, with its header in `a` and its content left in the file. Appends none
- * if any is torn or odd, since log_block_next is needed to judge those. */
+/* Appends every block of a file to `blocks`, with its header in `a` and its content left in the file. Appends none if
+ * any is torn or unusual; the caller then reads the whole file with log_block_next. */
 parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error *err);
-/* At most `most_bytes` from the start of the content, which is read into `scratch` if it was left in the file. All
- * of it is checked against its checksum. */
+/* Gives at most `most_bytes` from the start of the content, which is read into `scratch` if it was left in the file. If
+ * that is all of the content, it is checked against its checksum. */
 parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err);
 
 void log_block_write(buf *out, const log_block *block);

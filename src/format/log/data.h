@@ -1,4 +1,4 @@
-/* The rows in Avro, CDC, HFile and Parquet log blocks. */
+/* Reads and writes the rows of data blocks: log blocks of the types Avro, CDC, HFile and Parquet. */
 #pragma once
 
 #include "column/array.h"

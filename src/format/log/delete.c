@@ -7,6 +7,7 @@
 #include "column/decimal.h"
 #include "format/avro/type.h"
 #include "format/log/ordering.h"
+#include "util/vec.h"
 
 #define CONTENT_VERSION 3
 #define WRAPPED_SCALE 15 /* The decimal wrapper has as many digits on each side of its point. */
@@ -32,7 +33,9 @@ static const col_kind KINDS[WRAP_COUNT] = {COL_NULL,   COL_BOOL,      COL_INT32,
                                            COL_DOUBLE, COL_BINARY,    COL_STRING, COL_DATE,  COL_DECIMAL,
                                            COL_TIME,   COL_TIMESTAMP, COL_DATE};
 
-static bool take_value(span *in, size_t branch, buf *values) {
+typedef VEC(log_value) value_list;
+
+static bool take_value(span *in, size_t branch, value_list *values) {
     log_value value = {.kind = KINDS[branch]};
     int64_t integer = 0;
     float single;
@@ -61,11 +64,11 @@ static bool take_value(span *in, size_t branch, buf *values) {
         value.scale = WRAPPED_SCALE;
         if (!decimal_from_bytes(value.bytes, &value.number)) return false;
     }
-    BUF_PUSH(values, value);
+    VEC_PUSH(values, value);
     return true;
 }
 
-static bool take_ordering(span *in, buf *values) {
+static bool take_ordering(span *in, value_list *values) {
     size_t branch, present;
     if (!avro_take_index(in, WRAP_COUNT, &branch)) return false;
     if (branch != WRAP_ARRAY) return take_value(in, branch, values);
@@ -79,22 +82,22 @@ static bool take_ordering(span *in, buf *values) {
     return false;
 }
 
-static bool take_entry(span *in, span *key, buf *values) {
+static bool take_entry(span *in, span *key, value_list *values) {
     size_t present;
     span partition;
-    values->size = 0;
+    values->count = 0;
     return avro_take_index(in, 2, &present) && present && avro_take_bytes(in, key) &&
            avro_take_index(in, 2, &present) && (!present || avro_take_bytes(in, &partition)) &&
            take_ordering(in, values);
 }
 
-static parka_status read_entries(span in, col_array *keys, col_array *ordering, buf *values, parka_error *err) {
+static parka_status read_entries(span in, col_array *keys, col_array *ordering, value_list *values, parka_error *err) {
     for (size_t count; avro_take_block(&in, &count) && (count || !in.size);) {
         if (!count) return PARKA_OK;
         for (span key; count && take_entry(&in, &key, values); count--) {
-            TRY(buf_status(values, err));
+            TRY(VEC_STATUS(values, err));
             TRY(col_append_value(keys, key, err));
-            TRY(log_ordering_append(ordering, BUF_ITEMS(values, log_value), BUF_COUNT(values, log_value), err));
+            TRY(log_ordering_append(ordering, values->at, values->count, err));
         }
         if (count) break;
     }
@@ -108,9 +111,9 @@ static parka_status read_content(span in, col_array *keys, col_array *ordering, 
     if (version == 1 || version == 2) return log_kryo_deletes_read(in, version, keys, ordering, err);
     if (version != CONTENT_VERSION)
         return err_set(err, PARKA_UNSUPPORTED, "delete block version %" PRIu32 " is not supported", version);
-    buf values = {.mem = col_mem(keys)};
+    value_list values = {.mem = col_mem(keys)};
     parka_status rc = read_entries(in, keys, ordering, &values, err);
-    buf_clear(&values);
+    VEC_CLEAR(&values);
     return rc;
 }
 

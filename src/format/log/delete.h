@@ -1,4 +1,4 @@
-/* Delete blocks: record keys, each with an optional ordering value. */
+/* Reads and writes delete blocks, which list record keys, each with an optional ordering value. */
 #pragma once
 
 #include "column/array.h"

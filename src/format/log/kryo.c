@@ -7,6 +7,7 @@
 #include "column/text/format.h"
 #include "format/log/ordering.h"
 #include "util/encoding/utf8.h"
+#include "util/vec.h"
 
 #define MODEL "org.apache.hudi.common.model."
 #define MILLIS_PER_HOUR INT64_C(3600000)
@@ -58,7 +59,8 @@ typedef struct {
 typedef struct {
     span in;
     arena texts;
-    buf objects, scratch;
+    VEC(object) objects; /* Those that a later mark may refer to. */
+    buf scratch;
     java_class named[CLASS_COUNT];
     size_t num_named;
 } reader;
@@ -264,15 +266,15 @@ static parka_status read_object(reader *self, java_class which, object *out, par
     if (which == CLASS_NULL) return PARKA_OK;
     if (which != CLASS_STRING && which < CLASS_UTF8)
         return take_boxed(&self->in, which, &out->value) ? PARKA_OK : damaged(err);
-    size_t count = BUF_COUNT(&self->objects, object);
+    size_t count = self->objects.count;
     uint64_t mark;
     if (!take_unsigned(&self->in, &mark) || mark >= count + 2) return damaged(err);
-    if (mark >= 2) *out = BUF_ITEMS(&self->objects, object)[mark - 2];
+    if (mark >= 2) *out = self->objects.at[mark - 2];
     if (mark != 1) return out->which == which ? PARKA_OK : damaged(err);
-    BUF_PUSH(&self->objects, *out);
-    TRY(buf_status(&self->objects, err));
+    VEC_PUSH(&self->objects, *out);
+    TRY(VEC_STATUS(&self->objects, err));
     TRY(read_fields(self, out, err));
-    BUF_ITEMS(&self->objects, object)[count] = *out;
+    self->objects.at[count] = *out;
     return PARKA_OK;
 }
 
@@ -284,7 +286,7 @@ static parka_status read_entries(reader *self, uint32_t version, col_array *keys
     if (entry.which != (version == 1 ? CLASS_KEYS : CLASS_RECORDS) || !take_unsigned(&self->in, &mark) || mark != 1 ||
         !take_unsigned(&self->in, &size) || !size)
         return damaged(err);
-    BUF_PUSH(&self->objects, entry);
+    VEC_PUSH(&self->objects, entry);
     uint64_t bytes_left = limit_expanded_bytes(self->in.size); /* An entry may name earlier texts. */
     while (--size) {
         TRY(read_model(self, version == 1 ? CLASS_KEY : CLASS_RECORD, &entry, err));
@@ -293,7 +295,7 @@ static parka_status read_entries(reader *self, uint32_t version, col_array *keys
         TRY(col_append_value(keys, entry.key, err));
         TRY(log_ordering_append(ordering, &entry.value, 1, err));
     }
-    return self->in.size ? damaged(err) : buf_status(&self->objects, err);
+    return self->in.size ? damaged(err) : VEC_STATUS(&self->objects, err);
 }
 
 parka_status log_kryo_deletes_read(span in, uint32_t version, col_array *keys, col_array *ordering, parka_error *err) {
@@ -301,7 +303,7 @@ parka_status log_kryo_deletes_read(span in, uint32_t version, col_array *keys, c
     reader self = {.in = in, .texts.mem = mem, .objects.mem = mem, .scratch.mem = mem};
     parka_status rc = read_entries(&self, version, keys, ordering, err);
     arena_clear(&self.texts);
-    buf_clear(&self.objects);
+    VEC_CLEAR(&self.objects);
     buf_clear(&self.scratch);
     return rc;
 }

@@ -17,7 +17,8 @@ static bool rescale(col_decimal *value, int64_t digits) {
     return !rest;
 }
 
-/* A value from before its column was promoted still counts, and changes as stored rows do, or a tie would be lost. */
+/* A value that was written before its column was promoted still counts. It is promoted just as stored rows are, or a
+ * tie between them would be lost. */
 static bool fit(const log_value *value, const col_field *field, slot *room, span *out) {
     bool plain = value->kind == COL_INT32 || value->kind == COL_INT64, same = value->kind == field->kind;
     *out = (span){(const uint8_t *)room, col_value_width(field)};

@@ -1,4 +1,4 @@
-/* A delete's ordering value as either encoding has it, before it is fitted to the table's ordering fields. */
+/* A delete's ordering value as it was read from Avro or Kryo, and how it is fitted to the table's ordering fields. */
 #pragma once
 
 #include "column/array.h"

@@ -23,15 +23,15 @@ void pq_file_free(pq_file *file);
 const col_field *pq_file_schema(const pq_file *file);
 uint64_t pq_file_rows(const pq_file *file);
 size_t pq_file_groups(const pq_file *file);
-uint64_t pq_group_rows(const pq_file *file, size_t group);
+uint64_t pq_group_rows(const pq_file *file, size_t row_group);
 /* Whether parka wrote the file, and whether it did so in a release that left deleted values behind. */
 bool pq_file_is_ours(const pq_file *file);
 bool pq_file_may_hold_residue(const pq_file *file);
 /* About what the column takes once decoded, for sizing batches. */
-uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t column);
+uint64_t pq_column_decoded_bytes(const pq_file *file, size_t row_group, size_t column);
 /* The same for all columns, and what they take in the file. */
-uint64_t pq_group_decoded_bytes(const pq_file *file, size_t group);
-uint64_t pq_group_stored_bytes(const pq_file *file, size_t group);
+uint64_t pq_group_decoded_bytes(const pq_file *file, size_t row_group);
+uint64_t pq_group_stored_bytes(const pq_file *file, size_t row_group);
 
 /* What other readers go by, and ours does not. Leaves are numbered depth first. */
 typedef struct {
@@ -51,11 +51,12 @@ parka_status pq_file_footer_bytes(const pq_file *file, uint64_t offset, void *in
 
 /* Has a remote input fetch, side by side, the pages in which `columns` (NULL for the first `num_columns`) hold `rows`
  * rows from `first`, or those of them that `keep` marks. `*out` is NULL for any other input. */
-parka_status pq_file_prefetch(const pq_file *file, size_t group, const size_t *columns, size_t num_columns,
+parka_status pq_file_prefetch(const pq_file *file, size_t row_group, const size_t *columns, size_t num_columns,
                               uint64_t first, size_t rows, const uint8_t *keep, io_prefetched **out, parka_error *err);
 
-/* Starts at the group's first row. Holds a bounded window of the chunk, and reads nothing until asked. */
-parka_status pq_column_open(const pq_file *file, size_t group, size_t column, pq_column **out, parka_error *err);
+/* Opens a reader at the row group's first row. It keeps a bounded window of the chunk in memory, and reads nothing
+ * until asked. */
+parka_status pq_column_open(const pq_file *file, size_t row_group, size_t column, pq_column **out, parka_error *err);
 void pq_column_free(pq_column *column);
 
 /* Passes `rows` rows, without decompressing the pages that lie wholly within them. */
@@ -70,11 +71,11 @@ parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep,
 parka_status pq_column_read_within(pq_column *column, size_t rows, const uint8_t *keep, size_t most_bytes,
                                    col_array *out, bool *fits, parka_error *err);
 /* What `rows` rows of the column may take in a batch of `budget_bytes` before they count as unusually large. */
-size_t pq_batch_allowance(const pq_file *file, size_t group, size_t column, size_t rows, size_t budget_bytes);
+size_t pq_batch_allowance(const pq_file *file, size_t row_group, size_t column, size_t rows, size_t budget_bytes);
 
-/* Reads a column's next batch, of about `budget_bytes`; the group is the cursor's part. The caller clears `out` even
- * after a failure. */
-parka_status pq_column_read_batch(const pq_file *file, size_t group, size_t column, batch_cursor *cursor,
+/* Reads a column's next batch, of about `budget_bytes`. The row group is the cursor's part. The caller clears `out`
+ * even after a failure. */
+parka_status pq_column_read_batch(const pq_file *file, size_t row_group, size_t column, batch_cursor *cursor,
                                   size_t budget_bytes, col_array *out, parka_error *err);
 
 /* What statistics promise about consecutive runs of rows, called zones. */
@@ -87,8 +88,8 @@ typedef struct {
     col_array min, max;
 } pq_zones;
 
-/* One zone for the group, or with `pages` one for each page, where the file has a page index. Nested columns give one
- * zone of which nothing is known. */
-parka_status pq_column_zones(const pq_file *file, size_t group, size_t column, bool pages, pq_zones *out,
+/* Gives one zone for the row group, or with `pages` one for each page, where the file has a page index. A nested column
+ * gives one zone of which nothing is known. */
+parka_status pq_column_zones(const pq_file *file, size_t row_group, size_t column, bool pages, pq_zones *out,
                              parka_error *err);
 void pq_zones_clear(pq_zones *zones);

@@ -10,10 +10,10 @@
 
 typedef struct {
     size_t count;
-    const uint32_t *rows;              /* In the group, strictly rising. */
+    const uint32_t *rows;              /* In the row group, strictly rising. */
     const uint32_t *sources;           /* For each, the row of `values` that replaces it, or PQ_EDIT_DELETE. */
     const col_array *values;           /* Of the type to be written; may be NULL if nothing is replaced or appended. */
-    size_t append_first, append_count; /* Rows of `values` to add after the group's last. */
+    size_t append_first, append_count; /* Rows of `values` to add after the row group's last. */
 } pq_edits;
 
 size_t pq_edits_deletes(const pq_edits *edits);
@@ -26,5 +26,5 @@ typedef struct {
  * decoded, converted as COL_CAST_STORED does, and encoded anew; `column` may be COL_ABSENT, which stands for all nulls.
  * Adds to `counts`, which may be NULL. The chunk does not need `file` afterwards. */
 parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, const col_field *field,
-                              const pq_file *file, size_t group, size_t column, const pq_edits *edits, pq_chunk **out,
-                              pq_rewrite_counts *counts, parka_error *err);
+                              const pq_file *file, size_t row_group, size_t column, const pq_edits *edits,
+                              pq_chunk **out, pq_rewrite_counts *counts, parka_error *err);

@@ -2,7 +2,7 @@
 
 #include "format/text/encoding.h"
 
-/* The record and then the reason, with its NUL, follow each. */
+/* The head of an entry in `block->rejects`. The record follows it, and then the reason with its NUL. */
 typedef struct {
     size_t lines_before, record_bytes, reason_bytes;
 } reject_head;
@@ -17,7 +17,9 @@ typedef struct {
 static void forget_work(text_block *block) {
     shape_tree *tree = &block->tree;
     col_clear(&block->batch);
-    block->facts.size = block->scratch.size = 0;
+    VEC_RESET(&block->facts);
+    VEC_RESET(&block->last_record);
+    block->scratch.size = 0;
     arena_clear(&tree->memory);
     shape_tree_init(tree, tree->memory.mem, tree->options, tree->root.known);
 }
@@ -40,7 +42,7 @@ static void take_out(const bad_record_finder *s, size_t start, size_t size, size
     while (at < end && is_line_end(end[-1])) end--;
     reject_head head = {lines_before + text_count_lines((span){first, (size_t)(at - first)}), (size_t)(end - at),
                         strlen(reason) + 1};
-    BUF_PUSH(&s->block->rejects, head);
+    buf_put(&s->block->rejects, &head, sizeof head);
     buf_put(&s->block->rejects, at, head.record_bytes);
     buf_put(&s->block->rejects, reason, head.reason_bytes);
     for (; at < end; at++) *at = is_line_end(*at) ? *at : ' ';

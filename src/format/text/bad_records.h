@@ -1,12 +1,13 @@
-/* Takes bad records out of a block, so that the others can be read. A block that fails is halved at record boundaries
- * until each fault has a record to itself. Those records are overwritten with spaces, which keeps the lines' numbers.
- */
+/* Takes the bad records out of a block of text, so that the others can be read. A block that fails is halved at record
+ * boundaries until each fault is down to one record. Those records are overwritten with spaces, which keeps the line
+ * numbers. */
 #pragma once
 
 #include "format/text/blocks.h"
 
 struct text_bad_records {
-    /* Hears of each bad record once: in the second pass, on the caller's thread, before the rows of its block. */
+    /* Is called once for each bad record: in the second pass, on the caller's thread, before the rows of its block are
+     * given. */
     parka_status (*reject)(text_bad_records *self, const char *name, uint64_t line, span record, const char *reason,
                            parka_error *err);
     span header; /* Set for `reject`: that of the record's file, if it is CSV. */

@@ -56,14 +56,18 @@ parka_status text_check_utf8(span text, const uint8_t **fault, parka_error *err)
 
 void text_block_init(const text_file *file, text_block *block) {
     mem_pool *mem = file->tree->memory.mem;
-    block->bytes = block->row_starts = block->rejects = block->facts = block->cells = (buf){.mem = mem};
+    block->row_starts = (vec_u32){.mem = mem};
+    block->facts.mem = block->last_record.mem = mem;
+    block->bytes = block->rejects = block->cells = (buf){.mem = mem};
     block->marks = block->valid = block->scratch = (buf){.mem = mem};
     shape_tree_init(&block->tree, mem, file->tree->options, file->tree->root.known);
 }
 
 void text_block_clear(text_block *block) {
-    buf *buffers[] = {&block->bytes, &block->row_starts, &block->rejects, &block->facts,
-                      &block->cells, &block->marks,      &block->valid,   &block->scratch};
+    VEC_CLEAR(&block->row_starts);
+    VEC_CLEAR(&block->facts);
+    VEC_CLEAR(&block->last_record);
+    buf *buffers[] = {&block->bytes, &block->rejects, &block->cells, &block->marks, &block->valid, &block->scratch};
     for (size_t each = 0; each < COUNT_OF(buffers); each++) buf_clear(buffers[each]);
     col_clear(&block->batch);
     arena_clear(&block->tree.memory);
@@ -75,12 +79,12 @@ parka_status text_block_work(const text_file *file, const col_field *schema, tex
     block->lines = text_count_lines(buf_span(bytes));
     bytes->data[bytes->size] = '\n';
     block->fault = bytes->data;
-    block->rows = block->row_starts.size = 0;
+    block->rows = block->row_starts.count = 0;
     TRY(text_check_utf8(buf_span(bytes), &block->fault, err));
     if (schema) TRY(col_init(bytes->mem, schema, &block->batch, err));
     TRY((schema ? file->syntax->fill : file->syntax->survey)(file, block, err));
     block->batch.length = block->rows;
-    return buf_status(&block->row_starts, err);
+    return VEC_STATUS(&block->row_starts, err);
 }
 
 static parka_status work(void *context, size_t index, parka_error *err) {

@@ -1,10 +1,12 @@
-/* A file cut into blocks of whole records, which are worked on side by side and handed back in order. The caller's
- * thread reads and cuts; a ring of blocks bounds the memory. */
+/* Cuts a text file into blocks of whole records, which are worked on in parallel and handed back in order. The work is
+ * either the survey or the filling of a batch (see reader.h). The caller's thread reads and cuts, and a ring of blocks
+ * bounds the memory. */
 #pragma once
 
 #include "format/text/types/shape.h"
 #include "util/io.h"
 #include "util/pool.h"
+#include "util/vec.h"
 
 typedef struct text_file text_file;
 
@@ -17,10 +19,12 @@ typedef struct {
     size_t rows;
     /* The work's results and scratch, which the next block in this place of the ring inherits. */
     col_array batch;
-    buf row_starts; /* A uint32 for each row of the batch. */
-    buf rejects;    /* The bad records that were set aside. */
+    vec_u32 row_starts; /* For each row of the batch, where it starts in `bytes`. */
+    buf rejects;        /* The bad records that were set aside. */
     shape_tree tree;
-    buf facts, cells, marks, valid, scratch;
+    VEC(text_facts) facts;            /* Of CSV: for each cell of a record. */
+    VEC(struct csv_cell) last_record; /* Of CSV: the cells of the file's last record, if this block has it. */
+    buf cells, marks, valid, scratch;
     struct text_blocks *owner;
     pool_job job;
 } text_block;

@@ -1,4 +1,4 @@
-/* Integers in a block of text, eight digits at a time and with no branch on their length. */
+/* Parses the integers in a block of text, eight digits at a time and with no branch on their length. */
 #pragma once
 
 #include "util/cursor.h"

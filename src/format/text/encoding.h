@@ -1,3 +1,4 @@
+/* Converts text files to UTF-8, and counts their lines. */
 #pragma once
 
 #include "util/io.h"

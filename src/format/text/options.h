@@ -1,4 +1,5 @@
-/* The options of input files; docs/input.md describes them. */
+/* The options for reading input files, as text_options_parse gives them. "File options" in docs/options.md describes
+ * them. */
 #pragma once
 
 #include "column/field.h"
@@ -18,7 +19,7 @@ typedef struct text_bad_records text_bad_records;
 
 typedef struct {
     text_format format;
-    uint8_t delimiter, decimal; /* 0 when the files are to tell. */
+    uint8_t delimiter, decimal; /* 0 to find them out from the files. */
     text_date_order date_order;
     const char *encoding;
     uint64_t skip_lines;
@@ -30,7 +31,7 @@ typedef struct {
     col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
-    unsigned sure_markers;       /* Null in a string column too, whatever else the input shows. */
+    unsigned sure_markers;       /* The markers that are null even in a string column, whatever else the input shows. */
     text_bad_records *bad_lines; /* Takes bad records, which otherwise fail the file. No user sets it. */
     notice_list *notices;        /* May be NULL. */
 } text_options;

@@ -161,7 +161,7 @@ static parka_status add_declared(text_reader *reader, parka_error *err) {
     return PARKA_OK;
 }
 
-/* A header that leaves one out shows a slip in its name. */
+/* A CSV header that lacks a declared column shows that the user mistyped its name. */
 static parka_status check_declared(const text_reader *reader, parka_error *err) {
     const shape_tree *tree = &reader->tree;
     for (size_t i = 0; i < tree->options->declared.num_children; i++) {
@@ -212,7 +212,7 @@ static void source_locate(col_source *source, size_t row, char *text, size_t siz
         snprintf(text, size, "at its end");
         return;
     }
-    const uint8_t *place = block->bytes.data + BUF_ITEMS(&block->row_starts, uint32_t)[row];
+    const uint8_t *place = block->bytes.data + block->row_starts.at[row];
     snprintf(text, size, "line %" PRIu64, text_block_line(block, place));
 }
 

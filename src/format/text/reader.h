@@ -1,6 +1,9 @@
-/* CSV, TSV and JSON files as columns, in two passes. The first surveys every value of every file, so that a type never
- * has to change midway and a malformed file is refused before any row is used. The second fills the columns.
- * Messages name the file and line. The options, the known schema and the names must outlive the reader. */
+/* Reads CSV, TSV and JSON files as columns, in two passes. The first, the survey, looks at every value of every file,
+ * so that a type never has to change midway and a malformed file is refused before any row is used. The second fills
+ * the columns.
+ *
+ * Call text_survey for each file, then text_settle once, and then text_source_open for each file. Error messages name
+ * the file and line. The options, the known schema and the files' names must outlive the reader. */
 #pragma once
 
 #include "column/source.h"
@@ -25,7 +28,7 @@ parka_status text_survey(text_reader *reader, io_input *input, const char *name,
 parka_status text_settle(text_reader *reader, bool all_known, col_field *schema, parka_error *err);
 bool text_has_header(const text_file *file);
 bool text_has_records(const text_file *file);
-/* Whether it has rows, and none of the known columns. */
+/* Whether the file has rows, and none of the known columns. */
 bool text_is_stray(const text_file *file);
 
 /* Starts reading a surveyed file. `locate` leaves its name to the caller. */

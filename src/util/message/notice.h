@@ -1,6 +1,6 @@
-/* What the user should know of a call that goes on: a title that was skipped, digits that were cut, the types that were
- * chosen. Any thread may add a notice, and the public call hands them over on its caller's thread. Input is often read
- * more than once, so a notice that is already there is not added again. */
+/* A notice tells the user something about a call that does not fail: that a title was skipped, that digits were cut, or
+ * which types were chosen. Any thread may add a notice to a list, and the public call delivers them on its caller's
+ * thread. Input is often read more than once, so a notice that is already in the list is not added again. */
 #pragma once
 
 #include <pthread.h>

@@ -4,7 +4,7 @@
 
 disk disk_new(uint64_t seed) {
     disk d = {.files.mem = test_mem, .now_us = START_US, .seed = seed};
-    if (!buf_reserve(&d.files, 1)) abort();
+    if (!VEC_RESERVE(&d.files, 1)) abort();
     return d;
 }
 
@@ -30,7 +30,7 @@ disk disk_copy(const disk *from) {
         disk_file copy = {mem_strdup(test_mem, file->key), file->content, file->removed};
         if (file->content->durable) copy.content->references++;
         else (copy.content = new_content(buf_span(&file->content->bytes)))->is_lease = file->content->is_lease;
-        BUF_PUSH(&d.files, copy);
+        VEC_PUSH(&d.files, copy);
     }
     return d;
 }
@@ -39,17 +39,17 @@ static void forget(disk *d, disk_file *file) {
     mem_free(file->key);
     disk_content_release(file->content);
     memmove(file, file + 1, (size_t)(disk_end(d) - file - 1) * sizeof *file);
-    d->files.size -= sizeof *file;
+    d->files.count--;
 }
 
 void disk_clear(disk *d) {
-    while (d->files.size) forget(d, disk_end(d) - 1);
-    buf_clear(&d->files);
+    while (d->files.count) forget(d, disk_end(d) - 1);
+    VEC_CLEAR(&d->files);
 }
 
 disk_file *disk_seek(const disk *d, const char *key) {
     disk_file *first = disk_begin(d);
-    for (size_t count = BUF_COUNT(&d->files, disk_file); count; count /= 2) {
+    for (size_t count = d->files.count; count; count /= 2) {
         if (strcmp(first[count / 2].key, key) < 0) first += count-- / 2 + 1;
     }
     return first;
@@ -69,10 +69,10 @@ disk_content *disk_put(disk *d, const char *key, span bytes) {
     disk_file *file = find_file(d, key);
     d->changes++;
     if (file) forget(d, file);
-    if (!buf_reserve(&d->files, sizeof *file)) abort();
+    if (!VEC_RESERVE(&d->files, 1)) abort();
     file = disk_seek(d, key);
     memmove(file + 1, file, (size_t)(disk_end(d) - file) * sizeof *file);
-    d->files.size += sizeof *file;
+    d->files.count++;
     *file = (disk_file){mem_strdup(test_mem, key), new_content(bytes), false};
     return file->content;
 }
@@ -84,7 +84,7 @@ void disk_remove(disk *d, const char *key, bool durably) {
     size_t size = folder_size(key);
     d->changes++;
     if (file) file->removed = true;
-    for (size_t i = BUF_COUNT(&d->files, disk_file); durably && i--;) {
+    for (size_t i = d->files.count; durably && i--;) {
         file = disk_begin(d) + i;
         if (file->removed && folder_size(file->key) == size && !strncmp(file->key, key, size)) forget(d, file);
     }
@@ -101,7 +101,7 @@ static bool is_lost(disk *d, disk_loss loss) { return loss == LOSE_ALL || disk_r
 
 void disk_cut_power(disk *d, disk_loss loss) {
     d->power_cuts++;
-    for (size_t i = BUF_COUNT(&d->files, disk_file); i--;) {
+    for (size_t i = d->files.count; i--;) {
         disk_file *file = disk_begin(d) + i;
         disk_content *content = file->content;
         if (file->removed && is_lost(d, loss)) file->removed = false;

@@ -4,6 +4,7 @@
 
 #include "check.h"
 #include "util/text.h"
+#include "util/vec.h"
 
 /* A file's bytes, which outlive its name while it is open. */
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
 } disk_file;
 
 typedef struct {
-    buf files; /* Of disk_file, sorted by key. */
+    VEC(disk_file) files; /* Sorted by key. */
     int64_t now_us;
     uint64_t seed;
     unsigned long changes; /* Counts whatever a crash could tell apart. */
@@ -41,8 +42,8 @@ disk disk_new(uint64_t seed);
 disk disk_copy(const disk *from);
 void disk_clear(disk *d);
 
-static inline disk_file *disk_begin(const disk *d) { return BUF_ITEMS(&d->files, disk_file); }
-static inline disk_file *disk_end(const disk *d) { return disk_begin(d) + BUF_COUNT(&d->files, disk_file); }
+static inline disk_file *disk_begin(const disk *d) { return d->files.at; }
+static inline disk_file *disk_end(const disk *d) { return disk_begin(d) + d->files.count; }
 static inline uint64_t disk_random(disk *d, uint64_t below) { return test_random(&d->seed) % below; }
 
 /* The first file, removed or not, whose key is not before `key`. */

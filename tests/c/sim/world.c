@@ -99,7 +99,7 @@ static void step_clock(world *w) {
 }
 
 static void delete_caches(world *w) {
-    for (size_t i = BUF_COUNT(&w->disk.files, disk_file); i--;) {
+    for (size_t i = w->disk.files.count; i--;) {
         disk_file *file = disk_begin(&w->disk) + i;
         if (file->removed || !text_starts(file->key, CACHES)) continue;
         file->removed = true;

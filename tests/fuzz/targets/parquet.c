@@ -166,7 +166,7 @@ static void add_column(fuzz_seeds *seeds, const col_array *values, pq_codec code
     CHECK_OK(pq_chunk_encode(test_mem, &(pq_write_options){codec, 4096, page_rows, .portable = false}, values->field,
                              values, &chunk, &test_error));
     assert_true(write_chunk(values->field, chunk, &bytes));
-    fuzz_add(seeds, FUZZ_HEAD((uint8_t)(BUF_COUNT(&seeds->spans, span) * 7 / 2)), buf_span(&bytes));
+    fuzz_add(seeds, FUZZ_HEAD((uint8_t)(seeds->spans.count * 7 / 2)), buf_span(&bytes));
     pq_chunk_free(chunk);
     buf_clear(&bytes);
 }

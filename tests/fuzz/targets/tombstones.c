@@ -3,6 +3,7 @@
 #include "index/tombstone_file.h"
 #include "table/files/tombstone_list.h"
 #include "util/digest/checksum.h"
+#include "util/vec.h"
 
 enum { LIST, FILE_AS_IT_IS, FILE_RESEALED, KINDS };
 
@@ -23,30 +24,32 @@ static bool run_list(span input) {
     return accepted;
 }
 
+typedef VEC(tombstone) key_list;
+
 static parka_status note_key(void *keys, const tombstone *entry, size_t wanted, parka_error *err) {
     (void)wanted;
-    if (BUF_COUNT((buf *)keys, tombstone) < MOST_WANTED) buf_put(keys, entry, sizeof *entry);
-    return buf_status(keys, err);
+    key_list *noted = keys;
+    if (noted->count < MOST_WANTED) VEC_PUSH(noted, *entry);
+    return VEC_STATUS(noted, err);
 }
 
 static parka_status check_key(void *keys, const tombstone *entry, size_t wanted, parka_error *err) {
     (void)err;
-    assert_int_equal(entry->key.low, BUF_ITEMS((buf *)keys, tombstone)[wanted].key.low);
+    assert_int_equal(entry->key.low, ((key_list *)keys)->at[wanted].key.low);
     return PARKA_OK;
 }
 
 static bool run_file(span input) {
-    buf keys = {.mem = test_mem};
+    key_list keys = {.mem = test_mem};
     tombstone_file file;
     io_input *in;
     CHECK_OK(io_open_span(test_mem, input, &in, &test_error));
     bool accepted = fuzz_ok(tombstone_file_open(test_mem, in, &file, &test_error)) &&
                     fuzz_ok(tombstone_file_scan(&file, 0, UINT64_MAX, note_key, &keys, &test_error)) &&
-                    fuzz_ok(tombstone_file_search(&file, BUF_ITEMS(&keys, tombstone), BUF_COUNT(&keys, tombstone),
-                                                  check_key, &keys, &test_error));
+                    fuzz_ok(tombstone_file_search(&file, keys.at, keys.count, check_key, &keys, &test_error));
     if (accepted) tombstone_file_cleared(&file, 1);
     tombstone_file_close(&file);
-    buf_clear(&keys);
+    VEC_CLEAR(&keys);
     return accepted;
 }
 

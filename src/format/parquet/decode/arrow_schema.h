@@ -1,5 +1,5 @@
-/* The Arrow schema that pyarrow, pandas and Polars keep in a footer. It tells the types that Parquet stores as bare
- * integers. */
+/* Reads the Arrow schema that pyarrow, pandas and Polars store in a footer. It gives the true types of some columns
+ * that Parquet stores as bare integers. */
 #pragma once
 
 #include "format/parquet/decode/metadata.h"

@@ -1,4 +1,5 @@
-/* Decodes one block of a page's values, of at most PQ_BLOCK. Those that `keep` marks, or all, are added. */
+/* Decoders for strings and dictionary codes, and what they share. Each call decodes one block of a page's values, which
+ * is at most PQ_BLOCK of them. It appends those that `keep` marks, or all if `keep` is NULL. */
 #pragma once
 
 #include "format/parquet/decode/kernels.h"

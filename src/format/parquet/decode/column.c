@@ -6,7 +6,7 @@
 struct pq_column {
     const char *path; /* Of its first leaf, for messages. */
     uint64_t row, rows;
-    parka_status failure; /* After one, a leaf may be anywhere. */
+    parka_status failure; /* It sticks, since a failed read may leave the leaves at different rows. */
     size_t num_leaves;
     pq_leaf_reader leaves[];
 };

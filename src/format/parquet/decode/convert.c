@@ -14,7 +14,7 @@
 parka_status pq_convert_decimal(span stored, buf *out, parka_error *err) {
     col_decimal value;
     if (!decimal_from_bytes(stored, &value)) return err_set(err, PARKA_CORRUPT, "a decimal has more than 38 digits");
-    BUF_PUSH(out, value);
+    buf_put(out, &value, sizeof value);
     return buf_status(out, err);
 }
 
@@ -138,7 +138,7 @@ static bool is_nan(const pq_leaf *leaf, span value) {
     return leaf->type == PQ_DOUBLE && cur_read(&value, &twice, sizeof twice) && isnan(twice);
 }
 
-/* A bound of a fixed width that has another was truncated, and means nothing. */
+/* A bound whose size differs from its type's fixed width was truncated, and means nothing. */
 static bool is_usable(const pq_leaf *leaf, span bound) {
     col_decimal decimal;
     if (!bound.at || leaf->type == PQ_INT96 || leaf->field->kind == COL_NULL) return false;

@@ -1,4 +1,4 @@
-/* From values as stored to values as a column holds them. */
+/* Converts values from their physical Parquet type to the form that a column holds, as pq_conversion says. */
 #pragma once
 
 #include "format/parquet/decode/metadata.h"

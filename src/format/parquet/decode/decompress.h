@@ -1,3 +1,4 @@
+/* Decompresses Parquet pages, with any of the codecs that parka reads. */
 #pragma once
 
 #include "format/parquet/spec.h"

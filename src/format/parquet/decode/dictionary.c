@@ -82,7 +82,7 @@ static parka_status gather_even(pq_values *values, const uint8_t *entries, size_
 /* Inlined for each constant `move`, which no string is longer than; 0 is for strings of any size. */
 static inline void gather_moving(const col_array *entries, size_t move, const uint32_t *codes, size_t count,
                                  pq_string_sink *out) {
-    const uint32_t *offsets = BUF_ITEMS(&entries->offsets, uint32_t);
+    const uint32_t *offsets = (const uint32_t *)col_offsets(entries);
     const uint8_t *from = entries->values.data;
     pq_string_sink sink = *out;
 #pragma GCC unroll 4

@@ -1,3 +1,4 @@
+/* Parses a Parquet file's footer into the structures of metadata.h. */
 #pragma once
 
 #include "format/parquet/decode/metadata.h"

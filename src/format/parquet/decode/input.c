@@ -1,4 +1,5 @@
-/* A table's files take their types from its schema. An input file has to say them all itself. */
+/* Opens a Parquet file that is input, and not a table's. A table's schema supplies the types of its own files, but for
+ * an input file they must all be found in the file. */
 #include "format/parquet/decode/arrow_schema.h"
 #include "format/parquet/decode/calendar.h"
 

@@ -75,7 +75,8 @@ parka_status pq_leaf_next_page(pq_leaf_reader *reader, uint64_t wanted_row, park
             if (reader->walk.page_offset != reader->chunk->pages.offset) {
                 return err_set(err, PARKA_CORRUPT, "a dictionary is not the column's first page");
             }
-            /* The page that is wanted may not need it, if the writer fell back to another encoding. */
+            /* If pages are being skipped, the dictionary is read only on demand, since the writer may have fallen back
+             * to another encoding for the wanted page. */
             if (wanted_row == reader->row) TRY(read_dictionary(reader, err));
             continue;
         }

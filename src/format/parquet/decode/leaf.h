@@ -1,4 +1,6 @@
-/* Reads one leaf of one row group: finds its pages, and turns their levels and values into rows. */
+/* Reads one leaf of one row group: finds its pages, and turns their levels and values into rows. A leaf is a column in
+ * Parquet's sense, a field that is not nested. Its definition and repetition levels say which of the fields above each
+ * value are null, and where lists start. */
 #pragma once
 
 #include "format/parquet/decode/blocks.h"
@@ -40,8 +42,8 @@ parka_status pq_leaf_next_page(pq_leaf_reader *reader, uint64_t wanted_row, park
 /* Moves to the start of the page that holds `row`, if the offset index shows it to be a later one. */
 parka_status pq_leaf_jump(pq_leaf_reader *reader, uint64_t row, parka_error *err);
 
-/* Both consume the `rows` rows from `first`, which is not before the reader's, and append those that `keep` marks to
- * the top-level column `out`. The first is for a leaf that is that column itself. */
+/* Both consume `rows` rows from `first`, which is not before the reader's next row, and append those that `keep` marks
+ * to the top-level column `out`. pq_flat_read is for a leaf that is itself that column. */
 parka_status pq_flat_read(pq_leaf_reader *reader, uint64_t first, size_t rows, const uint8_t *keep, col_array *out,
                           parka_error *err);
 parka_status pq_nested_read(pq_leaf_reader *reader, uint64_t first, size_t rows, const uint8_t *keep, col_array *out,

@@ -1,4 +1,5 @@
-/* What a footer says: the leaves of the schema, and where each one's pages lie in each row group. */
+/* A parsed footer: the leaves of the schema, and where each one's pages lie in each row group. A leaf is a field that
+ * is not nested, and a chunk is one leaf in one row group. */
 #pragma once
 
 #include "format/parquet/checksums.h"
@@ -37,8 +38,9 @@ typedef struct {
     span logical_type;      /* A Thrift LogicalType, or empty. */
 } pq_kept_annotation;
 
-/* One field on the way from a top-level column down to a leaf. A pair of levels opens a row in that field's array when
- * its repetition is at most `rep` and its definition at least `row_def`; the row is null below `valid_def`. */
+/* One field on the way from a top-level column down to a leaf. A value's levels start a new row in that field's array
+ * if the repetition level is at most `rep` and the definition level at least `row_def`. That row is null if the
+ * definition level is below `valid_def`. */
 typedef struct {
     const col_field *field;
     size_t child; /* Its place among its parent's children. */

@@ -50,7 +50,8 @@ static parka_status decode_levels(pq_leaf_reader *r, uint64_t wanted_row, parka_
     return sound ? check_row_size(r, err) : pq_levels_damaged(err);
 }
 
-/* Counts the levels at the front in which at most `*starts` rows start, and lowers that to how many do. */
+/* Counts the leading levels that start at most `*starts` rows, and lowers `*starts` to the number that they do
+ * start. */
 static size_t measure_rows(const uint8_t *reps, size_t count, uint64_t *starts) {
     enum { STRIDE = 32 };
     uint64_t left = *starts;
@@ -99,7 +100,7 @@ static size_t find_rows(pq_step step, levels in, uint8_t *valid) {
 static parka_status add_offsets(pq_step list, pq_step element, levels in, size_t rows, col_array *out,
                                 parka_error *err) {
     if (!buf_extend(&out->offsets, rows * sizeof(uint32_t))) return err_memory(err);
-    uint32_t *last = BUF_ITEMS(&out->offsets, uint32_t) + out->length;
+    uint32_t *last = (uint32_t *)col_offsets(out) + out->length;
     uint8_t opens_list[PQ_BLOCK_ROOM];
     uint8_t opens_element[PQ_BLOCK_ROOM];
     uint32_t elements = *last;
@@ -112,7 +113,7 @@ static parka_status add_offsets(pq_step list, pq_step element, levels in, size_t
     return PARKA_OK;
 }
 
-/* Adds the rows of the fields above the leaf that are its to build, and finds the leaf's array. */
+/* Adds rows to the fields above the leaf for which it is the first leaf, and finds the leaf's own array. */
 static parka_status add_ancestors(const pq_leaf *leaf, levels in, col_array **array, parka_error *err) {
     uint8_t valid[PQ_BLOCK_ROOM];
     size_t first_own = leaf->num_steps - 1;
@@ -128,7 +129,8 @@ static parka_status add_ancestors(const pq_leaf *leaf, levels in, col_array **ar
     return PARKA_OK;
 }
 
-/* Builds from the levels `in`, which are those of `values` values less the ones that `keep_values` drops. */
+/* Builds rows from the levels `in`. It consumes `values` values, of which `keep_values` marks those that belong to
+ * these levels. */
 static parka_status add_levels(pq_leaf_reader *r, levels in, size_t values, const uint8_t *keep_values, col_array *out,
                                parka_error *err) {
     uint8_t valid[PQ_BLOCK_ROOM];
@@ -190,7 +192,8 @@ static parka_status move_to(pq_leaf_reader *r, uint64_t row, parka_error *err) {
     return row == r->row ? PARKA_OK : consume(r, row, NULL, NULL, err);
 }
 
-/* Gives the length of the front of `keep` that ends with a mark and has no long gap, in which pages could be passed. */
+/* Gives the length of the leading part of `keep` that ends with a mark and has no long gap. In a long gap whole pages
+ * could be skipped. */
 static size_t dense_stretch(const uint8_t *keep, size_t rows) {
     enum { STRIDE = 256 };
     size_t end = 1;

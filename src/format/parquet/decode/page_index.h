@@ -1,4 +1,5 @@
-/* The two optional indexes of a chunk's data pages. Where there is an offset index, no row spans two pages. */
+/* Reads a chunk's page index, which is optional and has two parts. The offset index says where each data page lies, and
+ * the column index has each page's bounds. Where there is an offset index, no row spans two pages. */
 #pragma once
 
 #include "format/parquet/decode/metadata.h"

@@ -35,7 +35,7 @@ static parka_status add_chunk(const pq_file *file, const pq_stored_chunk *chunk,
             add_extent(extents, chunk, pages[i].offset, pages[i].size);
     }
     buf_clear(&locations);
-    return rc == PARKA_CORRUPT ? PARKA_OK : rc; /* That is for the reader to find, if it needs the index. */
+    return rc == PARKA_CORRUPT ? PARKA_OK : rc; /* The reader will report the damage, if it needs the index. */
 }
 
 parka_status pq_file_prefetch(const pq_file *file, size_t group, const size_t *columns, size_t num_columns,

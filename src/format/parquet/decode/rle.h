@@ -1,4 +1,4 @@
-/* The hybrid of repeated and bit-packed runs that holds levels, dictionary codes and some booleans.
+/* Decodes the hybrid of repeated and bit-packed runs that holds levels, dictionary codes and some booleans.
  *   run = varint (count << 1) | value in whole bytes,  or  varint (groups << 1 | 1) | groups of 8 packed values
  * Input and output both need MEM_SLACK after them. A read returns false when the runs are damaged or used up. */
 #pragma once

@@ -1,4 +1,4 @@
-/* From the schema as a footer lists it to fields and leaves. */
+/* Turns the flat list of nodes that a footer has as its schema into fields and leaves. */
 #pragma once
 
 #include "format/parquet/decode/metadata.h"

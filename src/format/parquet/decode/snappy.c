@@ -16,7 +16,8 @@
 #define KIND(tag) ((tag) & 3)
 #define SIZE(tag) (KIND(tag) == 1 ? 4 + ((tag) >> 2 & 7) : 1 + ((tag) >> 2))
 #define MASK(tag) (KIND(tag) == 1 ? 0xFF : KIND(tag) == 2 ? 0xFFFF : 0)
-/* So that one test sorts them, a literal poses as a copy from just far enough back, and kind 3 as one from too near. */
+/* One test of the distance picks out the elements that need the slow path. For that, a literal gets a distance that is
+ * just far enough, and kind 3 one that is too near. */
 #define BASE(tag) (KIND(tag) == 1 ? (tag) >> 5 << 8 : KIND(tag) ? 0 : SIZE(tag))
 #define TAG(tag) {BASE(tag), MASK(tag), SIZE(tag)}
 #define TAGS4(tag) TAG(tag), TAG((tag) + 1), TAG((tag) + 2), TAG((tag) + 3)

@@ -1,3 +1,4 @@
+/* parka's own Snappy decompressor. snappy.c says why it is not the library's. */
 #pragma once
 
 #include "util/cursor.h"

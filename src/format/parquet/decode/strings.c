@@ -7,13 +7,13 @@
 
 parka_status pq_sink_open(pq_values *values, buf *bytes, buf *ends, size_t size, size_t count, pq_string_sink *out,
                           parka_error *err) {
-    /* With a budget the caller can try fewer rows, so we stop short of what offsets can reach. */
+    /* With a budget, the caller can try again with fewer rows, so we stop before the offsets would overflow. */
     if (values->most_bytes != SIZE_MAX)
         TRY(pq_values_check_budget(values, bytes->size + size > INT32_MAX ? SIZE_MAX : bytes->size + size, err));
     if (bytes->size + size > INT32_MAX)
         return err_set(err, PARKA_BAD_INPUT, "one batch holds more than 2 GB of strings");
     if (!buf_reserve(bytes, size) || !buf_reserve(ends, count * sizeof(uint32_t))) return err_memory(err);
-    *out = (pq_string_sink){bytes->data, bytes->size, BUF_ITEMS(ends, uint32_t) + BUF_COUNT(ends, uint32_t)};
+    *out = (pq_string_sink){bytes->data, bytes->size, (uint32_t *)(void *)(ends->data + ends->size)};
     return PARKA_OK;
 }
 

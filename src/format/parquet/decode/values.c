@@ -77,8 +77,8 @@ static parka_status read_stored_strings(pq_values *v, size_t count, const uint8_
 /* For decimals and fixed-width binaries that are stored as strings are. */
 static parka_status read_sized_as_fixed(pq_values *v, size_t count, const uint8_t *keep, buf *out, parka_error *err) {
     TRY(read_stored_strings(v, count, keep, err));
-    const uint32_t *ends = BUF_ITEMS(&v->stored_ends, uint32_t);
-    size_t kept = BUF_COUNT(&v->stored_ends, uint32_t);
+    const uint32_t *ends = (const uint32_t *)(void *)v->stored_ends.data;
+    size_t kept = v->stored_ends.size / sizeof *ends;
     size_t width = v->leaf->width;
     for (size_t i = 0, start = 0; i < kept; start = ends[i++]) {
         span value = {v->stored.data + start, ends[i] - start};

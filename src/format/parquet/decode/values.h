@@ -1,4 +1,5 @@
-/* Decodes the values of one page, which are those that are not null, into the buffers of a column. */
+/* Decodes the values of one page into the buffers of a column. A page stores no value for a null, so nulls are added
+ * afterwards, from the levels. */
 #pragma once
 
 #include "format/parquet/decode/delta.h"

@@ -2,7 +2,8 @@
 #include "format/parquet/decode/page_index.h"
 #include "format/parquet/decode/values.h"
 
-/* Bounds are believed as a pair: a NaN for one, or a least above the greatest, shows that the writer's order failed. */
+/* Bounds are trusted only as a pair. A NaN in one, or a minimum above the maximum, shows that the writer ordered the
+ * values wrongly. */
 static parka_status add_bounds(const pq_leaf *leaf, const pq_raw_statistics *s, col_array *pair, pq_zones *out,
                                parka_error *err) {
     bool believed = leaf && pq_bounds_trusted(leaf, s);

@@ -1,5 +1,5 @@
-/* Delimited text, after RFC 4180. A quote opens a cell only at its start, so 5" is plain text, and spaces may stand
- * around the quotes. LF, CR LF and CR all end a record. */
+/* Reads delimited text, after RFC 4180. A quote opens a cell only at the cell's start, so 5" is plain text, and spaces
+ * may stand around the quotes. LF, CR LF and CR all end a record. */
 #pragma once
 
 #include "format/text/blocks.h"
@@ -12,7 +12,7 @@ parka_status csv_measure_title(text_file *file, span head, span delimiters, size
 /* A number or a date, which is no column's name. */
 bool csv_looks_like_value(span text);
 
-typedef struct {
+typedef struct csv_cell {
     uint32_t start;
     uint32_t size_and_quoted; /* The low bit says that it was in quotes. */
 } csv_cell;

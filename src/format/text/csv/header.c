@@ -5,6 +5,7 @@
 #include "format/text/csv/csv.h"
 #include "format/text/encoding.h"
 #include "format/text/types/local.h"
+#include "util/vec.h"
 
 #define SKIP_HINT "if lines come before the header, set the file option skip-lines"
 enum { SAMPLE_RECORDS = 50 };
@@ -15,7 +16,8 @@ typedef struct {
     text_file *file;
     span head;
     bool whole; /* The head is all of the file. */
-    buf text, marks, cells;
+    buf text, marks;
+    VEC(csv_cell) cells;
     csv_cursor cursor;
     csv_record header;
 } head_reader;
@@ -23,9 +25,9 @@ typedef struct {
 /* Starts on a fresh copy of the head's whole records, and takes the first that has a value. */
 static parka_status take_header(head_reader *r, uint8_t delimiter, size_t room, parka_error *err) {
     r->file->delimiter = r->cursor.delimiter = delimiter;
-    r->text.size = r->cells.size = 0;
+    r->text.size = r->cells.count = 0;
     buf_put(&r->text, r->head.at, r->whole ? r->head.size : csv_cut(r->file, r->head));
-    if (r->text.failed || !buf_extend(&r->cells, room * sizeof(csv_cell))) return err_memory(err);
+    if (r->text.failed || !VEC_EXTEND(&r->cells, room)) return err_memory(err);
     r->text.data[r->text.size] = '\n';
     TRY(csv_cursor_start(&r->cursor, &r->text, &r->marks, err));
     for (r->header.filled = 0; !r->header.filled;) {
@@ -35,7 +37,7 @@ static parka_status take_header(head_reader *r, uint8_t delimiter, size_t room, 
                            r->whole ? "there is no header: the file is empty"
                                     : "the header has no end; is a quote never closed?");
         }
-        TRY(csv_take_record(&r->cursor, BUF_ITEMS(&r->cells, csv_cell), room, &r->header, err));
+        TRY(csv_take_record(&r->cursor, r->cells.at, room, &r->header, err));
     }
     return PARKA_OK;
 }
@@ -124,7 +126,7 @@ bool csv_looks_like_value(span text) {
 
 static parka_status name_cells(head_reader *r, csv_cursor below, parka_error *err) {
     text_file *file = r->file;
-    const csv_cell *cells = BUF_ITEMS(&r->cells, csv_cell);
+    const csv_cell *cells = r->cells.at;
     size_t count = file->num_cells = r->header.count, quoted = 0, spaced_before = 0, spaced_after = 0;
     span *names;
     TRY(ARENA_NEW(&file->tree->memory, names, count + 1, err));
@@ -188,6 +190,6 @@ parka_status csv_open(text_file *file, span head, bool prefer_tabs, parka_error 
     if (rc) text_add_context(file, file->first_line + text_count_lines((span){r.head.at, r.cursor.at}), rc, err);
     buf_clear(&r.text);
     buf_clear(&r.marks);
-    buf_clear(&r.cells);
+    VEC_CLEAR(&r.cells);
     return rc;
 }

@@ -14,8 +14,9 @@ static bool is_period(span text) {
     return is_moment && !local.moment.has_time;
 }
 
-/* In a file with no header, the rows below have years or dates where the first has. A series has other values there,
- * though some of its numbers may look like years. */
+/* Tells a header of years or dates, as above a time series, from a first row of data. In a file with no header, the
+ * rows below have years or dates in the same cells. In a series they have other values there, though some of those may
+ * look like years. */
 static parka_status heads_a_series(const text_file *file, const span *names, csv_cursor below, bool *out,
                                    parka_error *err) {
     size_t width = file->num_cells, periods = 0, cells_below = 0, periods_below = 0;

@@ -55,7 +55,7 @@ parka_status csv_strip_next(csv_strip *strip, parka_error *err) {
         if (!record.filled) continue;
         if (record.count < strip->file->least_cells || record.count > width) return refuse_count(strip, &record, err);
         for (size_t i = record.count; i < width; i++) cells[i] = (csv_cell){(uint32_t)record.start, 0};
-        buf_put_le32(&block->row_starts, (uint32_t)record.start);
+        VEC_PUSH(&block->row_starts, (uint32_t)record.start);
         strip->rows++;
     }
     block->rows += strip->rows;

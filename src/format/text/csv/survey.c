@@ -65,7 +65,7 @@ static parka_status check_first_record(const csv_strip *strip, parka_error *err)
     span word = {0};
     char shown[PARSE_SHOWN_SIZE];
     for (size_t i = 0; i < width && strip->rows >= LEAST_ROWS; i++) {
-        text_facts facts = BUF_ITEMS(&strip->block->facts, text_facts)[i];
+        text_facts facts = strip->block->facts.at[i];
         span text = csv_text(strip->cursor.text, strip->cells[i]);
         survey_column(options, strip->cursor.text, strip->cells + width + i, width, strip->rows - 1, &facts);
         if (facts.typed || !has_one_type(&facts)) continue;
@@ -80,17 +80,18 @@ static parka_status check_first_record(const csv_strip *strip, parka_error *err)
                    parse_show(word, shown));
 }
 
-/* The file's last record is left in `block->scratch`, for csv_merge to hold against all the others. */
+/* The file's last record is kept out of the facts and left in `block->last_record`, for csv_merge to compare with all
+ * the others. */
 parka_status csv_survey(const text_file *file, text_block *block, parka_error *err) {
     const text_options *options = file->tree->options;
     size_t width = file->num_cells;
     csv_strip strip;
-    for (size_t i = BUF_COUNT(&block->facts, text_facts); i < width; i++) {
+    for (size_t i = block->facts.count; i < width; i++) {
         size_t member = file->members[i];
         text_facts start = facts_start(member == COL_ABSENT ? NULL : file->tree->root.members[member]->known, options);
-        BUF_PUSH(&block->facts, start);
+        VEC_PUSH(&block->facts, start);
     }
-    TRY(buf_status(&block->facts, err));
+    TRY(VEC_STATUS(&block->facts, err));
     TRY(csv_strip_start(file, block, &strip, err));
     do {
         TRY(csv_strip_next(&strip, err));
@@ -100,14 +101,16 @@ parka_status csv_survey(const text_file *file, text_block *block, parka_error *e
         if (options->header != TEXT_HEADER_ABSENT && block->rows == rows &&
             block->end_offset - block->bytes.size == file->start)
             TRY(check_first_record(&strip, err));
-        if (rows && block->last && strip.cursor.at >= strip.cursor.size)
-            buf_put(&block->scratch, strip.cells + --rows * width, width * sizeof(csv_cell));
+        if (rows && block->last && strip.cursor.at >= strip.cursor.size) {
+            rows--;
+            VEC_APPEND(&block->last_record, strip.cells + rows * width, width);
+        }
         for (size_t i = 0; i < width; i++) {
-            text_facts *facts = &BUF_ITEMS(&block->facts, text_facts)[i];
+            text_facts *facts = &block->facts.at[i];
             survey_column(options, strip.cursor.text, strip.cells + i, width, rows, facts);
         }
     } while (strip.rows);
-    return buf_status(&block->scratch, err);
+    return VEC_STATUS(&block->last_record, err);
 }
 
 /* A sum or half a date in the last line would otherwise pass as a row, and turn its column into strings. */
@@ -133,9 +136,9 @@ parka_status csv_merge(text_file *file, text_block *block, parka_error *err) {
     for (size_t i = 0; i < file->num_cells; i++) {
         if (file->members[i] == COL_ABSENT) continue;
         text_shape *column = file->tree->root.members[file->members[i]];
-        text_block_merge_facts(file, block, &column->facts, &BUF_ITEMS(&block->facts, text_facts)[i]);
-        if (!block->scratch.size) continue;
-        const csv_cell *cell = &BUF_ITEMS(&block->scratch, csv_cell)[i];
+        text_block_merge_facts(file, block, &column->facts, &block->facts.at[i]);
+        if (!block->last_record.count) continue;
+        const csv_cell *cell = &block->last_record.at[i];
         span text = csv_text(block->bytes.data, *cell);
         text_facts after = column->facts;
         survey_column(file->tree->options, block->bytes.data, cell, 0, 1, &after);

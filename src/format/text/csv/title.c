@@ -1,5 +1,6 @@
-/* Finds the title above a header. Passing over a line that is not one would lose a row, so the first line must fail as
- * a header, a later one must show that it is one, and the lines above it must not read as a table of their own. */
+/* Finds title lines above a CSV header, so that they can be skipped. Skipping a line that is no title would lose a row.
+ * So the first line must fail as a header, a later line must show that it is one, and the lines above that must not
+ * read as a table of their own. */
 #include "column/text/parse.h"
 #include "format/text/csv/csv.h"
 #include "format/text/encoding.h"
@@ -148,8 +149,8 @@ static parka_status judge_title(sample *s, span title, span delimiters, uint8_t 
                       file->first_line + lines, parse_show(first, shown));
 }
 
-/* The lines of one cell, and all below them, could be a single column whose later values have the delimiter in them, as
- * "Oslo, Norway" has. A blank line above the header outweighs one sign of that. */
+/* Whether the supposed title, and all below it, could be a single column whose later values contain the delimiter, as
+ * "Oslo, Norway" does. A blank line above the header outweighs one sign of that. */
 static bool could_be_one_column(sample *s, size_t header) {
     const sample_line *line = &s->lines[header];
     size_t cells = MIN(line->record.filled, (size_t)SAMPLE_CELLS);

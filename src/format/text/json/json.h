@@ -1,4 +1,5 @@
-/* JSON records: an object on each line, or else objects over several lines, one after another or in one array. */
+/* Reads JSON records. A file has either one object on each line, or objects that span lines, one after another or in
+ * one array. */
 #pragma once
 
 #include "format/text/blocks.h"

@@ -1,5 +1,5 @@
-/* The tokens of JSON, shared by its two passes. Beyond the standard, NaN and Infinity are numbers, as Python has them.
- */
+/* The JSON tokenizer, which the survey and the filling of columns share. Beyond the standard it takes NaN and Infinity
+ * as numbers, as Python writes them. */
 #pragma once
 
 #include "format/text/json/json.h"
@@ -33,7 +33,7 @@ static inline parka_status json_expected(json_cursor *c, const char *what) {
 
 /* The cursor is at the quote. */
 parka_status json_take_string(json_cursor *c, span *out);
-/* The letters, digits and signs of a number, true, false or null, which may yet be none of them. */
+/* Takes the letters, digits and signs of a number, true, false or null. json_check_word says whether they are one. */
 parka_status json_take_word(json_cursor *c, span *out);
 parka_status json_check_word(json_cursor *c, span word);
 parka_status json_skip_value(json_cursor *c, unsigned depth);

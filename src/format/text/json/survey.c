@@ -2,21 +2,24 @@
 #include "column/text/parse.h"
 #include "format/text/digits.h"
 #include "format/text/json/scan.h"
+#include "util/vec.h"
 
 static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth);
 
-/* The keys of the object at the cursor, as spans into `a`. */
-static parka_status list_keys(json_cursor *c, unsigned depth, arena *a, buf *keys) {
-    for (bool first = true, more; BUF_COUNT(keys, span) <= LIMIT_TEXT_COLUMNS; first = false) {
+typedef VEC(span) key_list;
+
+/* Lists the keys of the object at the cursor, as spans into `a`. */
+static parka_status list_keys(json_cursor *c, unsigned depth, arena *a, key_list *keys) {
+    for (bool first = true, more; keys->count <= LIMIT_TEXT_COLUMNS; first = false) {
         span name = {0};
         TRY(json_next_item(c, first, '}', &more));
         if (!more) break;
         TRY(json_take_key(c, &name));
         if (!(name.at = (const uint8_t *)arena_strndup(a, name.at, name.size))) return err_memory(c->err);
-        BUF_PUSH(keys, name);
+        VEC_PUSH(keys, name);
         TRY(json_skip_value(c, depth + 1));
     }
-    return buf_status(keys, c->err);
+    return VEC_STATUS(keys, c->err);
 }
 
 /* Keys that stand in one object are different columns, however alike they are, so a new key is bound with the others.
@@ -24,15 +27,15 @@ static parka_status list_keys(json_cursor *c, unsigned depth, arena *a, buf *key
 static parka_status bind_keys(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth) {
     const uint8_t *start = c->at;
     arena a = {.mem = tree->memory.mem};
-    buf keys = {.mem = a.mem};
+    key_list keys = {.mem = a.mem};
     size_t *members;
     parka_status rc;
     TRY_DONE(list_keys(c, depth, &a, &keys));
     c->at = start;
-    TRY_DONE(ARENA_NEW(&a, members, BUF_COUNT(&keys, span) + 1, c->err));
-    rc = shape_bind(tree, shape, BUF_ITEMS(&keys, span), BUF_COUNT(&keys, span), false, members, c->err);
+    TRY_DONE(ARENA_NEW(&a, members, keys.count + 1, c->err));
+    rc = shape_bind(tree, shape, keys.at, keys.count, false, members, c->err);
 done:
-    buf_clear(&keys);
+    VEC_CLEAR(&keys);
     arena_clear(&a);
     return rc;
 }

@@ -2,6 +2,7 @@
 #include "column/text/format.h"
 #include "format/text/print/print.h"
 #include "util/message/escape.h"
+#include "util/vec.h"
 
 enum { MAX_PIECES = 64, PIECE_ROWS = 2048 };
 
@@ -10,8 +11,8 @@ typedef struct {
     thread_pool *pool;
     io_output *output;
     line_style style;
-    buf keys;     /* What goes before each value of a JSON record. */
-    buf key_ends; /* A size_t for each column. */
+    buf keys;             /* What goes before each value of a JSON record. */
+    VEC(size_t) key_ends; /* For each column, where its part of `keys` ends. */
     const col_array *batch;
     size_t first, end; /* The rows being formatted. */
     buf pieces[MAX_PIECES];
@@ -67,7 +68,7 @@ static void put_csv_row(buf *out, const col_array *batch, size_t row, line_style
 }
 
 static void put_json_row(buf *out, const line_printer *self, size_t row) {
-    const size_t *ends = BUF_ITEMS(&self->key_ends, size_t);
+    const size_t *ends = self->key_ends.at;
     buf_put_byte(out, '{');
     for (size_t i = 0, start = 0; i < self->batch->num_children; start = ends[i++]) {
         buf_put(out, self->keys.data + start, ends[i] - start);
@@ -117,7 +118,7 @@ static void lines_free(text_printer *printer) {
     line_printer *self = (line_printer *)printer;
     for (size_t i = 0; i < MAX_PIECES; i++) buf_clear(&self->pieces[i]);
     buf_clear(&self->keys);
-    buf_clear(&self->key_ends);
+    VEC_CLEAR(&self->key_ends);
     mem_free(self);
 }
 
@@ -128,7 +129,7 @@ static parka_status format_names(line_printer *self, const col_field *schema, pa
         if (self->style.json) format_json_string(&self->keys, name);
         else put_csv_text(&self->keys, name, self->style);
         if (self->style.json) buf_put_byte(&self->keys, ':');
-        BUF_PUSH(&self->key_ends, self->keys.size);
+        VEC_PUSH(&self->key_ends, self->keys.size);
     }
     buf_put_byte(&self->keys, '\n');
     return self->keys.failed || self->key_ends.failed ? err_memory(err) : PARKA_OK;

@@ -1,4 +1,4 @@
-/* Rows as text. The schema and the output must outlive a printer. */
+/* Prints rows as CSV, as JSON Lines, or as an aligned table. The schema and the output must outlive a printer. */
 #pragma once
 
 #include "column/array.h"

@@ -3,6 +3,7 @@
 #include "format/text/print/print.h"
 #include "util/encoding/utf8.h"
 #include "util/message/escape.h"
+#include "util/vec.h"
 
 enum { PAGE_ROWS = 10000, PAGE_BYTES = 8 << 20, GAP = 2, LEAST_TEXT_WIDTH = 20 };
 
@@ -22,7 +23,8 @@ typedef struct {
     size_t shown; /* How many columns fit. */
     size_t rows;  /* In this page. */
     bool header_due;
-    buf text, cells; /* The names, and then the page's values row by row. */
+    buf text;        /* Of the cells. */
+    VEC(cell) cells; /* The names, and then the page's values row by row. */
     buf scratch;
     column_width columns[];
 } table_printer;
@@ -52,12 +54,12 @@ static void add_cell(table_printer *self, size_t column, span text) {
         width += *formatted.text ? strlen(formatted.text) : character_width(c);
     }
     cell added = {self->text.size, width};
-    BUF_PUSH(&self->cells, added);
+    VEC_PUSH(&self->cells, added);
     self->columns[column].needed = MAX(self->columns[column].needed, width);
 }
 
 static void start_page(table_printer *self) {
-    self->text.size = self->cells.size = self->rows = 0;
+    self->text.size = self->cells.count = self->rows = 0;
     for (size_t i = 0; i < self->schema->num_children; i++)
         add_cell(self, i, span_of_text(self->schema->children[i].name));
 }
@@ -87,7 +89,7 @@ static void lay_out(table_printer *self) {
 }
 
 static span cell_text(const table_printer *self, size_t index) {
-    const cell *cells = BUF_ITEMS(&self->cells, cell);
+    const cell *cells = self->cells.at;
     size_t start = index ? cells[index - 1].end : 0;
     return (span){self->text.data + start, cells[index].end - start};
 }
@@ -108,7 +110,7 @@ static void put_line(const table_printer *self, size_t line, buf *out) {
     size_t pending = 0; /* Spaces are put only before text, so that no line ends in them. */
     for (size_t i = 0; i < self->shown; i++) {
         size_t index = line * self->schema->num_children + i, given = self->columns[i].given;
-        size_t width = BUF_ITEMS(&self->cells, cell)[index].width;
+        size_t width = self->cells.at[index].width;
         col_kind kind = self->schema->children[i].kind;
         bool right = kind >= COL_INT32 && kind <= COL_DECIMAL;
         if (right) pending += given - width;
@@ -178,7 +180,7 @@ static parka_status table_finish(text_printer *printer, parka_error *err) {
 static void table_free(text_printer *printer) {
     table_printer *self = (table_printer *)printer;
     buf_clear(&self->text);
-    buf_clear(&self->cells);
+    VEC_CLEAR(&self->cells);
     buf_clear(&self->scratch);
     mem_free(self);
 }

@@ -1,4 +1,4 @@
-/* The file option column-types, such as "zip:string,fare:decimal(9,2)". */
+/* Parses the file option column-types, such as "zip:string,fare:decimal(9,2)". */
 #pragma once
 
 #include "column/field.h"

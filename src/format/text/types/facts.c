@@ -153,7 +153,7 @@ void facts_note(text_facts *facts, const text_options *options, span text, unsig
     note_value(facts, options, text, allowed, place);
     if (!options->is_excerpt) return;
 
-    /* The value is in doubt if it would be so alone. */
+    /* In an excerpt, a value is in doubt if it would be so in a file of its own. */
     text_facts alone = {facts->typed, facts->widens, facts->keeps_identifiers, .readings = facts->first_readings};
     note_value(&alone, options, text, allowed, place);
     alone.readings = READ_ALL;

@@ -1,5 +1,8 @@
-/* What the values of one column have shown. Every value can only rule readings out and add to what was seen, so the
- * facts of blocks may merge more than once. In a typed column the first value to prove a reading settles it. */
+/* The facts that the survey gathers about one column of text, from which settle.c chooses its type.
+ *
+ * A reading is a way to take the values, such as numbers with a decimal comma, or dates with the day first. A value can
+ * only rule readings out and add to what was seen, so the facts of a block may be merged more than once. In a column
+ * that already has a type, the first value that proves a reading settles it. */
 #pragma once
 
 #include "column/field.h"
@@ -65,8 +68,9 @@ typedef struct {
 } text_doubt;
 
 typedef struct {
-    bool typed;  /* By the table. Only the format is in question, and a bad value is left for the reader to report. */
-    bool widens; /* That type was inferred, and gives way to numbers that it cannot hold. */
+    bool typed; /* The table gives the type. Only the format is in question, and a bad value is left for the second pass
+                   to report. */
+    bool widens;             /* That type was inferred, and gives way to numbers that it cannot hold. */
     bool keeps_identifiers;  /* 007 and +47123 are not numbers. */
     unsigned first_readings; /* Before any value ruled one out. */
     unsigned readings, seen, markers;

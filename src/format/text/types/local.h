@@ -1,4 +1,4 @@
-/* Numbers and dates as spreadsheets format them in one country or another. */
+/* Parses numbers and dates in the local formats that spreadsheets write, such as 1.234,5 and 31.01.2024. */
 #pragma once
 
 #include "column/text/parse.h"
@@ -11,8 +11,8 @@ typedef struct {
     bool grouped;
 } local_number;
 
-/* Normalizes a number whose decimal mark is `mark` with a point, without thousands separators and with an ASCII minus.
- * False if it is badly grouped; true does not yet make it a number. */
+/* Rewrites a number whose decimal mark is `mark` so that it has a point, no thousands separators and an ASCII minus.
+ * False if its separators are in the wrong places. True does not yet mean that it is a number. */
 bool local_number_normalize(span text, uint8_t mark, local_number *out);
 
 typedef struct {

@@ -1,6 +1,6 @@
-/* From facts to types. A column becomes something other than a string only if that loses nothing. Where its own values
- * can be read in two ways, the habits that the other columns show decide, and then its earlier files; failing that,
- * the user must. */
+/* Chooses each column's type from its facts. A column becomes something other than a string only if that loses nothing.
+ * Where its own values can be read in two ways, the readings that the other columns need decide, and then the form of
+ * its earlier files. Failing that, the user must choose. */
 #include <inttypes.h>
 #include <strings.h>
 
@@ -183,7 +183,8 @@ static const char *form_shown(const text_shape *shape, const col_field *field) {
     if (col_is_bytes(field)) return NULL;
     if (facts->seen & SEEN_PUNCTUATION) form = shape->decimal_comma ? FORM_COMMA : FORM_POINT;
 
-    /* Dots that were taken as day first for want of a sign prove nothing. */
+    /* Dates with dots are taken as day first if nothing shows otherwise, and that guess must not be stored as the
+     * form. */
     bool shows_order = facts->seen & SEEN_ORDER || (facts->seen & SEEN_DOTTED_ORDER && facts->readings != READ_MOMENTS);
     if (shows_order) form = shape->month_first ? FORM_MONTH_FIRST : FORM_DAY_FIRST;
     return form;
@@ -292,7 +293,8 @@ static unsigned string_markers(const settler *s, unsigned seen) {
     return quotes_prove_it ? ~0U : s->tree->options->sure_markers;
 }
 
-/* Where a file has quotes throughout, its other lines said what is null among strings. */
+/* In a file with quotes throughout, the other lines decided which words are null among strings, and an excerpt lacks
+ * those lines. */
 static parka_status check_excerpt_nulls(const settler *s, const text_shape *column, parka_error *err) {
     const text_options *options = s->tree->options;
     unsigned seen = column->facts.seen;

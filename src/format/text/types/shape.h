@@ -1,4 +1,6 @@
-/* The columns that text has named, as a tree with the facts of each. Settling gives every node its type. */
+/* A shape is a column or a nested member that the text has named, together with the facts of its values (facts.h). The
+ * survey builds a tree of shapes, and settling then gives each its type. A key is a member's name as a file writes
+ * it. */
 #pragma once
 
 #include "column/array.h"

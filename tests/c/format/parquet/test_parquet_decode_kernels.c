@@ -3,6 +3,7 @@
 #include "check.h"
 #include "column/decimal.h"
 #include "format/parquet/decode/kernels.h"
+#include "util/vec.h"
 
 #define MAX_COUNT 41
 
@@ -109,7 +110,7 @@ static void check_join(size_t count, size_t longest, const uint8_t *keep) {
     uint8_t *previous = random_block(PQ_SHORT_STRING);
     uint8_t value[PQ_SHORT_STRING];
     buf expected = {.mem = test_mem};
-    buf expected_ends = {.mem = test_mem};
+    VEC(uint32_t) expected_ends = {.mem = test_mem};
     size_t size = longest;
     memcpy(value, previous, sizeof value);
     for (size_t i = 0, at = PQ_SHORT_STRING; i < count; at += suffixes[i++]) {
@@ -119,21 +120,21 @@ static void check_join(size_t count, size_t longest, const uint8_t *keep) {
         memcpy(value + prefixes[i], stored + at, suffixes[i]);
         if (keep && !keep[i]) continue;
         buf_put(&expected, value, size);
-        buf_put_le32(&expected_ends, (uint32_t)expected.size);
+        VEC_PUSH(&expected_ends, (uint32_t)expected.size);
     }
     pq_string_sink sink = {random_block(expected.size), 0, ends};
     kernels->join_prefixed((pq_prefixed){prefixes, suffixes, stored + PQ_SHORT_STRING, previous, longest}, keep, count,
                            &sink);
     assert_int_equal(sink.size, expected.size);
-    assert_int_equal(sink.ends - ends, BUF_COUNT(&expected_ends, uint32_t));
+    assert_int_equal(sink.ends - ends, expected_ends.count);
     assert_memory_equal(sink.bytes, expected.data, expected.size);
-    assert_memory_equal(ends, expected_ends.data, expected_ends.size);
+    assert_memory_equal(ends, expected_ends.at, expected_ends.count * sizeof *ends);
     assert_memory_equal(previous, value, size);
     mem_free(stored);
     mem_free(previous);
     mem_free(sink.bytes);
     buf_clear(&expected);
-    buf_clear(&expected_ends);
+    VEC_CLEAR(&expected_ends);
 }
 
 static void prefixed_strings_join(void **state) {

@@ -4,6 +4,7 @@
 #include "check.h"
 #include "format/parquet/encode/snappy.h"
 #include "soak.h"
+#include "util/vec.h"
 
 /* Words from a small vocabulary, with noise and long runs among them in a share that `seed` decides. */
 static void put_text(buf *out, size_t size, uint64_t *seed) {
@@ -65,21 +66,20 @@ static void the_library_reads_what_we_compress(void **state) {
 /* Replaces a few bytes about every `gap`, splices, and leaves the new version in `plain` and `stream`. */
 static void edit(buf *plain, buf *stream, size_t gap, bool with_lies, uint64_t *seed) {
     buf edited = {.mem = test_mem};
-    buf ranges = {.mem = test_mem};
+    VEC(pq_kept_range) ranges = {.mem = test_mem};
     buf spliced = {.mem = test_mem};
     put_text(&edited, test_random(seed) % 8, seed);
     for (size_t at = test_random(seed) % 8; at < plain->size; at += test_random(seed) % 80) {
         size_t size = test_random(seed) % (2 * gap);
         pq_kept_range range = {plain->size - at, edited.size, MIN(size, plain->size - at)};
-        BUF_PUSH(&ranges, range);
+        VEC_PUSH(&ranges, range);
         buf_put(&edited, plain->data + at, range.size);
         put_text(&edited, test_random(seed) % 80, seed);
         at += range.size;
     }
-    pq_old_version old = {buf_span(stream), buf_span(plain), BUF_ITEMS(&ranges, pq_kept_range),
-                          BUF_COUNT(&ranges, pq_kept_range)};
+    pq_old_version old = {buf_span(stream), buf_span(plain), ranges.at, ranges.count};
     for (size_t i = 0; i < old.num_kept; i++) {
-        pq_kept_range *range = &BUF_ITEMS(&ranges, pq_kept_range)[i];
+        pq_kept_range *range = &ranges.at[i];
         range->new_from_end = edited.size - range->new_from_end;
         size_t *parts[] = {&range->old_from_end, &range->new_from_end, &range->size};
         if (with_lies && i % 2) *parts[i % 3] += test_random(seed) % 2000 - 1000;
@@ -88,7 +88,7 @@ static void edit(buf *plain, buf *stream, size_t gap, bool with_lies, uint64_t *
     assert_expands_to(&spliced, &edited);
     buf_clear(plain);
     buf_clear(stream);
-    buf_clear(&ranges);
+    VEC_CLEAR(&ranges);
     *plain = edited;
     *stream = spliced;
 }
