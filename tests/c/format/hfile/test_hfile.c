@@ -1,88 +1,9 @@
-#include <stdio.h>
-#include <unistd.h>
-
 #include "format/hfile/reader.h"
 #include "format/hfile/spec.h"
 #include "format/hfile/writer.h"
 #include "format/log/data.h"
+#include "numbered_hfile.h"
 #include "sample.h"
-#include "soak.h"
-
-#define PUBLIC_FOLDER "../../shared/public/hfiles/hudi_1_0_hbase_2_4_"
-#define TEN_AS "aaaaaaaaaa"
-#define LONG_START "hudi-key-" TEN_AS TEN_AS TEN_AS TEN_AS TEN_AS TEN_AS TEN_AS TEN_AS TEN_AS TEN_AS "-"
-
-/* Row n has the key <start><n, in nine digits><end>. */
-typedef struct {
-    const char *name, *start, *end;
-    unsigned keys, copies;
-} numbered_file;
-
-static span numbered(char text[160], const char *start, unsigned number, const char *end) {
-    snprintf(text, 160, "%s%09u%s", start, number, end);
-    return span_of_text(text);
-}
-
-static void check_in_order(hfile_cursor *cursor, const numbered_file *shape) {
-    char text[160];
-    CHECK_OK(hfile_seek(cursor, (span){0}, &test_error));
-    for (unsigned row = 0; row < shape->keys * shape->copies; row++) {
-        assert_true(cursor->valid);
-        check_bytes(cursor->key, numbered(text, shape->start, row / shape->copies, shape->end));
-        if (row % shape->copies == 0)
-            check_bytes(cursor->value, numbered(text, "hudi-value-", row / shape->copies, ""));
-        CHECK_OK(hfile_next(cursor, &test_error));
-    }
-    assert_false(cursor->valid);
-}
-
-static void check_at_random(hfile_cursor *cursor, const numbered_file *shape) {
-    char text[160];
-    uint64_t seed = shape->keys;
-    bool found;
-    for (unsigned round = soak_count(100, 5000); round; round--) {
-        unsigned number = (unsigned)(test_random(&seed) % (shape->keys + 2));
-        CHECK_OK(hfile_find(cursor, numbered(text, shape->start, number, shape->end), &found, &test_error));
-        assert_int_equal(found, number < shape->keys);
-        if (found) check_bytes(cursor->value, numbered(text, "hudi-value-", number, ""));
-        CHECK_OK(hfile_find(cursor, numbered(text, shape->start, number, "~"), &found, &test_error));
-        assert_false(found);
-        CHECK_OK(hfile_seek(cursor, span_of_text(text), &test_error));
-        assert_int_equal(cursor->valid, number + 1 < shape->keys);
-        if (cursor->valid) check_bytes(cursor->key, numbered(text, shape->start, number + 1, shape->end));
-    }
-}
-
-static void check_numbered(span bytes, const numbered_file *shape) {
-    hfile *file;
-    CHECK_OK(hfile_open_span(test_mem, bytes, &file, &test_error));
-    assert_int_equal(hfile_num_rows(file), shape->keys * shape->copies);
-    hfile_cursor cursor = hfile_cursor_of(file);
-    check_in_order(&cursor, shape);
-    check_at_random(&cursor, shape);
-    hfile_cursor_clear(&cursor);
-    hfile_free(file);
-}
-
-static void the_files_that_hbase_wrote_are_read(void **state) {
-    (void)state;
-    static const numbered_file files[] = {
-        {"13_16KB_GZ_20000_fake_first_key", "hudi-key-", "-abcdefghij", 20000, 1},
-        {"13_1KB_GZ_10000_large_keys_deep_index", LONG_START, "", 10000, 1},
-        {"13_1KB_GZ_20000_large_keys", LONG_START, "", 20000, 1},
-        {"9_16KB_GZ_20000", "hudi-key-", "", 20000, 1},
-        {"9_16KB_GZ_200_20_non_unique", "hudi-key-", "", 200, 21},
-        {"9_16KB_NONE_5000", "hudi-key-", "", 5000, 1},
-        {"9_512KB_GZ_20000", "hudi-key-", "", 20000, 1},
-        {"9_64KB_NONE_5000", "hudi-key-", "", 5000, 1},
-        {"9_no_entry", "hudi-key-", "", 0, 1},
-    };
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        char path[200];
-        snprintf(path, sizeof path, PUBLIC_FOLDER "%s.hfile", files[i].name);
-        check_numbered(sample_file(path), &files[i]);
-    }
-}
 
 static parka_status write_numbered(hfile_options options, unsigned keys, buf *out) {
     io_buf_output sink = io_output_to_buf(out);
@@ -206,22 +127,12 @@ static void damage_and_lack_of_memory_are_errors(void **state) {
     }
 }
 
-/* CI has the files of other engines, and fails without them. */
-static bool has_public_files(void) {
-    char path[4096];
-    snprintf(path, sizeof path, "%.*s../../../" PUBLIC_FOLDER "9_no_entry.hfile",
-             (int)(strlen(__FILE__) - strlen("test_hfile.c")), __FILE__);
-    return getenv("CI") || access(path, R_OK) == 0;
-}
-
 int main(void) {
-    const struct CMUnitTest own[] = {
+    const struct CMUnitTest tests[] = {
         TEST(what_is_written_is_read_back),
         TEST(keys_in_the_order_of_utf16_are_found),
         TEST(a_log_block_gets_its_key_column_from_the_rows),
         TEST(damage_and_lack_of_memory_are_errors),
     };
-    const struct CMUnitTest public[] = {TEST(the_files_that_hbase_wrote_are_read)};
-    return cmocka_run_group_tests(own, NULL, NULL) +
-           (has_public_files() ? cmocka_run_group_tests(public, NULL, NULL) : 0);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
