@@ -54,11 +54,11 @@ typedef struct col_field {
     bool duration; /* A COL_INT64 that is a length of time, in `unit`. */
     int32_t id;    /* The field id to write to Parquet, or 0 for none. Readers leave it 0. */
     size_t num_children;
-    struct col_field *children; /* What the input called it, if that was no valid name; else NULL. See names.h. */
-    const char *original_name;  /* What the input called it, if that had to be mended; else NULL. See names.h. */
-    const char *text_form;      /* See forms.h, and for strings write/stage/ordering_text.h. */
-    bool inferred;              /* The table has only nulls here so far, and the type is a stand-in. */
-    bool untyped;               /* The table has no value here so far, and the type only stands in. */
+    struct col_field *children;
+    const char *original_name; /* What the input called it, if that was no valid name; else NULL. See names.h. */
+    const char *text_form;     /* See forms.h, and for strings write/stage/ordering_text.h. */
+    bool inferred;             /* Nobody declared the type, so it widens for values that it cannot hold. */
+    bool untyped;              /* The table has only nulls here so far, and the type is a stand-in. */
     bool in_key;
     bool fills_open_name; /* Of input that is bound to a column with an open name (names.h). It is never stored. */
     col_values values;

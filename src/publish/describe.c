@@ -95,7 +95,7 @@ static parka_status add_row_group(const data_file *file, size_t row_group, size_
                                   parka_error *err) {
     pq_zones zones;
     TRY(data_file_zones(file, row_group, column, false, &zones, err));
-    int64_t nulls = zones.count ? BUF_ITEMS(&zones.null_counts, int64_t)[0] : -1;
+    int64_t nulls = zones.count ? zones.null_counts.at[0] : -1;
     summary->null_count = nulls < 0 || summary->null_count < 0 ? -1 : summary->null_count + nulls;
 
     if (zones.count && !zones.min.null_count && !zones.max.null_count) {

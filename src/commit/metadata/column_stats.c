@@ -47,7 +47,7 @@ static parka_status add_footer(file_stats *gathered, const data_file *base, cons
     if (!rc && zones.count) {
         bool bounded = !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
         found.num_values = (int64_t)range->count;
-        found.num_nulls = BUF_ITEMS(&zones.null_counts, int64_t)[0];
+        found.num_nulls = zones.null_counts.at[0];
         if (bounded) mdt_stats_set_bounds(&found, &zones.min, 0, &zones.max, 0);
         gathered->needs_rows[column] = found.num_nulls < 0 || (!bounded && found.num_nulls < found.num_values);
         if (!gathered->needs_rows[column]) rc = mdt_stats_widen(&gathered->stats[column], &found, &gathered->a, err);

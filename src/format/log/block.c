@@ -149,15 +149,15 @@ static parka_status read_frame(log_block *block, arena *a, uint64_t *out_bytes, 
     return PARKA_OK;
 }
 
-parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error *err) {
-    size_t had = blocks->size;
+parka_status log_blocks_list(io_input *file, arena *a, log_block_list *blocks, parka_error *err) {
+    size_t had = blocks->count;
     for (uint64_t offset = 0, bytes = 1; bytes && offset < file->size; offset += bytes) {
         log_block block = {.offset_bytes = offset, .file = file};
         TRY(read_frame(&block, a, &bytes, err));
-        if (bytes) BUF_PUSH(blocks, block);
-        else blocks->size = had;
+        if (bytes) VEC_PUSH(blocks, block);
+        else blocks->count = had;
     }
-    return buf_status(blocks, err);
+    return VEC_STATUS(blocks, err);
 }
 
 parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err) {

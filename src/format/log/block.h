@@ -11,6 +11,7 @@
 
 #include "util/arena.h"
 #include "util/io.h"
+#include "util/vec.h"
 
 typedef enum { LOG_COMMAND, LOG_DELETE, LOG_CORRUPT, LOG_AVRO, LOG_HFILE, LOG_PARQUET, LOG_CDC } log_block_type;
 
@@ -36,13 +37,15 @@ typedef struct {
     uint64_t content_offset;
 } log_block;
 
+typedef VEC(log_block) log_block_list;
+
 /* Cuts the block at `*offset` and moves past it; call while `*offset < file.size`. A torn span comes back as one
  * LOG_CORRUPT block that reaches to the next magic, with whatever of its header could still be read. */
 parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_error *err);
 
 /* Appends every block of a file to `blocks`, with its header in `a` and its content left in the file. Appends none if
  * any is torn or unusual; the caller then reads the whole file with log_block_next. */
-parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error *err);
+parka_status log_blocks_list(io_input *file, arena *a, log_block_list *blocks, parka_error *err);
 /* Gives at most `most_bytes` from the start of the content, which is read into `scratch` if it was left in the file. If
  * that is all of the content, it is checked against its checksum. */
 parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err);

@@ -6,6 +6,7 @@
 #include "column/array.h"
 #include "column/batch_cursor.h"
 #include "util/io.h"
+#include "util/vec.h"
 
 /* Parquet has no durations. This footer key has a letter for each leaf: u or n for a duration's unit, and else -. */
 #define PQ_DURATIONS_KEY "parka.durations"
@@ -81,8 +82,8 @@ parka_status pq_column_read_batch(const pq_file *file, size_t row_group, size_t 
 /* What statistics promise about consecutive runs of rows, called zones. */
 typedef struct {
     size_t count;
-    buf first_rows;  /* count + 1 uint64s, from 0 to the group's row count. */
-    buf null_counts; /* An int64 for each zone; -1 if unknown. */
+    VEC(uint64_t) first_rows; /* `count` + 1 of them, from 0 to the row group's number of rows. */
+    VEC(int64_t) null_counts; /* For each zone; -1 if unknown. */
     /* A row for each zone, of the column's type; null if unknown or not to be trusted. They bound the values and need
      * not be among them. Floating-point bounds say nothing of NaN. */
     col_array min, max;

@@ -188,7 +188,7 @@ static parka_status add_block(mdt_runs *runs, const mdt_file *log, const log_blo
 }
 
 /* Before version 8 a crashed write may have left a torn block between intact ones. */
-static parka_status list_intact_blocks(mdt_runs *runs, const mdt_file *log, window *file, buf *blocks,
+static parka_status list_intact_blocks(mdt_runs *runs, const mdt_file *log, window *file, log_block_list *blocks,
                                        parka_error *err) {
     uint8_t *bytes;
     TRY(ARENA_NEW(&runs->a, bytes, file->input.size + 1, err));
@@ -197,32 +197,32 @@ static parka_status list_intact_blocks(mdt_runs *runs, const mdt_file *log, wind
         log_block block;
         TRY(log_block_next((span){bytes, file->input.size}, &offset, &block, err));
         block.content_offset = (uint64_t)(block.content.at - bytes);
-        if (block.type != LOG_CORRUPT) BUF_PUSH(blocks, block);
+        if (block.type != LOG_CORRUPT) VEC_PUSH(blocks, block);
         else if (offset > log->committed.offset && block.offset_bytes < log->committed.offset + log->committed.size)
             return err_set(err, PARKA_CORRUPT, "a block is damaged");
     }
-    return buf_status(blocks, err);
+    return VEC_STATUS(blocks, err);
 }
 
 static parka_status add_log(mdt_runs *runs, const mdt_file *log, parka_error *err) {
-    buf blocks = {.mem = runs->a.mem};
+    log_block_list blocks = {.mem = runs->a.mem};
     window file;
     parka_status rc = open_file(runs, log, &file, err);
 
     if (!rc) rc = log_blocks_list(&file.input, &runs->a, &blocks, err);
-    if (!rc && !blocks.size) {
+    if (!rc && !blocks.count) {
         rc = tbl_logs_name_slices(&runs->snapshot->own.config) ? list_intact_blocks(runs, log, &file, &blocks, err)
                                                                : err_set(err, PARKA_CORRUPT, "a block is damaged");
     }
 
-    for (size_t i = 0; !rc && i < BUF_COUNT(&blocks, log_block); i++) {
-        const log_block *block = BUF_ITEMS(&blocks, log_block) + i;
+    for (size_t i = 0; !rc && i < blocks.count; i++) {
+        const log_block *block = blocks.at + i;
         window content = file;
         content.offset = block->content_offset;
         content.input.size = block->content.size;
         rc = add_block(runs, log, block, content, err);
     }
-    buf_clear(&blocks);
+    VEC_CLEAR(&blocks);
     return rc;
 }
 

@@ -206,15 +206,15 @@ parka_status cdc_files_read(const cdc_files *files, batch_cursor *cursor, const 
 }
 
 static parka_status list_blocks(cdc_files *files, const tl_named_file *file, buf *bytes, parka_error *err) {
-    buf listed = {.mem = files->a.mem};
+    log_block_list listed = {.mem = files->a.mem};
     uint64_t size;
     parka_status rc = log_blocks_of_file(files->context, files->partition, file->name, file->size <= LEAST_PART_BYTES,
                                          &files->a, bytes, &listed, &size, err);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&listed, log_block); i++) {
-        cdc_block block = {file->name, BUF_ITEMS(&listed, log_block)[i]};
+    for (size_t i = 0; !rc && i < listed.count; i++) {
+        cdc_block block = {file->name, listed.at[i]};
         VEC_PUSH(&files->blocks, block);
     }
-    buf_clear(&listed);
+    VEC_CLEAR(&listed);
     READ_COUNT(files->context, cdc_files, 1);
     if (rc || size >= file->size) return rc ? rc : VEC_STATUS(&files->blocks, err);
     return data_file_add_context(files->context, files->partition, file->name,

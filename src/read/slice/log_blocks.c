@@ -160,34 +160,34 @@ static parka_status read_lazily(io_input *self, uint64_t offset, void *into, siz
     return rc;
 }
 
-static parka_status list_lazily(lazy_file file, io_input *in, arena *a, buf *blocks, parka_error *err) {
+static parka_status list_lazily(lazy_file file, io_input *in, arena *a, log_block_list *blocks, parka_error *err) {
     lazy_file *kept;
     TRY(ARENA_NEW(a, kept, 1, err));
     *kept = file;
     kept->input = (io_input){.size = in->size, .read = read_lazily};
     TRY(log_blocks_list(in, a, blocks, err));
-    for (size_t i = 0; i < BUF_COUNT(blocks, log_block); i++) BUF_ITEMS(blocks, log_block)[i].file = &kept->input;
+    for (size_t i = 0; i < blocks->count; i++) blocks->at[i].file = &kept->input;
     return PARKA_OK;
 }
 
-static parka_status list_in_memory(const buf *bytes, buf *blocks, parka_error *err) {
+static parka_status list_in_memory(const buf *bytes, log_block_list *blocks, parka_error *err) {
     for (uint64_t offset = 0; offset < bytes->size;) {
         log_block block;
         TRY(log_block_next(buf_span(bytes), &offset, &block, err));
-        BUF_PUSH(blocks, block);
+        VEC_PUSH(blocks, block);
     }
-    return buf_status(blocks, err);
+    return VEC_STATUS(blocks, err);
 }
 
 parka_status log_blocks_of_file(const read_context *context, const char *partition, const char *name, bool in_memory,
-                                arena *a, buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err) {
+                                arena *a, buf *bytes, log_block_list *blocks, uint64_t *out_size, parka_error *err) {
     io_input *in;
     TRY(data_file_open_input(context, partition, name, &in, err));
     *out_size = in->size;
-    blocks->size = 0;
+    blocks->count = 0;
     parka_status rc =
         in_memory ? PARKA_OK : list_lazily((lazy_file){{0}, context, partition, name}, in, a, blocks, err);
-    if (!rc && !blocks->size && !(rc = io_read_all(in, bytes, err))) rc = list_in_memory(bytes, blocks, err);
+    if (!rc && !blocks->count && !(rc = io_read_all(in, bytes, err))) rc = list_in_memory(bytes, blocks, err);
     io_close(in);
     return data_file_add_context(context, partition, name, rc, err);
 }
@@ -217,7 +217,7 @@ static parka_status fetch_logs(block_loader *loader, parka_error *err) {
 }
 
 static parka_status load_file(block_loader *loader, const view_file *file, arena *a, buf *bytes, parka_error *err) {
-    buf listed = {.mem = a->mem};
+    log_block_list listed = {.mem = a->mem};
     uint64_t size = bytes->size;
     bool in_memory = file->size <= loader->largest_loaded_bytes && fits(loader, loader->loaded_bytes + file->size);
     parka_status rc = size ? data_file_add_context(loader->context, file->partition, file->name,
@@ -232,12 +232,12 @@ static parka_status load_file(block_loader *loader, const view_file *file, arena
     }
 
     READ_COUNT(loader->context, log_files, 1);
-    const log_block *blocks = BUF_ITEMS(&listed, log_block);
-    for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {
+    const log_block *blocks = listed.at;
+    for (size_t i = 0, count = listed.count; !rc && i < count; i++) {
         rc = take_block(loader, file, &blocks[i], i + 1 < count ? blocks[i + 1].offset_bytes : size, err);
         rc = data_file_add_context(loader->context, file->partition, file->name, rc, err);
     }
-    buf_clear(&listed);
+    VEC_CLEAR(&listed);
     return rc;
 }
 

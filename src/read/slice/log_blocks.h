@@ -32,4 +32,4 @@ void log_blocks_clear(slice_blocks *blocks);
 /* Lists the blocks of one file. If `in_memory` is set or a block is torn, the file is read into `bytes` and the
  * blocks borrow from that. Otherwise their headers are copied into `a`, and their content is read on demand. */
 parka_status log_blocks_of_file(const read_context *context, const char *partition, const char *name, bool in_memory,
-                                arena *a, buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err);
+                                arena *a, buf *bytes, log_block_list *blocks, uint64_t *out_size, parka_error *err);

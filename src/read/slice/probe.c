@@ -72,7 +72,7 @@ static parka_status plan_row_group(prober *p, size_t row_group, uint64_t start, 
     if (column != COL_ABSENT) TRY(data_file_zones(p->base, row_group, column, true, &zones, err));
     if (!zones.count)
         ranges_add(&p->ranges, row_group, start, 0, pq_group_rows(p->base->parquet, row_group), RANGE_ROWS);
-    const uint64_t *edges = BUF_ITEMS(&zones.first_rows, uint64_t);
+    const uint64_t *edges = zones.first_rows.at;
     for (size_t zone = 0; zone < zones.count; zone++) {
         if (may_hold(p, &zones, zone))
             ranges_add(&p->ranges, row_group, start, edges[zone], edges[zone + 1], RANGE_ROWS);

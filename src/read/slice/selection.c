@@ -15,8 +15,8 @@ typedef struct {
 } zone_walk;
 
 static expr_bounds bounds_of(const pq_zones *zones, size_t zone) {
-    const uint64_t *edges = BUF_ITEMS(&zones->first_rows, uint64_t);
-    int64_t nulls = BUF_ITEMS(&zones->null_counts, int64_t)[zone];
+    const uint64_t *edges = zones->first_rows.at;
+    int64_t nulls = zones->null_counts.at[zone];
     return (expr_bounds){&zones->min, &zones->max, zone, nulls == 0, nulls == (int64_t)(edges[zone + 1] - edges[zone])};
 }
 
@@ -32,7 +32,7 @@ static bool may_hold_commits(const keymap *commits, const expr_bounds *bounds) {
 /* Sets the bounds for the stretch that starts at `first`, and gives where it ends. */
 static uint64_t enter_stretch(zone_walk *walk, uint64_t first, uint64_t end) {
     for (size_t i = 0; i < walk->columns.count; i++) {
-        const uint64_t *edges = BUF_ITEMS(&walk->zones[i].first_rows, uint64_t);
+        const uint64_t *edges = walk->zones[i].first_rows.at;
         walk->bounds[walk->columns.at[i]] = (expr_bounds){0};
         if (!walk->zones[i].count) continue;
         while (edges[walk->current[i] + 1] <= first) walk->current[i]++;

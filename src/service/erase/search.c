@@ -259,14 +259,14 @@ static parka_status search_block(const block_search *search, const log_block *st
 static parka_status search_blocks(block_search search, parka_error *err) {
     const view_file *file = search.file->file;
     arena a = {.mem = search.plan->a.mem};
-    buf bytes = {.mem = a.mem}, blocks = bytes;
+    buf bytes = {.mem = a.mem};
+    log_block_list blocks = {.mem = a.mem};
     uint64_t size;
     bool in_memory = file->size <= read_room_bytes(search.plan->run->env);
     parka_status rc = log_blocks_of_file(&search.plan->context, file->partition, file->name, in_memory, &a, &bytes,
                                          &blocks, &size, err);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&blocks, log_block); i++)
-        rc = search_block(&search, BUF_ITEMS(&blocks, log_block) + i, &a, err);
-    buf_clear(&blocks);
+    for (size_t i = 0; !rc && i < blocks.count; i++) rc = search_block(&search, blocks.at + i, &a, err);
+    VEC_CLEAR(&blocks);
     buf_clear(&bytes);
     arena_clear(&a);
     return rc;

@@ -77,7 +77,7 @@ static bool read_block(const log_block *block, uint8_t choice) {
 /* The two ways of cutting a file must agree wherever the quick one answers. */
 static bool read_file(span file, uint8_t choice) {
     arena a = {.mem = test_mem};
-    buf listed = {.mem = test_mem};
+    log_block_list listed = {.mem = test_mem};
     io_input *in;
     log_block block;
     bool read = true;
@@ -86,9 +86,9 @@ static bool read_file(span file, uint8_t choice) {
     CHECK_OK(log_blocks_list(in, &a, &listed, &test_error));
     for (uint64_t offset = 0, i = 0; offset < file.size; i++) {
         bool cut = fuzz_ok(log_block_next(file, &offset, &block, &test_error));
-        if (listed.size) {
-            assert_true(cut && i < BUF_COUNT(&listed, log_block));
-            const log_block *other = BUF_ITEMS(&listed, log_block) + i;
+        if (listed.count) {
+            assert_true(cut && i < listed.count);
+            const log_block *other = listed.at + i;
             assert_true(other->type == block.type && other->content.size == block.content.size);
             if (choice % 4 >= 2) block = *other;
         }
@@ -96,7 +96,7 @@ static bool read_file(span file, uint8_t choice) {
         if (!cut) break;
     }
     io_close(in);
-    buf_clear(&listed);
+    VEC_CLEAR(&listed);
     arena_clear(&a);
     return read;
 }

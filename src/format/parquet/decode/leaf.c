@@ -20,7 +20,7 @@ void pq_leaf_clear(pq_leaf_reader *reader) {
     pq_walk_clear(&reader->walk);
     pq_decompressor_clear(&reader->decompressor);
     buf_clear(&reader->scratch);
-    buf_clear(&reader->locations);
+    VEC_CLEAR(&reader->locations);
     col_clear(&reader->dictionary.values);
     pq_values_clear(&reader->values);
     mem_free(reader->reps);
@@ -99,8 +99,8 @@ parka_status pq_leaf_jump(pq_leaf_reader *reader, uint64_t row, parka_error *err
         TRY(pq_offset_index_read(reader->file, reader->chunk, reader->group_rows, &reader->locations, err));
         reader->index_read = true;
     }
-    const pq_page_location *pages = BUF_ITEMS(&reader->locations, pq_page_location);
-    size_t count = BUF_COUNT(&reader->locations, pq_page_location);
+    const pq_page_location *pages = reader->locations.at;
+    size_t count = reader->locations.count;
     size_t low = 0;
     for (size_t high = count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;

@@ -5,6 +5,7 @@
 
 #include "format/parquet/decode/blocks.h"
 #include "format/parquet/decode/page.h"
+#include "format/parquet/decode/page_index.h"
 
 typedef struct {
     const pq_file *file;
@@ -18,7 +19,7 @@ typedef struct {
     buf scratch;
     uint64_t unseen_levels; /* In the pages not yet reached; after a jump, only a limit. */
     bool jumped, index_read;
-    buf locations;
+    pq_page_locations locations;
     uint64_t indexed_rows; /* What the index says of the page just jumped to; else 0. */
     bool has_dictionary;
     pq_dictionary dictionary;

@@ -20,7 +20,7 @@ static parka_status read_extent(const pq_file *file, io_extent extent, arena *a,
     return pq_struct_fails_check(out->in) ? checksum_refuse(err, "the page index") : PARKA_OK;
 }
 
-static void parse_locations(thrift_in *t, thrift_wire_type type, buf *out) {
+static void parse_locations(thrift_in *t, thrift_wire_type type, pq_page_locations *out) {
     for (size_t left = thrift_list(t, type, 7, &type); left; left--) {
         pq_page_location page = {0};
         for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
@@ -29,13 +29,13 @@ static void parse_locations(thrift_in *t, thrift_wire_type type, buf *out) {
             else if (m.id == 3) page.first_row = thrift_natural(t, m.type, INT64_MAX);
             else thrift_skip(t, m.type);
         }
-        BUF_PUSH(out, page);
+        VEC_PUSH(out, page);
     }
 }
 
-static bool locations_are_sound(const buf *locations, io_extent chunk, uint64_t rows) {
-    const pq_page_location *pages = BUF_ITEMS(locations, pq_page_location);
-    for (size_t i = 0; i < BUF_COUNT(locations, pq_page_location); i++) {
+static bool locations_are_sound(const pq_page_locations *locations, io_extent chunk, uint64_t rows) {
+    const pq_page_location *pages = locations->at;
+    for (size_t i = 0; i < locations->count; i++) {
         if (!pages[i].size || !lies_in((io_extent){pages[i].offset, pages[i].size}, chunk)) return false;
         if (pages[i].first_row > (i ? rows : 0)) return false;
         if (i && (pages[i].first_row < pages[i - 1].first_row || pages[i].offset <= pages[i - 1].offset)) return false;
@@ -43,19 +43,19 @@ static bool locations_are_sound(const buf *locations, io_extent chunk, uint64_t 
     return true;
 }
 
-parka_status pq_offset_index_read(const pq_file *file, const pq_stored_chunk *chunk, uint64_t rows, buf *out,
-                                  parka_error *err) {
+parka_status pq_offset_index_read(const pq_file *file, const pq_stored_chunk *chunk, uint64_t rows,
+                                  pq_page_locations *out, parka_error *err) {
     arena a = {.mem = file->mem};
     thrift_in t;
     parka_status rc;
-    out->size = 0;
+    VEC_RESET(out);
     if (!chunk->offset_index.size || !rows) return PARKA_OK;
     TRY_DONE(read_extent(file, chunk->offset_index, &a, &t, err));
     for (thrift_member m = {0}; thrift_next(&t, &m);) {
         if (m.id == 1) parse_locations(&t, m.type, out);
         else thrift_skip(&t, m.type);
     }
-    TRY_DONE(buf_status(out, err));
+    TRY_DONE(VEC_STATUS(out, err));
     if (t.failed || !locations_are_sound(out, chunk->pages, rows)) rc = damaged("offset", err);
 done:
     arena_clear(&a);

@@ -3,16 +3,19 @@
 #pragma once
 
 #include "format/parquet/decode/metadata.h"
+#include "util/vec.h"
 
 typedef struct {
     uint64_t offset, first_row;
     uint32_t size; /* With the header. */
 } pq_page_location;
 
-/* Fills `out` with pq_page_locations: none if the chunk has no offset index. They are checked to lie in the chunk, and
- * their rows to rise from 0 within `rows`. */
-parka_status pq_offset_index_read(const pq_file *file, const pq_stored_chunk *chunk, uint64_t rows, buf *out,
-                                  parka_error *err);
+typedef VEC(pq_page_location) pq_page_locations;
+
+/* Fills `out` with the pages' locations: none if the chunk has no offset index. They are checked to lie in the chunk,
+ * and their rows to rise from 0 within `rows`. */
+parka_status pq_offset_index_read(const pq_file *file, const pq_stored_chunk *chunk, uint64_t rows,
+                                  pq_page_locations *out, parka_error *err);
 
 typedef struct {
     bool all_null;

@@ -20,14 +20,14 @@ static parka_status add_bounds(const pq_leaf *leaf, const pq_raw_statistics *s, 
 /* Adds the zone that ends at `end_row`. Without a leaf, nothing is known of it. */
 static parka_status add_zone(const pq_leaf *leaf, const pq_page_bounds *bounds, uint64_t end_row, col_array *pair,
                              pq_zones *out, parka_error *err) {
-    int64_t rows = (int64_t)(end_row - BUF_ITEMS(&out->first_rows, uint64_t)[out->count]);
+    int64_t rows = (int64_t)(end_row - out->first_rows.at[out->count]);
     int64_t nulls = bounds->statistics.null_count;
     if (bounds->all_null) nulls = nulls < 0 || nulls == rows ? rows : -1;
     if (!leaf || nulls > rows || (nulls == rows && bounds->statistics.min.size)) nulls = -1;
     if (leaf && !leaf->max_def) nulls = 0;
     if (leaf && leaf->field->kind == COL_NULL) nulls = rows;
-    BUF_PUSH(&out->first_rows, end_row);
-    BUF_PUSH(&out->null_counts, nulls);
+    VEC_PUSH(&out->first_rows, end_row);
+    VEC_PUSH(&out->null_counts, nulls);
     if (out->first_rows.failed || out->null_counts.failed) return err_memory(err);
     out->count++;
     return add_bounds(leaf, &bounds->statistics, pair, out, err);
@@ -36,20 +36,20 @@ static parka_status add_zone(const pq_leaf *leaf, const pq_page_bounds *bounds, 
 /* Adds none if the chunk lacks either index. */
 static parka_status add_page_zones(const pq_file *file, const pq_leaf *leaf, const pq_stored_chunk *chunk,
                                    uint64_t rows, col_array *pair, pq_zones *out, parka_error *err) {
-    buf locations = {.mem = file->mem};
+    pq_page_locations locations = {.mem = file->mem};
     arena a = {.mem = file->mem};
     pq_page_bounds *bounds;
     parka_status rc;
     TRY_DONE(pq_offset_index_read(file, chunk, rows, &locations, err));
-    const pq_page_location *pages = BUF_ITEMS(&locations, pq_page_location);
-    size_t count = BUF_COUNT(&locations, pq_page_location);
+    const pq_page_location *pages = locations.at;
+    size_t count = locations.count;
     TRY_DONE(pq_column_index_read(file, chunk, count, &a, &bounds, err));
     for (size_t i = 0; bounds && i < count; i++) {
         uint64_t end_row = i + 1 < count ? pages[i + 1].first_row : rows;
         if (end_row > pages[i].first_row) TRY_DONE(add_zone(leaf, &bounds[i], end_row, pair, out, err));
     }
 done:
-    buf_clear(&locations);
+    VEC_CLEAR(&locations);
     arena_clear(&a);
     return rc;
 }
@@ -63,8 +63,8 @@ parka_status pq_column_zones(const pq_file *file, size_t group, size_t column, b
     col_array pair = {0};
     parka_status rc;
     *out = (pq_zones){.first_rows.mem = file->mem, .null_counts.mem = file->mem};
-    buf_put_le64(&out->first_rows, 0);
-    TRY_DONE(buf_status(&out->first_rows, err));
+    VEC_PUSH(&out->first_rows, 0);
+    TRY_DONE(VEC_STATUS(&out->first_rows, err));
     TRY_DONE(col_init(file->mem, field, &out->min, err));
     TRY_DONE(col_init(file->mem, field, &out->max, err));
     TRY_DONE(col_init(file->mem, field, &pair, err));
@@ -78,8 +78,8 @@ done:
 }
 
 void pq_zones_clear(pq_zones *zones) {
-    buf_clear(&zones->first_rows);
-    buf_clear(&zones->null_counts);
+    VEC_CLEAR(&zones->first_rows);
+    VEC_CLEAR(&zones->null_counts);
     col_clear(&zones->min);
     col_clear(&zones->max);
     *zones = (pq_zones){0};

@@ -6,7 +6,7 @@ typedef struct {
     pq_patcher patcher;
     pq_page_walk walk;
     arena arena;
-    buf locations;                      /* pq_page_locations, if there is an offset index. */
+    pq_page_locations locations;        /* Empty unless there is an offset index. */
     pq_page_bounds *bounds;             /* From the column index, if it can be carried over. */
     size_t pages, rows, edits, deletes; /* Passed so far. */
     size_t appended;
@@ -22,7 +22,7 @@ static parka_status read_indexes(leaf_job *job, parka_error *err) {
     const pq_revision *r = job->patcher.revision;
     const pq_stored_chunk *stored = job->patcher.stored;
     TRY(pq_offset_index_read(r->file, stored, pq_group_rows(r->file, r->group), &job->locations, err));
-    size_t pages = BUF_COUNT(&job->locations, pq_page_location);
+    size_t pages = job->locations.count;
     job->ours = pq_file_is_ours(r->file);
     job->patcher.any_entry_may_be_unused = !job->ours || pq_file_may_hold_residue(r->file);
     if (!pages || !job->ours) return PARKA_OK;
@@ -76,11 +76,11 @@ static parka_status copy_page(leaf_job *job, const pq_old_page *page, parka_erro
 
 /* The rows in the page that the walk is at, or 0 if that cannot be told or the indexes disagree with the page. */
 static size_t page_rows(const leaf_job *job, size_t group_rows) {
-    size_t count = BUF_COUNT(&job->locations, pq_page_location);
+    size_t count = job->locations.count;
     size_t flat_rows = job->patcher.leaf->max_rep ? 0 : job->walk.header.num_values;
     if (!count) return flat_rows <= group_rows - job->rows ? flat_rows : 0;
     if (job->pages >= count) return 0;
-    const pq_page_location *at = BUF_ITEMS(&job->locations, pq_page_location) + job->pages;
+    const pq_page_location *at = job->locations.at + job->pages;
     if (at->offset != job->walk.page_offset || at->first_row != job->rows) return 0;
     size_t rows = (job->pages + 1 < count ? at[1].first_row : group_rows) - job->rows;
     return job->patcher.leaf->max_rep || rows == flat_rows ? rows : 0;
@@ -196,8 +196,9 @@ parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *p
                       .leaf = &r->file->leaves[stored_leaf],
                       .stored = &r->file->groups[r->group].chunks[stored_leaf],
                       .decompressor.codec = r->options->codec};
-    buf *buffers[] = {&p->body,  &p->valid,     &p->numbers,     &p->cuts,           &p->kept,
-                      &p->fresh, &p->new_valid, &p->new_lengths, &p->released_codes, &job.locations};
+    buf *buffers[] = {&p->body,  &p->valid,     &p->numbers,     &p->cuts,          &p->kept,
+                      &p->fresh, &p->new_valid, &p->new_lengths, &p->released_codes};
+    job.locations.mem = r->mem;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffers[i]->mem = r->mem;
     p->decoder = pq_values_new(r->mem, p->leaf);
     job.walk = pq_walk_start(r->file, p->stored);
@@ -215,6 +216,7 @@ done:
     col_clear(&p->before);
     col_clear(&p->after);
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    VEC_CLEAR(&job.locations);
     pq_walk_clear(&job.walk);
     arena_clear(&job.arena);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "column '%s'", p->leaf->path) : rc;

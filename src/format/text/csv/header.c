@@ -184,7 +184,7 @@ static parka_status read_header(head_reader *r, bool prefer_tabs, parka_error *e
 
 parka_status csv_open(text_file *file, span head, bool prefer_tabs, parka_error *err) {
     buf empty = {.mem = file->tree->memory.mem};
-    head_reader r = {file, head, file->start + head.size == file->end, empty, empty, empty, {0}, {0}};
+    head_reader r = {file, head, file->start + head.size == file->end, empty, empty, .cells.mem = empty.mem};
     file->syntax = &csv_syntax;
     parka_status rc = read_header(&r, prefer_tabs, err);
     if (rc) text_add_context(file, file->first_line + text_count_lines((span){r.head.at, r.cursor.at}), rc, err);

@@ -83,7 +83,7 @@ parka_status json_each_record(const text_file *file, text_block *block, json_rec
         if (c.at == c.end) return PARKA_OK;
         span rest = {c.at, (size_t)(c.end - c.at)};
         if (local_take(&rest, TEXT_BOM "{")) c.at = rest.at - 1; /* Of files that were joined end to end. */
-        buf_put_le32(&block->row_starts, (uint32_t)(c.at - bytes));
+        VEC_PUSH(&block->row_starts, (uint32_t)(c.at - bytes));
         parka_status rc = *c.at == '{' ? take(&c, file, block) : json_expected(&c, "a record, which starts with '{',");
         block->fault = c.at;
         TRY(rc);

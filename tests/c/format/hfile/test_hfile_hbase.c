@@ -1,5 +1,6 @@
 /* Reads the HFiles that HBase wrote for Hudi's tests. They lie beside the repository, so a clone may lack them. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "numbered_hfile.h"

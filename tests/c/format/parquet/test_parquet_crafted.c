@@ -165,7 +165,7 @@ static bool has_bounds(crafted_file file, pq_type type, unsigned converted, span
     file.max = max;
     CHECK_OK(crafted_open(&file, &stored));
     CHECK_OK(pq_column_zones(stored.file, 0, 0, true, &zones, &test_error));
-    assert_int_equal(BUF_ITEMS(&zones.null_counts, int64_t)[0], -1);
+    assert_int_equal(zones.null_counts.at[0], -1);
     assert_int_equal(zones.min.null_count, zones.max.null_count);
     bool known = !zones.min.null_count;
     pq_zones_clear(&zones);

@@ -107,7 +107,7 @@ static bool is_nan_at(const col_array *values, size_t row) {
 }
 
 static void check_zone(const pq_zones *zones, size_t zone, const col_array *whole) {
-    const uint64_t *first_rows = BUF_ITEMS(&zones->first_rows, uint64_t);
+    const uint64_t *first_rows = zones->first_rows.at;
     bool bounded = !col_is_null(&zones->min, zone);
     int64_t nulls = 0;
     for (size_t row = first_rows[zone]; row < first_rows[zone + 1]; row++) {
@@ -116,7 +116,7 @@ static void check_zone(const pq_zones *zones, size_t zone, const col_array *whol
         assert_true(col_rows_compare(&zones->min, zone, whole, row) <= 0);
         assert_true(col_rows_compare(&zones->max, zone, whole, row) >= 0);
     }
-    int64_t promised = BUF_ITEMS(&zones->null_counts, int64_t)[zone];
+    int64_t promised = zones->null_counts.at[zone];
     assert_true(promised == nulls || promised == -1);
     /* pyarrow states both for every flat column. */
     if (!folder && !col_is_nested(whole->field)) {
@@ -131,8 +131,8 @@ static void check_zones(const stored_parquet *stored, size_t group, size_t colum
         pq_zones zones;
         CHECK_OK(pq_column_zones(stored->file, group, column, pages, &zones, &test_error));
         assert_true(zones.count == 1 || (pages && !col_is_nested(whole->field)));
-        assert_int_equal(BUF_ITEMS(&zones.first_rows, uint64_t)[0], 0);
-        assert_int_equal(BUF_ITEMS(&zones.first_rows, uint64_t)[zones.count], whole->length);
+        assert_int_equal(zones.first_rows.at[0], 0);
+        assert_int_equal(zones.first_rows.at[zones.count], whole->length);
         for (size_t zone = 0; zone < zones.count; zone++) check_zone(&zones, zone, whole);
         page_zones += zones.count - 1;
         pq_zones_clear(&zones);

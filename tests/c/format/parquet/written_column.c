@@ -180,7 +180,7 @@ static void check_zones(const pq_file *file, bool pages, const col_array *values
     for (size_t row = 0; row < values->length; row++) has_nan |= is_nan(values, row);
     pq_zones zones;
     CHECK_OK(pq_column_zones(file, 0, 0, pages, &zones, &test_error));
-    const uint64_t *rows = BUF_ITEMS(&zones.first_rows, uint64_t);
+    const uint64_t *rows = zones.first_rows.at;
     for (size_t z = 0; z < zones.count; z++) {
         if (has_nan) {
             assert_true(col_is_null(&zones.min, z) && col_is_null(&zones.max, z));
@@ -188,7 +188,7 @@ static void check_zones(const pq_file *file, bool pages, const col_array *values
         }
         size_t nulls = 0;
         for (size_t row = rows[z]; row < rows[z + 1]; row++) nulls += col_is_null(values, row);
-        assert_int_equal(BUF_ITEMS(&zones.null_counts, int64_t)[z], nulls);
+        assert_int_equal(zones.null_counts.at[z], nulls);
         check_bound(&zones.min, z, 1, values, rows[z], rows[z + 1]);
         check_bound(&zones.max, z, -1, values, rows[z], rows[z + 1]);
     }
