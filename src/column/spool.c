@@ -158,7 +158,7 @@ void spool_clear(spool *s) {
         s->area->resident_bytes -= (int64_t)runs[i].resident_bytes;
     }
     VEC_CLEAR(&s->runs);
-    buf_clear(&s->shuffle_blocks);
+    VEC_CLEAR(&s->shuffle_blocks);
     col_clear(&s->tail);
     count_tail(s);
     s->rows = s->bytes = 0;

@@ -35,8 +35,8 @@ typedef struct {
     col_array tail; /* The newest rows. */
     size_t tail_bytes;
     VEC(struct spool_run) runs;
-    uint64_t rows, bytes; /* Of the runs, so of everything once sealed. */
-    buf shuffle_blocks;   /* In place of runs, where other processes hold the rows. */
+    uint64_t rows, bytes;                     /* Of the runs, so of everything once sealed. */
+    VEC(struct shuffle_block) shuffle_blocks; /* In place of runs, where other processes have the rows. */
 } spool;
 
 /* spool_open_tail makes sure that `tail` exists. The caller appends to it, and then calls spool_settle, which seals or

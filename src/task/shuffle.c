@@ -47,7 +47,7 @@ void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out) {
 
 static void add_to_remote(spool *remote, shuffle_block block) {
     remote->shuffle_blocks.mem = remote->area->mem;
-    BUF_PUSH(&remote->shuffle_blocks, block);
+    VEC_PUSH(&remote->shuffle_blocks, block);
     remote->rows += block.rows;
     remote->bytes += block.size;
 }
@@ -66,7 +66,7 @@ parka_status shuffle_note(wire_reader *r, arena *a, spool *remote, parka_error *
         add_to_remote(remote, block);
     }
     TRY(wire_status(r, err));
-    return buf_status(&remote->shuffle_blocks, err);
+    return VEC_STATUS(&remote->shuffle_blocks, err);
 }
 
 parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *remote, parka_error *err) {
@@ -82,7 +82,7 @@ parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shar
                 (shuffle_block){block.file, block.offset, block.size, block.rows, block.spools, shard, shards, true};
         add_to_remote(remote, block);
     }
-    return buf_status(&remote->shuffle_blocks, err);
+    return VEC_STATUS(&remote->shuffle_blocks, err);
 }
 
 /* ---- Writing ---- */

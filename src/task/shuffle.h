@@ -10,7 +10,7 @@
 
 #define SHUFFLE_MOST_SHARDS 4096
 
-typedef struct {
+typedef struct shuffle_block {
     const char *file;
     uint64_t offset, size, rows;
     uint32_t spools;        /* How many the frames are for. */
@@ -43,7 +43,5 @@ parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shar
 parka_status shuffle_load(const staged_input *staged, const spool *remote, spool *spools, size_t count,
                           parka_error *err);
 
-static inline const shuffle_block *shuffle_of(const spool *remote) {
-    return BUF_ITEMS(&remote->shuffle_blocks, shuffle_block);
-}
-static inline size_t shuffle_count(const spool *remote) { return BUF_COUNT(&remote->shuffle_blocks, shuffle_block); }
+static inline const shuffle_block *shuffle_of(const spool *remote) { return remote->shuffle_blocks.at; }
+static inline size_t shuffle_count(const spool *remote) { return remote->shuffle_blocks.count; }
