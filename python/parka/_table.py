@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from enum import IntEnum
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import pyarrow as pa
@@ -218,11 +219,21 @@ class HudiTable(Upkeep):
         return _commit(self._write(data, _Mode.DELETE_KEYS, checkpoint, file_options))
 
     def delete(self, filter: Filter) -> Commit:
-        """Deletes the rows that match `filter`. They stay in the table's history; `erase` removes them there too."""
+        """Deletes the rows that match `filter`. They stay in the table's history; `erase` removes them there too.
+
+        With the extra `sql`, it may also be any other condition in standard SQL, as in `update`.
+        """
         condition = filter_text(filter)
         if condition is None:
             raise BadInputError("delete needs a filter")
-        return _commit(_native.table_delete(self._handle, condition))
+        try:
+            return _commit(_native.table_delete(self._handle, condition))
+        except BadInputError:
+            has_sql = isinstance(filter, str) and all(map(find_spec, ("duckdb", "sqlglot")))
+            commit: Commit | None = sql_module("builders").delete(self, filter) if has_sql else None
+            if commit is None:
+                raise
+            return commit
 
     def update(
         self,

@@ -368,3 +368,44 @@ def test_long_work_draws_a_line_and_wipes_it(lake, monkeypatch, capsys):
         parka.show_progress(None)
     *_, last, wipe, rest = capsys.readouterr().err.split("\r")
     assert (last.split()[:3], wipe.strip(), rest) == (["committing", "2", "rows"], "", "")
+
+
+def test_a_job_for_spark_may_tune_cache_and_hint(lake):
+    script = """SET spark.sql.shuffle.partitions = 8; SET spark.sql.adaptive.enabled = true; USE default;
+        REFRESH TABLE hudi_table; CACHE TABLE hudi_table; UNCACHE TABLE IF EXISTS other;
+        SELECT /*+ BROADCAST(b) */ count(*) FROM IDENTIFIER(:name) a JOIN hudi_table b ON a.id = b.id"""
+    assert lake.rows(script, {"name": "hudi_table"}) == [(2,)]
+    with pytest.raises(parka.TableNotFoundError):
+        lake.sql("CACHE TABLE other")
+    with pytest.raises(parka.UnsupportedError, match="ansi"):
+        lake.sql("SET spark.sql.ansi.enabled = true")
+    with pytest.raises(parka.BadInputError, match="one name"):
+        lake.sql("SELECT IDENTIFIER(:name) FROM hudi_table", {"name": "id + 1"})
+
+
+def test_a_view_names_its_columns_keeps_its_zone_and_is_dropped(lake):
+    view = "SET TIME ZONE 'UTC'; CREATE TEMP VIEW v (a, b) AS SELECT id, city FROM hudi_table;"
+    assert lake.rows(f"{view} SELECT b FROM v WHERE a = 1") == [("oslo",)]
+    assert lake.rows(f"{view} SELECT * FROM v PIVOT (max(a) FOR b IN ('oslo', 'lima'))") == [(1, 2)]
+    with pytest.raises(parka.BadInputError, match="time zone has changed"):
+        lake.sql(f"{view} SET TIME ZONE 'Asia/Tokyo'; SELECT * FROM v")
+    with pytest.raises(parka.TableNotFoundError, match="no view named v"):
+        lake.sql(f"{view} DROP VIEW v; DROP VIEW IF EXISTS v; DROP VIEW v")
+
+
+def test_merge_takes_a_common_table_by_its_name(lake):
+    lake.sql("""WITH s AS (SELECT 1 AS id, 5 AS fare) MERGE INTO hudi_table t USING s ON t.id = s.id
+        WHEN MATCHED THEN UPDATE SET fare = s.fare; INSERT INTO hudi_table VALUES (3, 1, DEFAULT, 'rome')""")
+    assert lake.rows("SELECT id, fare FROM hudi_table") == [(1, 5), (2, 20), (3, None)]
+    assert lake.sql("DESCRIBE HISTORY hudi_table LIMIT 1").to_arrow()["num_inserts"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_nanoseconds_compare_with_and_without_a_zone(zone):
+    frame = pd.DataFrame({"t": pd.to_datetime(["2024-01-01"]).as_unit("ns").tz_localize(zone)})
+    tests = (
+        f"t < {kind} '2024-01-02 00:00:00', t IN ({kind} '2024-01-01 00:00:00')"
+        for kind in ("TIMESTAMP", "TIMESTAMP_NTZ")
+    )
+    query = f"SET TIME ZONE 'UTC'; SELECT {', '.join(tests)}, t = DATE '2024-01-01' FROM frame"
+    assert tuples(parka.sql(query, frame=frame)) == [(True,) * 5]

@@ -289,3 +289,71 @@ def test_random_merges_do_what_delta_rs_does(tmp_path, table_type):
         sizes.add(len(theirs))
     assert len(sizes) > 3
     assert len(table.schema) > len(first.schema)
+
+
+# Each of these gives delta-rs's value, or fails as it does.
+STANDARD_EXPRESSIONS = r"""
+n / 2; n / -2; n / 2.0; f / 2; n % 4; n / (n - n); n % 0; f / 0; n * 1.5; - n; n & 3; n | 8
+trim(s, 'a'); ltrim(s, 'a'); rtrim(s, 'c'); btrim(s, 'ac'); trim(LEADING 'a' FROM s); trim('c' FROM s); trim(s)
+concat(s, z); s || z; concat_ws('-', s, z, s); upper(s); lower(s); length(s); reverse(s); replace(s, 'b', 'x')
+substr(s, 0, 2); substr(s, -1); substr(s, -2, 5); substr(s, -9, 2); substr(s, 2); substring(s FROM 2 FOR 1)
+left(s, -1); right(s, -1); left(s, 2); right(s, 2); lpad(s, 6, 'xy'); rpad(s, 2, 'x'); repeat(s, 2); instr(s, 'b')
+split_part(s, 'b', 2); position('b' IN s); translate(s, 'ab', 'x'); ascii(s); md5(s); levenshtein(s, 'b')
+regexp_replace(s, '\w', 'x'); regexp_replace(s, '(\w)', '\1\1', 'g'); s LIKE 'a%'; s ILIKE 'A%'; contains(s, 'b')
+log(100); log(2, 8); ln(1); log10(1000); power(n, 2); abs(n); round(f); round(f, 1); ceil(f); floor(f); sqrt(abs(f))
+coalesce(z, s); nullif(n, 7); greatest(n, 3); least(n, NULL); n IS DISTINCT FROM 7; CASE WHEN n > 0 THEN 1 ELSE 2 END
+CAST(s AS INT); TRY_CAST(s AS INT); CAST('12' AS INT); CAST(f AS INT); CAST(n AS TEXT); CAST(f AS DECIMAL(2, 1))
+extract(dow FROM d); extract(doy FROM d); extract(week FROM d); date_part('month', d); extract(second FROM t)
+to_date('2024-02-03'); to_date(s); d + INTERVAL '1' DAY; items[1]; items[0]; items[-1]; items[9]
+"""
+
+
+def test_expressions_mean_what_they_do_in_delta_rs(tmp_path):
+    from deltalake import DeltaTable, write_deltalake
+
+    moment = datetime(2024, 1, 7, 1, 2, 3, 500_000)
+    columns = {"id": [1, 2], "n": [7, -7], "f": [2.5, -1.25], "s": ["aabc", None], "items": [[4, 5], []]}
+    columns |= {"d": [moment.date(), None], "t": [moment, None], "z": pa.nulls(2, pa.string())}
+    rows = pa.table(columns | {"result": pa.nulls(2, pa.string())})
+    table = written(tmp_path / "hudi", rows)
+    write_deltalake(tmp_path / "delta", rows)
+    delta = DeltaTable(tmp_path / "delta")
+
+    def number_or_text(text):
+        try:
+            return float(text)
+        except (TypeError, ValueError):
+            return text
+
+    def outcome(update, read, expression, errors):
+        try:
+            update({"result": f"CAST({expression} AS TEXT)"})
+        except errors:
+            return "fails"
+        return [number_or_text(text) for _, text in sorted(tuples(read().select(["id", "result"])))]
+
+    found, wanted = {}, {}
+    for expression in STANDARD_EXPRESSIONS.strip().replace("\n", "; ").split("; "):
+        found[expression] = outcome(
+            table.update, lambda: table.read_snapshot().to_arrow(), expression, parka.ParkaError
+        )
+        wanted[expression] = outcome(
+            lambda updates: delta.update(updates=updates),
+            lambda: delta.to_pyarrow_table(engine="datafusion"),
+            expression,
+            Exception,
+        )
+    assert found == wanted
+    assert list(wanted.values()).count("fails") < 8
+
+    with pytest.raises(parka.UnsupportedError, match="initcap means one thing"):
+        table.update({"result": "initcap(s)"})
+
+
+def test_delete_takes_any_condition_that_update_does(tmp_path):
+    table = written(tmp_path, pa.table({"id": [1, 2, 3, 4], "name": ["Ann", "Bo", "Cy", "Di"]}))
+    for change in (table.delete, lambda condition: table.update({"name": "'x'"}, predicate=condition)):
+        with pytest.raises(parka.BadInputError, match="word"):
+            change("id != 'word'")
+    assert table.delete("lower(name) = 'ann' OR id % 2 = 0").num_deletes == 3
+    assert column(table, "id") == [3]

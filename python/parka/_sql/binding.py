@@ -13,7 +13,7 @@ from .._rows import Scan
 from .._table import HudiTable, _Query
 from . import names, reports
 from .byte_texts import settle_byte_texts
-from .catalog import QUERY_TYPE, Catalog, Name
+from .catalog import QUERY_TYPE, Catalog, Name, View
 from .columns import META_COLUMNS
 from .engine import Engine
 from .spark.translator import Translator
@@ -124,10 +124,14 @@ class Binding:
             options = {QUERY_TYPE: "incremental", "hoodie.datasource.query.incremental.format": rest[0]}
             self._want(table, options | dict(zip(ends, map(self._time, given[2:]), strict=False)), node)
 
-    def _view(self, node: exp.Table, query: exp.Expr) -> None:
-        allow_only(node, "a view", "this", "alias")
+    def _view(self, node: exp.Table, view: View) -> None:
+        allow_only(node, "a view", "this", "alias", "pivots", "sample", "joins", "laterals")
+        if view.time_zone != self.engine.time_zone:  # Spark would keep the old zone for that part of the query.
+            raise BadInputError(f"the time zone has changed since the view {node.name} was made; create it again")
+        query = view.query.copy()
         self._visit(query.find_all(exp.Table))
-        node.replace(exp.Subquery(this=query, alias=node.args.get("alias") or exp.TableAlias(this=node.this)))
+        alias = node.args.get("alias") or exp.TableAlias(this=node.this)
+        node.replace(exp.Subquery(**(node.args | {"this": query, "alias": alias})))
 
     def _visit(self, tables: Iterable[exp.Table]) -> None:
         for node in list(tables):
@@ -139,7 +143,7 @@ class Binding:
     def _named(self, node: exp.Table) -> None:
         name = Name.of_table(node)
         if name.key in self.catalog.views:
-            self._view(node, self.catalog.views[name.key].copy())
+            self._view(node, self.catalog.views[name.key])
             return
         found, options = self.catalog.find(name)
         if isinstance(found, HudiTable):

@@ -19,6 +19,11 @@ from .syntax import fill, literal
 _TARGET, _SOURCE = "$target", "$source"
 _QUOTED_NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`'
 _COLUMN_PARTS = ("this", "table", "db", "catalog")
+_IN_FILTERS = (
+    *(exp.Column, exp.Identifier, exp.Literal, exp.HexString, exp.Boolean, exp.Null, exp.Neg, exp.Paren),
+    *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between, exp.Like, exp.Is),
+    *(exp.And, exp.Or, exp.Not),
+)
 
 
 def _table(name: str, alias: str) -> exp.Table:
@@ -60,14 +65,36 @@ def _run(statement: exp.Expr, tables: dict[str, Any], parameters: Mapping[str, A
     return commit
 
 
+def _goes_beyond_filters(predicate: str) -> bool:
+    """Whether it has a function, arithmetic or the like. If not, what the library says against it stands."""
+    try:
+        nodes = list(expression(predicate).walk())
+    except BadInputError:
+        return False
+    in_constants = {id(part) for node in nodes if _is_typed_constant(node) for part in node.walk()}
+    return not all(isinstance(node, _IN_FILTERS) or id(node) in in_constants for node in nodes)
+
+
+def _is_typed_constant(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Cast | exp.Interval) and not node.find(exp.Column, exp.Placeholder)
+
+
 def _is_filter(table: HudiTable, predicate: Filter) -> bool:
     try:
         table.read_snapshot(filter=predicate)
     except BadInputError:
-        if not isinstance(predicate, str):
+        if not isinstance(predicate, str) or not _goes_beyond_filters(predicate):
             raise
         return False
     return True
+
+
+def delete(table: HudiTable, predicate: str) -> Commit | None:
+    """None if the predicate is a filter, and so the library's to apply or refuse."""
+    if _is_filter(table, predicate):
+        return None
+    statement = exp.Delete(this=_table(_TARGET, _TARGET), where=exp.Where(this=expression(predicate)))
+    return _run(statement, {_TARGET: table}, None)
 
 
 def update(

@@ -65,6 +65,12 @@ class Name:
         return f"{self.database}.{self.name}" if self.database else self.name
 
 
+@dataclass(frozen=True)
+class View:
+    query: exp.Expr
+    time_zone: str | None  # The session's when the view was made.
+
+
 def _is_uri(path: str) -> bool:
     return "://" in path or path.startswith("file:")
 
@@ -78,7 +84,7 @@ class Catalog:
 
     def __init__(self, tables: Mapping[str, Any], warehouse: Location | None, settings: dict[str, Any]) -> None:
         self.named = {arguments.text("a table's name", name).decode().lower(): data for name, data in tables.items()}
-        self.views: dict[str, exp.Expr] = {}
+        self.views: dict[str, View] = {}
         self.settings = settings
         self._warehouse = None if warehouse is None else os.fsdecode(arguments.location("warehouse", warehouse))
         self._overrides: dict[str, str] = {}

@@ -81,7 +81,7 @@ class _Change:
 
     def _take_source(self, statement: exp.Expr, using: exp.Expr, table: HudiTable) -> None:
         connection, rows = self._connection, self._sides.source_rows(using)
-        self._source_alias = using.alias or "$source"
+        self._source_alias = using.alias or (using.name if isinstance(using, exp.Table) else "") or "$source"
         if self._source_alias.lower() == self._alias.lower():
             raise BadInputError(f"the source and the target of MERGE are both called {self._alias}")
         columns = self._source_columns = aligned(self._lineage.columns(using), rows.names)

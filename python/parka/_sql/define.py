@@ -120,7 +120,7 @@ def _make(statement: exp.Create, name: Name, uri: str, definition: _Definition, 
     # The types of a file or frame only came with its data. Those of a query are its author's, as in Spark.
     declares = 0 if any(column.origins for column in traced) else _Mode.DECLARES_TYPES
     mode = LOAD_MODES["upsert" if keys else "append"] | declares
-    layout = arguments.layout(None, None, definition.partition_by, None, False)
+    layout = arguments.layout(None, None, definition.partition_by, None, False, None)
     opening = arguments.open_options(options, *map(settings.get, ("storage_options", "memory_limit", "threads")))
     with write_input(reader, None) as given:
         return _commit(_native.write(arguments.location("uri", uri), layout, opening, given, mode, ()))

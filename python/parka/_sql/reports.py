@@ -71,13 +71,13 @@ def commits(table: HudiTable, limit: int) -> Result:
     )
 
 
-def history(table: HudiTable) -> Result:
+def history(table: HudiTable, limit: int | None) -> Result:
     """The completed instants, archived ones too, newest first. Only a write has an operation and counts."""
     texts, counts = "requested_time completion_time action operation", "num_inserts num_updates num_deletes files bytes"
     shown = columns(texts, counts)
     completed = [at for at in _instants(table, True) if at["state"] == "completed"]
     completed.sort(key=lambda at: at["completion_time"] or at["requested_time"], reverse=True)
-    return of_rows(shown, ([at[name] for name in shown] for at in completed))
+    return of_rows(shown, ([at[name] for name in shown] for at in completed[:limit]))
 
 
 def file_system_view(table: HudiTable, partitions: str = "*") -> Result:

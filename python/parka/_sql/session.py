@@ -18,7 +18,7 @@ from .._statements import Parameters
 from .._table import HudiTable
 from . import define, insert, procedures, reports
 from .binding import Binding
-from .catalog import Catalog, Name
+from .catalog import Catalog, Name, View
 from .change import change
 from .columns import spark_name
 from .commits import until_committed
@@ -28,6 +28,12 @@ from .syntax import allow_only, constant, expression, parse, refuse, spelt
 
 _TIME_ZONE = "spark.sql.session.timezone"
 _OVERWRITE_MODES = ("hoodie.datasource.overwrite.mode", "spark.sql.sources.partitionoverwritemode")
+# The starts of Spark's settings that change how fast a query runs, and never its result.
+_TUNING = (
+    *("spark.default.parallelism", "spark.driver.", "spark.executor.", "spark.sql.adaptive."),
+    *("spark.sql.autobroadcastjointhreshold", "spark.sql.broadcasttimeout", "spark.sql.cbo.", "spark.sql.codegen."),
+    *("spark.sql.files.maxpartitionbytes", "spark.sql.shuffle."),
+)
 
 
 def _of_any_commit(commit: Commit | None) -> Result:
@@ -97,6 +103,15 @@ class Session:
                 return _of_any_commit(define.create_table(statement, self._binding()))
             case exp.Create() if statement.kind == "VIEW" and statement.find(exp.TemporaryProperty):
                 return self._create_view(statement)
+            case exp.Drop() if statement.kind == "VIEW":
+                return self._drop_view(statement)
+            case exp.Cache() | exp.Uncache() | exp.Refresh() if not statement.expression:
+                # Nothing is cached from one statement to the next, so there is only the name to check.
+                if not statement.args.get("exists"):
+                    self._query(exp.select("*").from_(statement.this.copy()))
+                return of_nothing()
+            case exp.Use() if statement.this.sql().lower() == "default":
+                return of_nothing()
             case exp.Alter() if statement.kind == "TABLE":
                 return _of_any_commit(self._alter(statement))
             case exp.TruncateTable() if len(statement.expressions) == 1:
@@ -113,21 +128,35 @@ class Session:
 
     def _create_view(self, statement: exp.Create) -> Result:
         allow_only(statement, "CREATE VIEW", "this", "kind", "replace", "properties", "expression")
-        if not isinstance(statement.expression, exp.Query) or not isinstance(statement.this, exp.Table):
+        query, names = statement.expression, statement.this.expressions
+        if not isinstance(query, exp.Query):
             raise refuse("a view that is not `name AS SELECT ...`")
-        name, views = Name.of_table(statement.this), self._catalog.views
+        if names:
+            alias = exp.TableAlias(
+                this=exp.to_identifier("view"), columns=[name.find(exp.Identifier) for name in names]
+            )
+            query = exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))
+
+        name, views = Name.of_table(insert.target_of(statement)), self._catalog.views
         if name.key in views and not statement.args.get("replace"):
             raise TableExistsError(f"the view {name} already exists")
         # Binding it without its own name shows that no chain of views leads back to it.
-        self._catalog.views = {key: query for key, query in views.items() if key != name.key}
+        self._catalog.views = {key: view for key, view in views.items() if key != name.key}
         try:
             with suppress(TableNotFoundError):
                 self._catalog.find(name)
                 raise TableExistsError(f"{name} already names a table")
-            self._query(statement.expression.copy())
+            self._query(query.copy())
         finally:
             self._catalog.views = views
-        views[name.key] = statement.expression.copy()
+        views[name.key] = View(query.copy(), self._time_zone)
+        return of_nothing()
+
+    def _drop_view(self, statement: exp.Drop) -> Result:
+        allow_only(statement, "DROP VIEW", "tables", "kind", "exists")
+        for name in map(Name.of_table, statement.args["tables"]):
+            if not self._catalog.views.pop(name.key, None) and not statement.args.get("exists"):
+                raise TableNotFoundError(f"there is no view named {name}")
         return of_nothing()
 
     def _alter(self, statement: exp.Alter) -> Commit | None:
@@ -147,7 +176,7 @@ class Session:
         allow_only(statement, "DESCRIBE", "this", "kind", "style")
         subject = statement.this
         if statement.text("style").upper() == "HISTORY":
-            return reports.history(self._table(subject))
+            return reports.history(self._table(subject), statement.meta.get("limit"))
         if isinstance(subject, exp.Table):
             name = Name.of_table(subject)
             found = None if name.key in self._catalog.views else self._catalog.find(name)[0]
@@ -196,6 +225,8 @@ class Session:
         elif name == insert.INSERT_OPERATION:
             operations = {"upsert": 0, "insert": 1, "bulk_insert": 1}
             self._inserts.appends = bool(arguments.choice(name, (value or "upsert").lower(), operations))
+        elif name.lower().startswith(_TUNING):
+            pass
         elif not name.startswith("hoodie."):
             raise refuse(f"the setting '{name}'")
         else:

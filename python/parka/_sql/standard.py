@@ -18,6 +18,7 @@ from sqlglot import exp
 from .._arguments import wrong_type
 from .._errors import BadInputError
 from . import syntax
+from .tokens import WRITTEN_WITH_FROM
 
 _TOKEN = re.compile(
     r"""(?P<comment> --[^\n]* | /\*.*?\*/ )
@@ -62,4 +63,9 @@ def _as_in_spark(token: re.Match[str]) -> str:
 def expression(text: object) -> exp.Expr:
     if not isinstance(text, str):
         raise wrong_type("an expression", "SQL text", text)
-    return syntax.expression(_TOKEN.sub(_as_in_spark, text))
+    tree = syntax.expression(_TOKEN.sub(_as_in_spark, text))
+    for call in tree.find_all(exp.Anonymous):
+        # Spark takes the characters to trim first.
+        if call.name.lower() in ("trim", "ltrim", "rtrim") and WRITTEN_WITH_FROM not in call.meta:
+            call.set("expressions", call.expressions[::-1])
+    return tree

@@ -183,6 +183,8 @@ def _tree(text: str) -> exp.Expr:
         raise BadInputError(f"expected one statement or expression, not {text!r}")
     restore_names(trees[0])
     _attach_hints(trees[0], tokens, text)
+    for hint in list(trees[0].find_all(exp.Hint)):  # Spark's own only advise its planner.
+        hint.pop()
     return trees[0]
 
 
@@ -232,10 +234,27 @@ class _Script:
             return self._show(rest)
         if word in ("SET", "RESET"):
             return exp.Command(this=word, expression=exp.Literal.string(rest))
+        if limited := re.fullmatch(r"(DESC(?:RIBE)?\s+HISTORY\s.*)\sLIMIT\s+(\d+)\s*", text, re.IGNORECASE | re.DOTALL):
+            tree = self.statement(limited[1])
+            tree.meta["limit"] = int(limited[2])
+            return tree
         tree = _tree(self._numbered(text))
         if isinstance(tree, exp.Command):
             raise refuse(f"the statement `{' '.join(text.split())[:80]}`")
         return tree
+
+
+def _resolve_identifiers(tree: exp.Expr) -> None:
+    """`IDENTIFIER(:name)` makes the name of a table or a column out of text. The text can be nothing but a name."""
+    for call in [call for call in tree.find_all(exp.Anonymous) if call.name.lower() == "identifier"]:
+        named = expression(constant(call.expressions[0], "IDENTIFIER")) if len(call.expressions) == 1 else None
+        if not isinstance(named, exp.Column) or named.is_star:
+            raise BadInputError(f"{spelt(call)} needs one name")
+        if isinstance(table := call.parent, exp.Table):
+            for part, name in zip(("this", "db", "catalog"), reversed(named.parts), strict=False):
+                table.set(part, name)
+        else:
+            call.replace(named)
 
 
 def parse(script: object, parameters: Parameters | None) -> list[exp.Expr]:
@@ -254,4 +273,5 @@ def parse(script: object, parameters: Parameters | None) -> list[exp.Expr]:
     values = parameters if isinstance(parameters, Mapping) else {f"_{i}": value for i, value in enumerate(listed)}
     for tree in trees:
         fill(tree, values)
+        _resolve_identifiers(tree)
     return trees

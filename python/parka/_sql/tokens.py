@@ -13,6 +13,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 _KEEP_AS_WRITTEN = "sqlglot.anonymous"
 # Calls with a grammar of their own pass over that comment. With this suffix sqlglot does not know their names.
 _DISGUISE = " "
+# Marks `TRIM(characters FROM text)`, whose arguments come in another order than those of standard SQL's `trim`.
+WRITTEN_WITH_FROM = "written_with_from"
 _LEFT_TO_SQLGLOT = {"AND", "OR", "CAST", "TRY_CAST"}
 _ALSO_DISGUISED = {"ANY", "ARRAY", "IF", "LIST", "TRANSFORM"}
 
@@ -70,6 +72,8 @@ def _use_commas(call: Token, own: list[Token]) -> list[Token]:
     if name == "TRIM" and _word(own[0]) in _TRIM_SIDES:
         call.text = _TRIM_SIDES[_word(own[0])]
         unneeded.append(own.pop(0))
+    if name == "TRIM":
+        call.text += _DISGUISE  # A second one, which `restore_names` turns into WRITTEN_WITH_FROM.
     if own[0] is separators[0]:
         unneeded.append(own[0])
     return unneeded
@@ -135,4 +139,6 @@ def restore_names(tree: exp.Expr) -> None:
     """Takes the disguise off, also where the name turned out to be a table's or an alias."""
     for node in tree.find_all(exp.Anonymous, exp.Identifier):
         if isinstance(node.this, str) and not node.args.get("quoted"):
-            node.set("this", node.this.removesuffix(_DISGUISE))
+            if node.this.endswith(_DISGUISE * 2):
+                node.meta[WRITTEN_WITH_FROM] = True
+            node.set("this", node.this.rstrip(_DISGUISE))

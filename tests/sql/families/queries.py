@@ -28,6 +28,7 @@ EXAMPLES = []
 
 _T = "VALUES (1, 'a', 10), (1, 'b', 20), (2, 'a', NULL), (NULL, NULL, 40) t(k, g, v)"
 _U = "VALUES (1, 'x'), (3, 'y'), (NULL, 'z') u(k, w)"
+_CHAIN = ", ".join(f"CASE WHEN a{n} > 15 THEN a{n} - 1 ELSE a{n} + 2 END AS a{n + 1}" for n in range(12))
 
 QUERIES = [
     # Which of a column and an alias a name means.
@@ -71,7 +72,27 @@ QUERIES = [
     f"SELECT k, row_number() OVER (ORDER BY k) FROM {_T} GROUP BY k HAVING k > 1",
     "SELECT x, count(*) FROM VALUES (0.0D), (-0.0D), (double('NaN')), (double('NaN')) t(x) GROUP BY x",
     "SELECT DISTINCT x FROM VALUES (-0.0D) t(x)",
+    # Generators beside windows, and long chains of aliases
+    "SELECT explode(array(1, 2, 3)), count(*) OVER ()",
+    "SELECT id, posexplode(array(5, 6)), sum(id + 1) OVER (ORDER BY id) FROM range(3) WHERE id > 0",
+    f"SELECT explode(collect_set(k)), count(*) OVER () FROM {_T}",
+    f"SELECT v AS a0, {_CHAIN}, t.* FROM {_T} WHERE k > 0",
+    Ordered(f"SELECT v AS a0, {_CHAIN}, rank() OVER (ORDER BY v) FROM {_T} ORDER BY a12, g"),
+    # The names of results without an alias
+    f"SELECT `count(1)`, `sum(v)`, `(max(k) + 1)`, `count(DISTINCT g)` FROM "
+    f"(SELECT count(*), SUM(t.v), max(k) + 1, count(DISTINCT g) FROM {_T})",
+    f"SELECT `a`, `concat(g, -)`, `((k * 2) > 1)`, `scalarsubquery()` FROM "
+    f"(SELECT 'a', concat(g, '-'), (k * 2) > 1, (SELECT 1) FROM {_T})",
+    f"SELECT `a_count(1)`, `a_max(v)` FROM {_T} PIVOT (count(*), max(v) FOR g IN ('a'))",
+    f"SELECT IDENTIFIER('t.k') FROM {_T}",
     # Joins
+    f"SELECT /*+ BROADCAST(u), REPARTITION(3) */ * FROM {_T} JOIN {_U} USING (k)",
+    *(
+        f"SELECT a.*, b.*, c.*, * FROM VALUES (1, 7, 3) a(i, k, j) {side} JOIN VALUES (2, 7) b(h, k) USING (k) "
+        f"{side} JOIN VALUES (4, 3) c(m, j) USING (j)"
+        for side in ("INNER", "LEFT", "RIGHT", "FULL")
+    ),
+    "SELECT a.* FROM VALUES (1, 7) a(i, k) SEMI JOIN VALUES (7) b(k) USING (k)",
     f"SELECT * FROM {_T} NATURAL JOIN {_U}",
     f"SELECT k, t.k, u.k FROM {_T} FULL JOIN {_U} USING (k)",
     f"SELECT u.*, t.* FROM {_T} RIGHT JOIN {_U} USING (k)",

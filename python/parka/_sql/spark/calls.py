@@ -11,7 +11,7 @@ from ..._duckdb import quoted
 from ..._errors import BadInputError, UnsupportedError
 from ..syntax import allow_only, refuse, spelt
 from . import types
-from .registry import ENTRIES, Call, Entry, Lambda, Role
+from .registry import ENTRIES, Call, Entry, Lambda, Role, entry_named
 from .scope import Column, Scope
 from .spark_names import ADVICE, SPARK_FUNCTIONS
 from .values import Value, constant
@@ -20,8 +20,8 @@ from .windows import window_sql
 if TYPE_CHECKING:
     from .expressions import Expressions
 
-_CLAUSES = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
-NODES = (exp.Anonymous, *_CLAUSES)
+CLAUSES = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
+NODES = (exp.Anonymous, *CLAUSES)
 _NAMED_ARGUMENTS = (exp.PropertyEQ, exp.Kwarg)
 
 
@@ -37,7 +37,7 @@ def has_role(node: exp.Expr, role: Role) -> bool:
 def _take_clauses(outer: Expressions, node: exp.Expr) -> tuple[Call, list[exp.Expr], Expressions]:
     """The call, its arguments, and where to translate those."""
     clauses: list[exp.Expr] = []
-    while isinstance(node, _CLAUSES):
+    while isinstance(node, CLAUSES):
         clauses.append(node)
         node = node.this
     if not isinstance(node, exp.Anonymous):
@@ -164,7 +164,7 @@ def translate(outer: Expressions, node: exp.Expr, generates: bool = False) -> Va
     call, arguments, inner = _take_clauses(outer, node)
     if isinstance(node, exp.Anonymous):
         allow_only(node, call.name, "this", "expressions")
-    entry = ENTRIES.get(call.name)
+    entry = entry_named(call.name, call.context)
     if entry is None and call.name in SPARK_FUNCTIONS:
         raise UnsupportedError(f"Spark's function {call.name} is not supported{ADVICE.get(call.name, '')}")
     if entry is None:

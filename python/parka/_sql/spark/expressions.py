@@ -15,7 +15,7 @@ from .functions.interval_texts import interval_literal
 from .functions.ordering import sortable
 from .functions.time_casts import typed_literal
 from .literals import number_literal
-from .registry import ENTRIES, Call, Context, SortKey
+from .registry import Call, Context, SortKey, entry_named
 from .scope import Column, Scope
 from .types import Type
 from .values import Value, constant, member, null, packed, string
@@ -101,9 +101,10 @@ class Expressions:
         return Expressions(self.statement, scope, self.windows)
 
     def operator(self, name: str, *operands: Value) -> Value:
-        if name not in ENTRIES:
+        entry = entry_named(name, self.statement)
+        if entry is None:
             raise refuse(f"Spark's {name}")
-        result = ENTRIES[name].apply(Call(name, self.statement), operands)
+        result = entry.apply(Call(name, self.statement), operands)
         return replace(result, is_constant=all(each.is_constant for each in operands), is_literal=False, name=None)
 
     def condition(self, node: exp.Expr, clause: str) -> Value:
@@ -152,6 +153,8 @@ class Expressions:
                 return constant(bool(node.this), types.BOOLEAN)
             case exp.Null():
                 return null(types.VOID)
+            case exp.Var() if node.name.upper() == "DEFAULT" and node.find_ancestor(exp.Insert):
+                return null(types.VOID)  # No column of a Hudi table has another default.
             case exp.Interval():
                 return interval_literal(node, self.value)
         return None
@@ -191,6 +194,7 @@ class Expressions:
             columns = [column for column in self.scope.columns if not column.needs_table]
         else:
             columns = [column for column in self.scope.columns if path and column.table.lower() == path[-1].lower()]
+            columns.sort(key=lambda column: not column.needs_table)  # As in Spark, the columns of USING come first.
         if node is not star and not columns:
             whole = self._named(path) if path else self.value(node.this)
             if whole.kind != types.Kind.STRUCT:

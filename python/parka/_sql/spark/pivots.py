@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from ..._errors import BadInputError
-from ..syntax import SPARK, allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, spelt
 from . import calls, types
 from .casts import cast
 from .coercion import unified
 from .expressions import Expressions
 from .registry import Call, Role
+from .result_names import printed
 from .rows import Relation
 from .scope import Column
 from .types import Kind
@@ -81,8 +82,7 @@ def _pivot(translator: Translator, inner: Expressions, source: Relation, node: e
     partial = by_key.as_relation(translator.new_alias())
     columns, key = partial.columns[: len(groups)], partial.columns[len(groups)].value
 
-    in_lower_case = (each.sql(SPARK, comments=False, normalize_functions="lower") for each in node.expressions)
-    suffixes = [f"_{each.alias or text}" for each, text in zip(node.expressions, in_lower_case, strict=True)]
+    suffixes = [f"_{each.alias or printed(each)}" for each in node.expressions]
     for choice in choices.expressions:
         value = translator.expressions().value(_without_alias(choice))
         pick = Call("PIVOT", translator, condition=inner.operator("<=>", key, cast(value, key.type)))

@@ -133,10 +133,19 @@ class Entry:
 
 
 ENTRIES: dict[str, Entry] = {}
+STANDARD_ENTRIES: dict[str, Entry] = {}  # Those that differ in standard SQL.
+
+
+def entry_named(name: str, context: Context) -> Entry | None:
+    return STANDARD_ENTRIES[name] if context.standard and name in STANDARD_ENTRIES else ENTRIES.get(name)
 
 
 def function(
-    names: str, *takes: Parameter, role: Role = Role.SCALAR, clauses: Sequence[str] = ()
+    names: str,
+    *takes: Parameter,
+    role: Role = Role.SCALAR,
+    clauses: Sequence[str] = (),
+    table: dict[str, Entry] = ENTRIES,
 ) -> Callable[[_Builder], _Builder]:
     """Enters a builder under each of the names. It gets the `Call`, and then each argument, cast as `takes` says.
 
@@ -146,8 +155,8 @@ def function(
 
     def register(build: _Builder) -> _Builder:
         for name in names.split():
-            assert name not in ENTRIES, name
-            ENTRIES[name] = Entry(build, takes, role, frozenset(clauses))
+            assert name not in table, name
+            table[name] = Entry(build, takes, role, frozenset(clauses))
         return build
 
     return register

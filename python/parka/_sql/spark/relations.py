@@ -160,7 +160,8 @@ class Relations:
             on = join.args.get("on")
             condition = self._seeing(columns).condition(on, "ON").sql if on else "true"
         if filters:
-            columns = columns[: len(shared) + len(left.columns)]
+            own = {column.value.sql for column in left.columns}
+            columns = [column for column in columns if column.value.sql in own]
 
         words = ("ASOF " if join.method == "ASOF" else "") + (join.kind if filters else join.side or "INNER")
         nested = f"({right.sql})" if join.this.args.get("joins") else right.sql
@@ -169,15 +170,20 @@ class Relations:
         return Relation(f"{left.sql} {words} JOIN {nested} ON {condition}", columns)
 
     def _using(self, left: Relation, right: Relation, names: list[str], side: str) -> tuple[str, list[Column]]:
-        """The condition and the columns. As in Spark, the shared ones come first."""
+        """The condition and the columns. As in Spark, the shared ones come first, and each is one side's own."""
         sides = [Expressions(self._translator, Scope(each.columns)) for each in (left, right)]
-        tests, shared = [], []
+        visible = {column.value.sql: column for column in left.columns + right.columns if not column.needs_table}
+        tests, shared, hidden, used = [], [], [], set()
         for name in names:
-            own, other = (each.value(exp.column(name, quoted=True)) for each in sides)
-            tests.append(sides[0].operator("=", own, other).sql)
-            kept = sides[0].operator("coalesce", own, other) if side == "FULL" else other if side == "RIGHT" else own
-            shared.append(Column(next(each.name for each in left.columns if each.value.sql == own.sql), kept))
+            own, other = (visible[each.value(exp.column(name, quoted=True)).sql] for each in sides)
+            tests.append(sides[0].operator("=", own.value, other.value).sql)
+            used |= {own.value.sql, other.value.sql}
+            if side == "FULL":
+                shared.append(Column(own.name, sides[0].operator("coalesce", own.value, other.value)))
+                hidden += [own, other]
+            else:
+                shared.append(other if side == "RIGHT" else own)
+                hidden.append(own if side == "RIGHT" else other)
 
-        hidden = set(map(str.lower, names))
-        rest = [replace(c, needs_table=True) if c.name.lower() in hidden else c for c in left.columns + right.columns]
-        return " AND ".join(tests), shared + rest
+        rest = [column for column in left.columns + right.columns if column.value.sql not in used]
+        return " AND ".join(tests), shared + [replace(column, needs_table=True) for column in hidden] + rest

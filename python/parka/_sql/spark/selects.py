@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -14,6 +15,7 @@ from .coercion import coerced
 from .expressions import Expressions
 from .registry import Role
 from .relations import Relations, generated_columns, renamed
+from .result_names import default_name
 from .rows import Relation, Rows, select_list
 from .scope import Column, Scope
 from .values import Value
@@ -22,17 +24,31 @@ if TYPE_CHECKING:
     from .translator import Translator
 
 ORDER_AND_LIMIT = ("order", "sort", "cluster", "distribute", "limit", "offset")
-_CLAUSES = ("with_", "hint", "distinct", "expressions", "from_", "joins", "laterals", "where", "group", "having")
+_CLAUSES = ("with_", "distinct", "expressions", "from_", "joins", "laterals", "where", "group", "having")
+# An alias with more SQL than this is computed once, since each use would repeat its text.
+_MOST_REPEATED_CHARACTERS = 500
 
 
-def _default_name(node: exp.Expr, value: Value) -> str:
-    inner = node.unnest()
-    while isinstance(inner, exp.Cast):
-        inner = inner.this.unnest()
-    if isinstance(inner, exp.Column | exp.Dot):
-        return inner.name
-    is_column_by_keyword = isinstance(inner, exp.Func) and value.name
-    return value.name if is_column_by_keyword and value.name else spelt(node)
+def _own(select: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
+    """The nodes of that kind in a SELECT, less those of its subqueries."""
+    return [node for node in select.find_all(kind) if node.parent_select is select]
+
+
+def _aggregates(select: exp.Expr) -> bool:
+    """A name that Spark does not have may be one of DuckDB's aggregates."""
+    plain_calls = (call for call in _own(select, exp.Anonymous) if not _is_over_window(call) and not _is_source(call))
+    may_aggregate = (calls.has_role(call, Role.AGGREGATE) or calls.entry_of(call) is None for call in plain_calls)
+    return bool(select.args.get("group") or select.args.get("having")) or any(may_aggregate)
+
+
+def _is_source(call: exp.Expr) -> bool:
+    return isinstance(call.parent, exp.Table)
+
+
+def _is_over_window(call: exp.Expr) -> bool:
+    while call.arg_key == "this" and isinstance(call.parent, calls.CLAUSES):
+        call = call.parent
+    return isinstance(call, exp.Window)
 
 
 def _is_volatile(node: exp.Expr) -> bool:
@@ -88,7 +104,11 @@ class Select:
     def _project(self, nodes: Sequence[exp.Expr]) -> None:
         inputs = Scope(self._inputs, self._outer)
         generators = 0
-        for node in nodes:
+        for position, node in enumerate(nodes):
+            if self._uses_long_alias(node) and self._may_split(nodes[:position]):
+                self._compute_outputs_first()
+                inputs = Scope(self._inputs, self._outer)
+
             body = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
             names = [name.name for name in node.expressions] if isinstance(node, exp.Aliases) else [node.alias]
             inputs.outer = Scope(self._aliases, self._outer) if self._aliases else self._outer
@@ -96,13 +116,15 @@ class Select:
             if isinstance(body, exp.Star | exp.Column | exp.Dot) and body.is_star:
                 self._outputs += inner.star(body)
             elif columns := generated_columns(inner, body):
+                if _own(self._node, exp.Window) and not _aggregates(self._node):
+                    columns = self._generate_first(columns)
                 self._outputs += renamed(columns, names if body is not node else [], body.name)
                 generators += 1
             elif isinstance(node, exp.Aliases):
                 raise BadInputError(f"only a generator takes several names, not {spelt(body)}")
             else:
                 value = inner.value(body)
-                self._outputs.append(Column(names[0] if body is not node else _default_name(node, value), value))
+                self._outputs.append(Column(names[0] if body is not node else default_name(node, value), value))
                 if body is not node:
                     self._aliases.append(self._outputs[-1])
                 self._check_repeats(body, value)
@@ -110,6 +132,33 @@ class Select:
             raise BadInputError("a SELECT may have only one generator; use LATERAL VIEW for the others")
         if not self._outputs:
             raise BadInputError("the SELECT has no columns")
+
+    def _generate_first(self, columns: list[Column]) -> list[Column]:
+        """Spark's windows see the rows that a generator made, and DuckDB's would see those before."""
+        rows = self._translator.projection(columns).as_relation(self._translator.new_alias())
+        self._source = Relation(f"{self._source.sql} CROSS JOIN {rows.sql}" if self._source else rows.sql, self._inputs)
+        return rows.columns
+
+    def _uses_long_alias(self, node: exp.Expr) -> bool:
+        long = {each.name.lower() for each in self._aliases if len(each.value.sql) > _MOST_REPEATED_CHARACTERS}
+        return bool(long) and any(column.name.lower() in long for column in node.find_all(exp.Column))
+
+    def _may_split(self, earlier: Sequence[exp.Expr]) -> bool:
+        """Whether those results can be computed row by row, before the query's other clauses."""
+        parts = [part for node in earlier for part in node.walk()]
+        spans_rows = any(isinstance(part, exp.Window) or calls.has_role(part, Role.GENERATOR) for part in parts)
+        return not spans_rows and not _aggregates(self._node)
+
+    def _compute_outputs_first(self) -> None:
+        """Moves the results so far into a subquery, so that a chain of aliases does not grow at each link."""
+        translator, columns = self._translator, self._inputs + self._outputs
+        rows = translator.projection(columns, f"FROM {self._source.sql}" if self._source else "")
+        source = rows.as_relation(translator.new_alias())
+        moved = [replace(old, value=new.value) for old, new in zip(columns, source.columns, strict=True)]
+
+        inputs, outputs = moved[: len(self._inputs)], moved[len(self._inputs) :]
+        self._aliases = [outputs[self._outputs.index(alias)] for alias in self._aliases]
+        self._source, self._inputs, self._outputs, self._volatile = Relation(source.sql, inputs), inputs, outputs, []
 
     def _check_repeats(self, node: exp.Expr, value: Value) -> None:
         if _is_volatile(node):

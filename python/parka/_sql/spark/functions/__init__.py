@@ -36,6 +36,7 @@ from . import (  # noqa: F401
     rounding,
     sequences,
     session,
+    standard,
     statistics,
     strings,
     substrings,

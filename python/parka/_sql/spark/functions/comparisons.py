@@ -32,10 +32,16 @@ def _boolean_and_number(left: Value, right: Value) -> tuple[Value, Value]:
     return cast(left, number), cast(right, number)
 
 
+def _compares_nanoseconds(value: Value, *others: Value) -> bool:
+    """Whether DuckDB can compare them with all their digits. It cannot if only some have a zone."""
+    kinds = {native(each).kind for each in (value, *others)}
+    return value.type.has_nanoseconds and kinds <= set(_TIMES) and not set(types.TIMESTAMPS) <= kinds
+
+
 def comparable(left: Value, right: Value) -> tuple[Value, Value]:
     """Both in the type in which Spark compares them."""
-    if any(one.type.has_nanoseconds and native(other).kind in _TIMES for one, other in ((left, right), (right, left))):
-        return left, right  # DuckDB compares them with all their digits.
+    if _compares_nanoseconds(left, right) or _compares_nanoseconds(right, left):
+        return left, right
 
     left, right = native(left), native(right)
     left, right = literal_as_decimal(left, right), literal_as_decimal(right, left)
@@ -123,7 +129,7 @@ def _in(_: Call, value: Value, *choices: Value) -> Value:
     operands = [value, *choices]
     if value.kind == Kind.STRUCT:
         operands = [cast(each, _by_position(value.type, each.type) or each.type) for each in operands]
-    if not value.type.has_nanoseconds:
+    if not _compares_nanoseconds(value, *choices):
         kinds = {native(each).kind for each in operands}
         if Kind.BOOLEAN in kinds and not kinds.isdisjoint(types.NUMBERS):
             raise BadInputError("a boolean and a number cannot be compared; write a CAST")
