@@ -155,6 +155,10 @@ def _close(found, wanted, ulps):
     return spelt(found) == spelt(wanted)
 
 
+def _without_minus_zero(rows):
+    return sorted(spelt([value + 0.0 if isinstance(value, float) else value for value in row]) for row in rows)
+
+
 def verdict(case, wanted, found):
     if found.error:
         return Verdict.CRASHED if found.error == CRASH else Verdict.BOTH_FAIL if wanted.error else Verdict.REFUSED
@@ -162,6 +166,8 @@ def verdict(case, wanted, found):
         return Verdict.DIFFERENT
     if spelt(found.value) == spelt(wanted.value):
         return Verdict.SAME if case.is_query or found.text == wanted.text else Verdict.DIFFERENT
+    if case.template.gives_keys and _without_minus_zero(found.value) == _without_minus_zero(wanted.value):
+        return Verdict.SAME
     return Verdict.SAME if _close(found.value, wanted.value, case.template.ulps) else Verdict.DIFFERENT
 
 

@@ -30,6 +30,8 @@ class Template:
     ulps: int = 0
     cases: int = 6  # How many of its cases have their answers kept.
     ordered: bool = False  # Whether the order of a query's rows counts.
+    # Whether its results are the keys of groups. Spark gives 0.0 or -0.0 for the group of both, depending on its plan.
+    gives_keys: bool = False
 
 
 class Ordered(str):

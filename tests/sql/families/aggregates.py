@@ -90,6 +90,7 @@ TEMPLATES = [
 _ROWS = "FROM VALUES (1, 'a'), (2, NULL), (2, 'b') t(x, s)"
 
 EXAMPLES = [
+    "mode(x) FROM VALUES (NULL), (-0.0D), (-0.0D), (1D) t(x)",
     *(f"{name}(NULL) {_ROWS}" for name in ("count", "max", "first", "collect_list", "collect_set", "mode", "any")),
     *(f"{call} {_ROWS}" for call in ("count()", "count(t.*)", "count(DISTINCT *)", "count_if(x)", "bool_or(x)")),
     *(f"{call} {_ROWS}" for call in ("max(map(x, s))", "collect_set(map(x, s))", "max_by(x, NULL)", "first(s, x > 1)")),

@@ -11,11 +11,11 @@ SORTS = {
 
 TEMPLATES = [
     Template("SELECT {atom*:a} FROM {rows} ORDER BY {atom*:a} {direction!}, id", ordered=True, cases=20),
-    Template("SELECT {number} {set_operation!} SELECT {number}", cases=16),
+    Template("SELECT {number} {set_operation!} SELECT {number}", cases=16, gives_keys=True),
     Template("SELECT {scalar} UNION ALL SELECT {scalar}", cases=12),
     Template("SELECT * FROM VALUES ({scalar!}), ({scalar!})", cases=16),
-    Template("SELECT DISTINCT {atom*} FROM {rows}", cases=10),
-    Template("SELECT {atom*:a}, count(*) FROM {rows} GROUP BY 1", cases=10),
+    Template("SELECT DISTINCT {atom*} FROM {rows}", cases=10, gives_keys=True),
+    Template("SELECT {atom*:a}, count(*) FROM {rows} GROUP BY 1", cases=10, gives_keys=True),
     Template(
         "SELECT * FROM VALUES ({number!}) a(x) {join!} JOIN VALUES ({number|number_text!}) b(y) ON x = y", cases=12
     ),

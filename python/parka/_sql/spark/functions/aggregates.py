@@ -7,7 +7,7 @@ from .. import types
 from ..coercion import ANY
 from ..registry import Call, Role, function
 from ..types import BIGINT, BOOLEAN, Kind
-from ..values import Value, member, packed, slots, sql
+from ..values import Value, let, member, packed, slots, sql
 from .nested_parts import check_comparable, exactly, present, stored, with_sign, without_nulls
 from .ordering import sortable
 from .window_functions import over_window
@@ -75,13 +75,19 @@ def _collect_set(call: Call, value: Value) -> Value:
     return sql("list_concat({0}, list_slice({1}, 2, -1))", items.type, items, nans)
 
 
+def _with_its_sign(signed: Value) -> Value:
+    """DuckDB's `mode` drops the sign of a zero."""
+    number, is_minus_zero = member(signed, 0), member(signed, 1)
+    return sql("CASE WHEN {1} THEN - abs({0}) ELSE {0} END", number.type, number, is_minus_zero)
+
+
 @function("mode", ANY, role=Role.AGGREGATE)
 def _mode(call: Call, value: Value) -> Value:
     if value.type.holds(Kind.MAP) or value.type == types.BINARY:
         raise call.refuse(f"of {value.type}")  # Spark takes no two of them for equal.
     if value.kind in types.FLOATS:
         signed = with_sign(value)
-        return member(call.aggregate("mode", signed.type, signed), 0)
+        return let([call.aggregate("mode", signed.type, signed)], _with_its_sign)
     return call.aggregate("mode", value.type, stored(value))
 
 
