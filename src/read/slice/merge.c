@@ -195,18 +195,21 @@ static bool merge_with_base_row(slice_merge *m, size_t hit, merge_entry *entry, 
 /* Lists the rows that are shown, once the logs are folded and the base file is probed. */
 static void list_shown_rows(slice_merge *m) {
     merge_entry *entries = m->entries.at;
+    size_t num_entries = m->entries.count;
     const uint32_t *rows = m->hits.rows.at, *numbers = m->hits.numbers.at;
     bool repeats = false;
     for (size_t hit = 0; hit < m->hits.count; hit++) {
         uint32_t entry = m->only ? keymap_find_one(&m->log_keys, &m->only->keys, numbers[hit]) : numbers[hit];
         VEC_PUSH(&m->hit_entries, entry);
-        bool stays = entry == KEY_ABSENT || merge_with_base_row(m, hit, &entries[entry], m->gathers, &repeats);
+        bool is_in_logs = entry < num_entries;
+        assert(is_in_logs || entry == KEY_ABSENT);
+        bool stays = !is_in_logs || merge_with_base_row(m, hit, &entries[entry], m->gathers, &repeats);
         assert(!hit || rows[hit - 1] < rows[hit]);
         if (stays == (m->only != NULL)) VEC_PUSH(&m->base_rows, rows[hit]);
     }
 
     /* Keys that only the logs have are inserts. */
-    for (size_t i = 0; i < m->entries.count; i++) {
+    for (size_t i = 0; i < num_entries; i++) {
         if (!entries[i].in_base && !entries[i].deleted) VEC_PUSH(&m->shown, entries[i].ref);
     }
     m->gathers |= repeats;
