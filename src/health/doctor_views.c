@@ -2,6 +2,7 @@
 #include "health/doctor.h"
 #include "publish/commit_files.h"
 #include "publish/formats.h"
+#include "publish/history.h"
 #include "publish/lag.h"
 
 /* Gives "" if they are current. */
@@ -18,6 +19,21 @@ static const char *describe_lag(checkup *c, const pub_head *head, pub_formats wa
                         figure_of_count(f->count, "commit").text);
 }
 
+static parka_status check_side_files(checkup *c, const pub_head *head, const char *fix, parka_error *err) {
+    finding f = {.kind = "view_damaged"};
+    text_list lost;
+    pub_head now;
+    TRY(pub_find_lost_files(&c->table->env, head, &c->a, &lost, err));
+    if (!lost.count) return PARKA_OK;
+    TRY(pub_head_load(&c->table->env, &c->a, &now, err));
+    if (now.number != head->number) return PARKA_OK; /* A later version may have cleaned them. */
+
+    for (size_t i = 0; i < lost.count; i++) TRY(finding_note(&c->a, &f, lost.at[i], 0, err));
+    const char *message = arena_printf(&c->a, "the views have lost %s of their own; the table is not harmed",
+                                       figure_of_count(f.count, "file").text);
+    return doctor_prescribe(c, f, message, fix, err);
+}
+
 parka_status doctor_check_views(checkup *c, parka_error *err) {
     const tbl_env *env = &c->table->env;
     if (!c->state->config.is_published) return PARKA_OK;
@@ -27,7 +43,7 @@ parka_status doctor_check_views(checkup *c, parka_error *err) {
     const char *uri, *foreign = NULL, *fix = arena_printf(&c->a, "parka publish %s", c->location);
     parka_status rc = pub_head_load(env, &c->a, &head, err);
     if (rc == PARKA_CORRUPT) {
-        return doctor_prescribe(c, (finding){.kind = "view_behind", .count = 1},
+        return doctor_prescribe(c, (finding){.kind = "view_damaged", .count = 1},
                                 "the record of the views, " PUB_HEAD_KEY ", is damaged", fix, err);
     }
     TRY(rc);
@@ -35,6 +51,8 @@ parka_status doctor_check_views(checkup *c, parka_error *err) {
     TRY(pub_find_unfinished(env, &head, &unfinished, err));
     TRY(pub_table_uri(env, &c->a, &uri, err));
     TRY(pub_find_foreign_commit(env, &head, &c->a, &foreign, err));
+
+    TRY(check_side_files(c, &head, fix, err));
 
     finding behind = {.kind = "view_behind", .count = 1};
     const char *message = describe_lag(c, &head, wanted, foreign ? 0 : unfinished, uri, &behind);

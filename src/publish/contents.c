@@ -1,6 +1,7 @@
 #include "publish/contents.h"
 
 #include "publish/formats.h"
+#include "publish/slice/dead_rows.h"
 
 /* A commit writes a whole segment and its manifests again for one file group, and readers open a manifest for each
  * segment. One that passes twice this size is cut. */
@@ -18,7 +19,8 @@ void pub_segment_list_side_files(const pub_segment *segment, key_list *out) {
     for (size_t i = 0; i < PUB_FORMATS; i++) pub_memo_list_side_files(&segment->memos[i], out);
     for (const pub_file_group *group = segment->groups; group < segment->groups + segment->num_groups; group++) {
         for (const pub_file *file = group->files; file < group->files + group->num_files; file++) {
-            if (file->source) VEC_PUSH(out, file->key);
+            if (file->kind != PUB_BASE_FILE) VEC_PUSH(out, file->key);
+            if (file->dead.key) VEC_PUSH(out, file->dead.key);
             for (size_t i = 0; i < PUB_FORMATS; i++) pub_memo_list_side_files(&file->memos[i], out);
         }
     }
@@ -92,15 +94,14 @@ static parka_status consider(pub_contents *contents, const tbl_view *view, tl_gr
                        .after = {.partition = id.partition, .file_id = id.file_id}};
     if (stored) TRY(view_slice_at(view, stored, TL_NOW, a, &job.slice, err));
     view_slice_use_compacted_log(&job.slice);
-    job.after.slice_hash = slice_files_hash(&job.slice);
+    job.after.num_logs = job.slice.num_originals;
+    job.after.slice_hash = slice_files_hash(&job.slice, job.after.num_logs);
+    job.logs_may_have_changed = contents->logs_may_have_changed && job.before && job.before->num_logs;
 
     bool exists = view_slice_exists(&job.slice);
-    /* Before version 8 a log can grow, and its blocks count only as their commits complete. */
-    bool names_tell_all = !job.slice.num_logs || !tbl_logs_name_slices(&view->state->config);
-    bool is_unchanged = job.before && job.before->slice_hash == job.after.slice_hash && names_tell_all;
+    bool is_unchanged = job.before && job.before->slice_hash == job.after.slice_hash && !job.logs_may_have_changed;
     if (exists ? is_unchanged && !contents->describes_anew : !job.before) return PARKA_OK;
 
-    if (exists) TRY(view_check_slice(view, &job.slice, err));
     if (exists && (!job.before || contents->describes_anew))
         TRY(pub_check_partition(contents->files.formats, id.partition, err));
     VEC_PUSH(&contents->jobs, job);
@@ -241,17 +242,20 @@ parka_status pub_contents_find(pub_contents *contents, pub_version *version, par
     mem_pool *mem = version->env->mem;
     segment_list segments = {.mem = mem};
     change_list changes = {.mem = mem};
-    tbl_view view;
+    tbl_view *view;
     parka_status rc;
     contents->jobs.mem = contents->former_side_files.mem = mem;
+    TRY(ARENA_NEW(version->a, view, 1, err));
     TRY(load_touched_segments(contents, version, err));
-    TRY((contents->touched ? consider_touched : consider_all)(contents, version, &view, err));
+    TRY((contents->touched ? consider_touched : consider_all)(contents, version, view, err));
+    contents->files.view = view;
     TRY(pool_for(version->env->pool, contents->jobs.count, run_job, contents, err));
     for (size_t i = 0; i < contents->jobs.count; i++) contents->inexact_columns |= contents->jobs.at[i].inexact_columns;
 
     TRY_DONE(build_segments(contents, version->a, &segments, &changes, err));
     TRY_DONE(VEC_ADOPT(&segments, version->a, &version->segments, &version->num_segments, err));
-    rc = VEC_ADOPT(&changes, version->a, &version->changes, &version->num_changes, err);
+    TRY_DONE(VEC_ADOPT(&changes, version->a, &version->changes, &version->num_changes, err));
+    rc = dead_rows_store(version, err);
 done:
     VEC_CLEAR(&segments);
     VEC_CLEAR(&changes);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "publish/head.h"
-#include "publish/slice_files.h"
+#include "publish/slice/files.h"
 
 typedef VEC(const char *) key_list;
 
@@ -11,6 +11,8 @@ typedef struct {
     slice_files_context files;
     const tl_group_ids *touched; /* The only file groups that may have changed; NULL for any. */
     bool describes_anew;         /* Every file is to be among the changes. */
+    /* Before version 8 another engine appends to logs, so the same names may stand for other rows. */
+    bool logs_may_have_changed;
 
     /* The outcome, besides the changes and segments of the version. */
     uint64_t inexact_columns; /* If any, the version is of no use: those cannot be partition columns. */

@@ -30,11 +30,15 @@ static void take_memo(wire_reader *r, pub_memo *out) {
 
 static void put_file(buf *out, const pub_file *file, size_t num_partition_columns) {
     wire_put_text(out, file->key);
-    wire_put_text(out, file->source);
+    buf_put_varint(out, file->kind);
+    wire_put_text(out, file->base_name);
     buf_put_varint(out, file->size_bytes);
     buf_put_varint(out, file->num_rows);
     buf_put_varint(out, file->num_dead);
-    buf_put_varint(out, file->dead_hash);
+    wire_put_text(out, file->dead.key);
+    buf_put_varint(out, file->dead.offset_bytes);
+    buf_put_varint(out, file->dead.size_bytes);
+    buf_put_varint(out, file->dead.hash);
     for (size_t i = 0; i < num_partition_columns; i++) put_value(out, file->partition_values[i]);
     for (size_t i = 0; i < PUB_FORMATS; i++) put_memo(out, &file->memos[i]);
 
@@ -49,11 +53,15 @@ static void put_file(buf *out, const pub_file *file, size_t num_partition_column
 
 static void take_file(wire_reader *r, size_t num_partition_columns, pub_file *out) {
     out->key = wire_text(r);
-    out->source = wire_text_or_null(r);
+    out->kind = (pub_file_kind)wire_number_below(r, PUB_FILE_KINDS);
+    out->base_name = wire_text_or_null(r);
     out->size_bytes = wire_number(r);
     out->num_rows = wire_number(r);
     out->num_dead = wire_number(r);
-    out->dead_hash = wire_number(r);
+    out->dead.key = wire_text_or_null(r);
+    out->dead.offset_bytes = wire_number(r);
+    out->dead.size_bytes = wire_number(r);
+    out->dead.hash = wire_number(r);
     pub_value *values = wire_alloc(r, num_partition_columns, sizeof *values);
     for (size_t i = 0; values && i < num_partition_columns; i++) values[i] = take_value(r);
     out->partition_values = values;
@@ -75,6 +83,7 @@ static void put_groups(buf *out, const pub_segment *segment, size_t num_partitio
         wire_put_text(out, group->partition);
         wire_put_text(out, group->file_id);
         buf_put_varint(out, group->slice_hash);
+        buf_put_varint(out, group->num_logs);
         buf_put_varint(out, group->num_files);
         for (size_t i = 0; i < group->num_files; i++) put_file(out, &group->files[i], num_partition_columns);
     }
@@ -87,6 +96,7 @@ static void take_groups(wire_reader *r, size_t num_partition_columns, pub_segmen
         group->partition = wire_text(r);
         group->file_id = wire_text(r);
         group->slice_hash = wire_number(r);
+        group->num_logs = wire_number(r);
         WIRE_ITEMS(r, group->files, group->num_files);
         for (size_t j = 0; j < group->num_files; j++) take_file(r, num_partition_columns, &group->files[j]);
     }

@@ -3,6 +3,7 @@
  *   head        the latest version: its schema, the list of its segments, and the commit files of its formats
  *   *.segment   the file groups of one segment. A table with a single segment keeps it in the head.
  *   *.history   older entries of the history, each such file naming the one before it
+ *   rows/       side files of rows, and of dead positions (slice/dead_rows.h)
  *   catalog     the version that the catalog was last given
  *
  * Replacing the head, under the table's lock, is the one step that publishes a version. */

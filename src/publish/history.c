@@ -1,6 +1,7 @@
 #include "publish/history.h"
 
 #include "publish/formats.h"
+#include "publish/slice/dead_rows.h"
 
 /* Every commit writes the head again, so older entries move to a file of their own. */
 #define MOST_ENTRIES_IN_HEAD 32
@@ -79,7 +80,7 @@ parka_status pub_list_side_files(const tbl_env *env, pub_formats formats, arena 
     key_list keys = {.mem = a->mem};
     parka_status rc;
     TRY_DONE(list_folder(env->store, PUBLISH_FOLDER, PUB_SEGMENT_SUFFIX, PUB_HISTORY_SUFFIX, a, &keys, err));
-    TRY_DONE(list_folder(env->store, PUB_ROWS_FOLDER, PUB_ROWS_SUFFIX, PUB_ROWS_SUFFIX, a, &keys, err));
+    TRY_DONE(list_folder(env->store, PUB_ROWS_FOLDER, PUB_ROWS_SUFFIX, PUB_DEAD_ROWS_SUFFIX, a, &keys, err));
     PUB_FOR_EACH(id, formats) {
         const pub_format *format = pub_format_of(id);
         TRY_DONE(list_folder(env->store, format->side_folder, format->side_suffix, format->side_suffix, a, &keys, err));
@@ -145,4 +146,25 @@ parka_status pub_sweep(pub_version *version, const pub_head *head, text_list lis
     if (!rc) rc = pub_keys_without(listed, (text_list){needed.count, needed.at}, version->a, &unneeded, err);
     VEC_CLEAR(&needed);
     return rc ? rc : pub_remove_keys(version->env, unneeded, err);
+}
+
+parka_status pub_find_lost_files(const tbl_env *env, const pub_head *head, arena *a, text_list *out, parka_error *err) {
+    key_list named = {.mem = a->mem};
+    text_list listed;
+    parka_status rc = pub_list_side_files(env, head->formats, a, &listed, err);
+    for (pub_segment *segment = head->segments; !rc && segment < head->segments + head->num_segments; segment++) {
+        rc = pub_segment_load(env, head->schema.num_partition_columns, a, segment, err);
+        if (!rc) pub_segment_list_side_files(segment, &named);
+        if (rc != PARKA_CORRUPT) continue;
+
+        VEC_CLEAR(&named);
+        *out = (text_list){1, &segment->key};
+        return PARKA_OK;
+    }
+    for (size_t i = 0; i < PUB_FORMATS; i++) pub_memo_list_side_files(&head->commits_of[i].memo, &named);
+
+    if (!rc) rc = VEC_STATUS(&named, err);
+    if (!rc) rc = pub_keys_without((text_list){named.count, named.at}, listed, a, out, err);
+    VEC_CLEAR(&named);
+    return rc;
 }

@@ -26,3 +26,6 @@ parka_status pub_sweep(pub_version *version, const pub_head *head, text_list lis
 parka_status pub_keys_without(text_list keys, text_list others, arena *a, text_list *out, parka_error *err);
 /* Durably. */
 parka_status pub_remove_keys(const tbl_env *env, text_list keys, parka_error *err);
+
+/* The side files that `head` names and storage lacks. It loads the segments. */
+parka_status pub_find_lost_files(const tbl_env *env, const pub_head *head, arena *a, text_list *out, parka_error *err);

@@ -21,6 +21,7 @@ pub_lag pub_lag_of(const pub_head *head, const tl_timeline *timeline) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!is_unpublished(head, instant)) continue;
         lag.num_commits++;
+        lag.has_foreign_commits |= !instant->commit->by_parka;
         if (strcmp(instant->completed, lag.since) < 0) lag.since = instant->completed;
     }
 

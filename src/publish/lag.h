@@ -8,6 +8,7 @@ typedef struct {
     /* The completion time of the first commit that it does not show, or an earlier time; PUB_NOT_SUPERSEDED if it shows
      * all. */
     const char *since;
+    bool has_foreign_commits;   /* Another engine made some of those. */
     bool has_discarded_commits; /* A rollback or restore took some that it shows. */
     /* The timeline no longer tells all that happened since, so any file group may have changed. */
     bool is_unaccounted;

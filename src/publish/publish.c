@@ -174,7 +174,10 @@ static parka_status find_contents(attempt *t, parka_error *err) {
     bool describes_anew = change == PUB_SCHEMA_ALTERED || t->starting || next->formats != head->formats ||
                           strcmp(next->uri, head->uri) != 0;
     t->contents = (pub_contents){
-        .head = head, .files = {&t->layout, &next->schema, next->formats}, .describes_anew = describes_anew};
+        .head = head, .files = {&t->layout, &next->schema, next->formats, NULL}, .describes_anew = describes_anew};
+    t->contents.logs_may_have_changed =
+        tbl_logs_name_slices(&t->state->config) &&
+        (t->lag.has_foreign_commits || t->lag.has_discarded_commits || t->lag.is_unaccounted);
     if (!describes_anew && !t->lag.has_discarded_commits && !t->lag.is_unaccounted &&
         !t->publisher->request->is_thorough) {
         tl_group_ids *touched;
@@ -325,6 +328,18 @@ static parka_status give_up_partition_columns(attempt *t, parka_error *err) {
     return give_up(t, err);
 }
 
+/* Views that lack a file start anew, and lose only their history. */
+static parka_status restart_if_damaged(attempt *t, parka_error *err) {
+    publisher *p = t->publisher;
+    text_list lost;
+    bool is_unchanged;
+    TRY(pub_find_lost_files(p->env, &t->head, &t->a, &lost, err));
+    if (!(t->must_repeat = lost.count)) return PARKA_OK;
+    TRY(take_lock(p, err));
+    TRY(is_head_unchanged(t, &is_unchanged, err));
+    return is_unchanged ? p->env->store->ops->remove(p->env->store, PUB_HEAD_KEY, true, err) : PARKA_OK;
+}
+
 static bool has_changed_segment(const pub_head *head) {
     for (size_t i = 0; i < head->num_segments; i++) {
         if (head->segments[i].has_changed) return true;
@@ -337,6 +352,9 @@ static parka_status make_attempt(attempt *t, parka_error *err) {
     bool is_due;
     TRY(read_table(t, err));
     if (!pub_is_wanted(&t->state->config)) return PARKA_OK;
+    if (p->request->is_thorough && t->head.number) TRY(restart_if_damaged(t, err));
+    if (t->must_repeat) return PARKA_OK;
+
     find_starting_formats(t);
     TRY(find_oldest_number(t, err));
     TRY(is_version_due(t, &is_due, err));

@@ -2,7 +2,7 @@
  *
  * To *publish* a table is to keep Iceberg or Delta metadata over its own Parquet files. Each published state is a
  * *version*: a list of Parquet files, each with the positions of its rows that no longer count. Most are the table's
- * base files. The rest are *side files*, which hold the rows of log blocks, since only Hudi can read a log.
+ * base files. The rest are *side files*, which hold the rows that won in logs, since only Hudi can read a log.
  *
  * The files are kept in *segments*, each of which covers a range of file groups. A new version loads and stores only
  * the segments that changed, so its cost follows the change. */
@@ -35,6 +35,14 @@ typedef struct {
     pub_value min, max;
 } pub_column_stats;
 
+typedef enum { PUB_BASE_FILE, PUB_BASE_COPY, PUB_LOG_ROWS, PUB_FILE_KINDS } pub_file_kind;
+
+/* Where the core keeps a file's dead positions. */
+typedef struct {
+    const char *key; /* NULL if there are none. */
+    uint64_t offset_bytes, size_bytes, hash;
+} pub_dead_rows;
+
 typedef struct {
     const char *key; /* From the table's root, and not escaped. */
     uint64_t size_bytes;
@@ -45,8 +53,9 @@ typedef struct {
     pub_memo memos[PUB_FORMATS];
 
     /* The core's own. */
-    const char *source; /* Which log blocks a side file holds; NULL for a base file. */
-    uint64_t dead_hash;
+    pub_file_kind kind;
+    const char *base_name; /* Of the base file that it is, or is a copy of; else NULL. */
+    pub_dead_rows dead;
 } pub_file;
 
 /* A file that is new (`before` is NULL), that went (`after` is NULL), or whose dead rows or description changed. */
@@ -58,7 +67,8 @@ typedef struct {
 
 typedef struct {
     const char *partition, *file_id;
-    uint64_t slice_hash; /* Of the names and sizes of the slice's files. */
+    uint64_t slice_hash; /* Of the names of the slice's files. */
+    size_t num_logs;
     size_t num_files;
     pub_file *files;
 } pub_file_group;

@@ -27,7 +27,9 @@ static parka_status update_views(parka_table *table, const table_change *change,
     if (!rc) rc = publish_catch_up(table, &request, err);
 
     if (rc && !change->write_instant) return err_wrap(err, rc, "the table's views could not be brought up to date");
-    if (rc) return err_wrap(err, rc, "the commit %s succeeded, but its views are behind", change->write_instant);
+    if (rc)
+        return err_wrap(err, rc, "the commit %s succeeded, but its views are behind; see `parka doctor`",
+                        change->write_instant);
     if (!warning.code) return PARKA_OK;
     return err_set(err, warning.code, "the commit %s succeeded, but %s", change->write_instant, warning.message);
 }

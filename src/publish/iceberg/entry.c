@@ -2,7 +2,7 @@
 
 #include "format/parquet/writer.h"
 #include "publish/formats.h"
-#include "publish/side_file.h"
+#include "publish/slice/side_file.h"
 
 /* As a memo's bytes. Its side file is that of the deletes. */
 typedef struct {
@@ -33,7 +33,8 @@ static parka_status print_deletes(mem_pool *mem, span path, const uint32_t *dead
     pq_chunk *chunks[2] = {0};
     pq_writer *writer = NULL;
     parka_status rc;
-    options.portable = true;
+    /* Deltas make the positions six times smaller. Iceberg's own reader of delete files is not the vectorized one. */
+    options.codec = PQ_UNCOMPRESSED;
 
     TRY(col_init(mem, &delete_columns[1], &positions, err));
     int64_t *values = buf_extend(&positions.values, count * sizeof *values);

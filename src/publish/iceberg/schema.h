@@ -13,7 +13,7 @@ bool iceberg_partitions_by(const col_field *column);
 
 /* These give NULL when out of memory. */
 
-/* The schema's list of fields. All are optional, since a log's dead row, or an older file, may lack any value. */
+/* The schema's list of fields. All are optional, so that readers accept any file's nullability. */
 json_t *iceberg_fields(const col_field *user);
 /* The fields of the partition spec, each an identity. */
 json_t *iceberg_partition_fields(const pub_version *version);

@@ -5,6 +5,7 @@
 #include "commit/metadata/purge.h"
 #include "commit/recover.h"
 #include "metadata/layout.h"
+#include "publish/publish.h"
 #include "read/slice/merge.h"
 #include "service/erase/plan.h"
 #include "service/retain/clean.h"
@@ -223,7 +224,9 @@ static parka_status delete_and_renew(erasure *job, const tl_group_ids *renewed, 
     job->rows += (uint64_t)commit.num_deletes;
     memcpy(job->instant.text, commit.requested_time, sizeof job->instant.text);
     memcpy(job->waits_until.text, commit.completion_time, sizeof job->waits_until.text);
-    return PARKA_OK;
+
+    /* The views still name the files that are about to go. */
+    return publish_catch_up(e->run.table, &(publish_request){.lock = e->run.settings.lock}, err);
 }
 
 static parka_status wait_for(erasure *job, const tl_instant *pending, parka_error *err) {

@@ -10,6 +10,7 @@ typedef struct {
     /* Hints for a page that is being edited, which only snappy has a use for. */
     const pq_old_version *old;
     bool no_search;
+    bool never_searches; /* In any page of the leaf. */
 } pq_compressor;
 
 /* `in` needs MEM_SLACK after it. `*out` is `in` itself where there is no compression, and else lies in `scratch`. */

@@ -17,6 +17,9 @@ parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_
                       .max_entries = SIZE_MAX,
                       .shredder = pq_shredder_new(mem),
                       .compressor.codec = options->codec};
+    /* Every write reads the keys. Snappy halves plain integers by millions of tiny copies, and expanding those would
+     * take as long as the rest of a small commit. */
+    e->compressor.never_searches = options->portable && e->leaf->field->in_key && col_is_integer(e->leaf->field);
     e->body = e->compressed = e->codes = e->scratch = e->marks = e->written_codes = (buf){.mem = mem};
     TRY(col_init(mem, e->leaf->field, &e->used, err));
     return pq_coder_init(mem, e->leaf->field, &e->coder, err);

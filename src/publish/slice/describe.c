@@ -1,4 +1,4 @@
-#include "publish/describe.h"
+#include "publish/slice/describe.h"
 
 #include "publish/formats.h"
 #include "util/encoding/utf8.h"

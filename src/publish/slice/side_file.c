@@ -1,18 +1,22 @@
-#include "publish/side_file.h"
+#include "publish/slice/side_file.h"
 
 #define ROW_GROUP_ROWS ((size_t)128 << 10)
 
 parka_status side_layout_init(const read_context *context, const pub_schema *schema, const pq_write_options *options,
                               arena *a, side_layout *out, parka_error *err) {
-    *out = (side_layout){.context = context, .options = *options};
-    TRY(col_set_init(a, schema->user.num_children, &out->columns, err));
+    *out = (side_layout){.context = context, .options = *options, .present = *context->schema, .reading = *context};
+    out->present.history = NULL;
+    out->reading.schema = &out->present;
+
+    TRY(col_set_init(a, schema->stored.num_children, &out->columns, err));
+    if (col_set_has(&context->keys->stored_columns, META_RECORD_KEY)) col_set_add(&out->columns, META_RECORD_KEY);
     for (size_t i = 0; i < schema->user.num_children; i++) {
         if (!schema->user.children[i].untyped) out->columns.at[out->columns.count++] = META_COUNT + i;
     }
     if (!out->columns.count) col_set_add(&out->columns, META_COUNT); /* A file cannot have rows and no column. */
     TRY(col_field_pick(a, &schema->stored, &out->columns, 0, &out->schema, err));
 
-    /* A log's row that deletes its key, or is older than a column, may have a null anywhere. */
+    /* A row that is older than a column has a null there. */
     for (size_t i = 0; i < out->schema.num_children; i++) out->schema.children[i].nullable = true;
     return PARKA_OK;
 }
@@ -56,4 +60,9 @@ void side_writer_close(side_writer *side) {
     if (side->upload) side->upload->free(side->upload);
     col_clear(&side->waiting);
     *side = (side_writer){0};
+}
+
+parka_status side_file_open(const side_layout *layout, const char *key, data_file *out, parka_error *err) {
+    parka_status rc = data_file_open_base(&layout->reading, &(view_file){.partition = "", .name = key}, out, err);
+    return rc == PARKA_HISTORY_CLEANED ? err_set(err, PARKA_CORRUPT, "%s is missing", key) : rc;
 }
