@@ -226,7 +226,7 @@ static parka_status delete_and_renew(erasure *job, const tl_group_ids *renewed, 
     memcpy(job->waits_until.text, commit.completion_time, sizeof job->waits_until.text);
 
     /* The views still name the files that are about to go. */
-    return publish_catch_up(e->run.table, &(publish_request){.lock = e->run.settings.lock}, err);
+    return publish_catch_up(job->run.table, &(publish_request){.lock = job->run.settings.lock}, err);
 }
 
 static parka_status wait_for(erasure *job, const tl_instant *pending, parka_error *err) {

@@ -2,6 +2,7 @@
 
 #include "health/verify.h"
 #include "metadata/snapshot.h"
+#include "sim/views.h"
 #include "table/files/tombstone_list.h"
 
 static bool commit_names(const tl_commit *commit, const char *key) {
@@ -16,6 +17,7 @@ static bool commit_names(const tl_commit *commit, const char *key) {
 
 static bool belongs(const tl_timeline *timeline, const char *key) {
     if (text_starts(key, ".hoodie/timeline/") || text_starts(key, ".hoodie/.aux/")) return true;
+    if (text_starts(key, "_delta_log/") || text_starts(key, "dv/")) return true;
     if (text_starts(key, MDT_ROOT "/") || text_starts(key, ".hoodie/.index_defs/")) return true;
     if (text_starts(key, TOMBSTONE_FOLDER "/")) {
         const char *name = strrchr(key, '/') + 1;
@@ -59,5 +61,5 @@ parka_status audit_files(const process *p, parka_error *err) {
     }
     if (!rc && mdt_listed(&state->config)) rc = audit_metadata(p, state, err);
     tbl_state_release(state);
-    return rc;
+    return rc ? rc : views_audit(p, err);
 }

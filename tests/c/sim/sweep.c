@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "sim/audit.h"
+#include "sim/views.h"
 
 /* Outside soak, one point in so many is tried. */
 #define ALLOCATION_STRIDE 89
@@ -42,6 +43,11 @@ static uint64_t check_whole(const sweeper *s, const process *p) {
     require(s, !trips_digest(p->table, NULL, &found, &test_error), "the table cannot be read");
     require(s, found == s->subject->before || found == s->subject->after, "the table is neither old nor new");
     require(s, !digest_kept(s->subject, p->table, &kept) && kept == s->kept_digest, "retained history changed");
+    if (!s->subject->reads_views) return found;
+
+    uint64_t shown;
+    require(s, !views_digest(p, &shown, &test_error), "the views cannot be read");
+    require(s, shown == s->subject->before || shown == found, "the views are neither old nor current");
     return found;
 }
 

@@ -12,6 +12,7 @@ typedef struct sweep_subject {
     uint64_t before, after; /* The digests of the snapshot. */
     parka_commit kept;      /* Time travel to this commit must give the same rows throughout. */
     bool without_cdc;
+    bool reads_views;              /* They too must show the old rows or the new, whatever happens. */
     bool is_service;               /* So it may be run again whatever came of it, and recovery may finish it. */
     bool goes_on_after_its_commit; /* So it is run again even if the rows are the new ones. */
     /* A service changes how many keys have this part, and after a retry there are as many as with no fault. */
