@@ -249,6 +249,15 @@ def write_ingest(folder):
     return {}
 
 
+def write_published(folder):
+    """Both views have log rows and dead positions."""
+    table, _ = create_visits(folder, visits(*[(key, 10, "oslo") for key in range(1, 5)]), MOR)
+    table.publish(["iceberg", "delta"])
+    table.upsert(visits((1, 20, "oslo"), (2, 20, "oslo")))
+    table.upsert(deletes((2, 30, "oslo")))
+    return {}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
@@ -258,6 +267,7 @@ CASES = {
     "inferred": write_inferred,
     "types": write_types,
     "ingest": write_ingest,
+    "published": write_published,
 }
 
 

@@ -12,6 +12,7 @@ import pytest
 
 import parka
 from support import edit_properties, stored_properties
+from view_readers import VIEWS, assert_view_rows, assert_views_hold, by_deltalake
 
 ARCHIVES = sorted(kept.FOLDER.glob("*/*.tar.xz"))
 
@@ -182,6 +183,19 @@ def test_an_erasure_ends_only_the_history_that_had_its_rows(archive, answers):
     # Key 3 still has its tombstone, and key 4's was erased.
     table.upsert(kept.visits((3, 20, "lima"), (4, 20, "lima")))
     assert stored("table", "id") == [(1,), (4,), (5,)]
+
+
+@each("published")
+def test_views_go_on_from_their_stored_version(archive, answers):
+    table, folder = parka.HudiTable("table"), Path("table").resolve()
+    before = kept.visits((1, 20, "oslo"), (3, 10, "oslo"), (4, 10, "oslo")).to_pylist()
+    assert_views_hold(folder, before, readers=VIEWS["delta"].readers)
+    assert [finding.message for finding in table.doctor() if "the views were made for" in finding.message]
+
+    table.upsert(kept.visits((4, 20, "oslo")))
+    assert_views_hold(folder, [*before[:2], before[2] | {"ts": 20}])
+    assert table.iceberg_metadata().endswith("v4.metadata.json")
+    assert_view_rows(by_deltalake(folder, version=2), before)
 
 
 @each("inferred")

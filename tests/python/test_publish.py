@@ -20,6 +20,7 @@ from view_readers import (
     Condition,
     assert_view_rows,
     assert_views_hold,
+    by_polars_as_iceberg,
     by_pyiceberg,
     iceberg_table,
     iceberg_versions,
@@ -69,7 +70,9 @@ def write_unnoticed(folder, write):
 
 
 def sizes_of_views(folder):
-    files = [path for name in (".hoodie/.aux", "_delta_log", "dv") for path in Path(folder, name).rglob("*")]
+    files = [
+        path for name in (".hoodie/.aux", "_delta_log", "deletionvectors") for path in Path(folder, name).rglob("*")
+    ]
     return {path: path.stat().st_size for path in files if path.is_file() and path.name != "parka-view"}
 
 
@@ -176,7 +179,8 @@ def test_a_table_of_sparks_has_the_same_rows_in_the_view(tmp_path, archive):
         packed.extractall(tmp_path, filter="data")
     folder = min(tmp_path.rglob(".hoodie"), key=lambda path: len(path.parts)).parent
     parka.HudiTable(folder).publish("iceberg")
-    assert_current(folder, readers=ICEBERG)
+    # pyiceberg gives an empty list for a null one whose items are structs.
+    assert_current(folder, readers=[by_polars_as_iceberg] if "all_types" in archive.name else ICEBERG)
 
 
 @pytest.mark.parametrize(
@@ -318,10 +322,10 @@ def test_racing_writers_never_put_an_older_state_over_a_newer(tmp_path):
         table = parka.HudiTable(tmp_path)
         for ts in range(2, 10):
             commit = table.upsert(trips([key], ts))
-            shown.append(iceberg_table(tmp_path).current_snapshot().summary["hudi.instant"])
-            acknowledged.append((commit.completion_time, shown[-1]))
+            shown = iceberg_table(tmp_path).current_snapshot().summary["hudi.instant"]
+            acknowledged.append((commit.completion_time, shown))
 
-    shown, acknowledged = [], []
+    acknowledged = []
     writers = [threading.Thread(target=write, args=(key,)) for key in range(3)]
     for action in (threading.Thread.start, threading.Thread.join):
         list(map(action, writers))
@@ -332,7 +336,7 @@ def test_racing_writers_never_put_an_older_state_over_a_newer(tmp_path):
     order = [completed.get(snapshot.summary["hudi.instant"], "") for snapshot in snapshots]
     assert order == sorted(order)
     assert len(acknowledged) == 24
-    assert all(own <= max(completed[each] for each in shown) for own, _ in acknowledged)
+    assert all(own <= completed[shown] for own, shown in acknowledged)
     assert_current(tmp_path)
     assert kinds(table.doctor()) == []
 
