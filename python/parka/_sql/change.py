@@ -39,7 +39,7 @@ from .names import original_of
 from .sides import SOURCE, Sides
 from .spark.scope import Column
 from .spark.values import listed, string
-from .syntax import allow_only, spelt
+from .syntax import allow_only, sql_text
 
 # DuckDB's SQL for each value that a clause sets, its type, and whether it passes unchanged from a file or frame.
 Assigned = dict[Path, tuple[str, Any, bool]]
@@ -253,7 +253,7 @@ class _Change:
         members: Any = self._layout.schema
         for part in self._parts(column):
             if not isinstance(members, pa.Schema | pa.StructType):
-                raise BadInputError(f"{spelt(column)} cannot be set, since {path[-1]} is not a struct")
+                raise BadInputError(f"{sql_text(column)} cannot be set, since {path[-1]} is not a struct")
             path.append(find((member.name for member in members), part, path[-1] if path else "the table"))
             members = members.field(path[-1]).type
         return tuple(path)

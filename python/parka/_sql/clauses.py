@@ -6,7 +6,7 @@ from enum import Enum, IntEnum
 from sqlglot import exp
 
 from .._errors import BadInputError
-from .syntax import allow_only, refuse, spelt
+from .syntax import allow_only, refuse, sql_text
 
 
 class Match(Enum):
@@ -39,7 +39,7 @@ def _updating(match: Match, condition: exp.Expr | None, parts: list[exp.Expr]) -
         raise BadInputError("UPDATE sets no column")
     for part in parts:
         if not isinstance(part, exp.EQ) or not isinstance(part.this, exp.Column):
-            raise refuse(f"SET {spelt(part)}")
+            raise refuse(f"SET {sql_text(part)}")
     return Clause(match, Action.UPDATE, condition, [(part.this, part.expression) for part in parts])
 
 
@@ -48,7 +48,7 @@ def _inserting(condition: exp.Expr | None, insert: exp.Insert) -> Clause:
     if isinstance(insert.this, exp.Star):
         return Clause(Match.SOURCE_ONLY, Action.INSERT, condition, star=insert.this)
     if not isinstance(insert.expression, exp.Tuple):
-        raise refuse(f"{spelt(insert)} in MERGE")
+        raise refuse(f"{sql_text(insert)} in MERGE")
     values = insert.expression.expressions
     names = insert.this.expressions if insert.this else [None] * len(values)
     if len(names) != len(values):
@@ -67,7 +67,7 @@ def _of_when(when: exp.When) -> Clause:
         return _updating(match, condition, then.expressions)
     if isinstance(then, exp.Var) and then.name.upper() == "DELETE" and match != Match.SOURCE_ONLY:
         return Clause(match, Action.DELETE, condition)
-    raise refuse(f"WHEN {match.value} THEN {spelt(then)}")
+    raise refuse(f"WHEN {match.value} THEN {sql_text(then)}")
 
 
 def clauses_of(statement: exp.Expr) -> list[Clause]:

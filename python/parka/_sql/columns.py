@@ -14,7 +14,7 @@ from .names import member_names
 from .spark import types
 from .spark.casts import cast
 from .spark.values import Value, failure, let, sql, string
-from .syntax import refuse, spelt
+from .syntax import refuse, sql_text
 
 RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"
 META_COLUMNS = ("_hoodie_commit_time", "_hoodie_commit_seqno", RECORD_KEY, PARTITION_PATH, "_hoodie_file_name")
@@ -64,16 +64,16 @@ def _arrow_type(kind: exp.DataType) -> pa.DataType:
     for arrow, _, _, parsed in _PLAIN:
         if kind.this.name in parsed.split():
             return arrow
-    raise refuse(f"the type {spelt(kind)}")
+    raise refuse(f"the type {sql_text(kind)}")
 
 
 def arrow_field(column: exp.Expr) -> "pa.Field[Any]":
     if not isinstance(column, exp.ColumnDef):
-        raise refuse(f"{spelt(column)} among the columns")
+        raise refuse(f"{sql_text(column)} among the columns")
     if column.kind is None:
         raise BadInputError(f"the column '{column.name}' has no type")
     if column.args.get("position"):
-        raise refuse(f"{spelt(column.args['position'])} on a new column, which goes last,")
+        raise refuse(f"{sql_text(column.args['position'])} on a new column, which goes last,")
     nullable = True
     for constraint in column.constraints:
         if isinstance(constraint.kind, exp.NotNullColumnConstraint):

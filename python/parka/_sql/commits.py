@@ -28,9 +28,9 @@ def write(
     unchanged_since: Scan | None = None,
     partitions: Iterable[str] = (),
 ) -> Commit:
-    premise = None if unchanged_since is None else unchanged_since._handle
+    read_set = None if unchanged_since is None else unchanged_since._handle
     with write_input(rows, None) as given:
-        return _commit(_native.table_change(table._handle, given, mode, premise, arguments.names("paths", partitions)))
+        return _commit(_native.table_change(table._handle, given, mode, read_set, arguments.names("paths", partitions)))
 
 
 def until_committed(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:

@@ -21,7 +21,7 @@ from .inputs import read_as_keys
 from .insert import INSERT_OPERATION, target_of
 from .lineage import Lineage, aligned
 from .queries import result_of
-from .syntax import allow_only, constant, refuse, spelt
+from .syntax import allow_only, constant, refuse, sql_text
 
 _KEY_FIELDS = ("hoodie.table.recordkey.fields", "hoodie.datasource.write.recordkey.field")
 _TYPES = {"cow": "COPY_ON_WRITE", "mor": "MERGE_ON_READ"}
@@ -47,7 +47,7 @@ class _Definition:
             case exp.FileFormatProperty() if part.name.lower() in ("hudi", "org.apache.hudi"):
                 pass
             case exp.FileFormatProperty():
-                raise refuse(f"a table USING {part.name or spelt(part)}")
+                raise refuse(f"a table USING {part.name or sql_text(part)}")
             case exp.LocationProperty():
                 self.location = constant(part.this, "LOCATION")
             case exp.PartitionedByProperty():
@@ -66,14 +66,14 @@ class _Definition:
             case exp.SchemaCommentProperty() | exp.ExternalProperty():
                 pass
             case _:
-                raise refuse(f"{spelt(part) or part.key.removesuffix('property').upper()} in CREATE TABLE")
+                raise refuse(f"{sql_text(part) or part.key.removesuffix('property').upper()} in CREATE TABLE")
 
     def _take_partitioning(self, columns: exp.Expr) -> None:
         for column in columns.expressions or [columns]:
             if isinstance(column, exp.ColumnDef):
                 self.columns.append(arrow_field(column))
             elif not isinstance(column, exp.Identifier | exp.Column):
-                raise refuse(f"PARTITIONED BY {spelt(column)}")
+                raise refuse(f"PARTITIONED BY {sql_text(column)}")
             self.partition_by.append(column.name)
 
     def ordered(self, columns: list[str]) -> list[str]:

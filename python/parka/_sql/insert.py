@@ -24,7 +24,7 @@ from .names import original_of
 from .queries import translated
 from .spark.translator import Translator
 from .spark.values import listed
-from .syntax import allow_only, refuse, spelt
+from .syntax import allow_only, refuse, sql_text
 
 INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
 
@@ -45,7 +45,7 @@ def _fixed_values(connection: Connection, table: HudiTable, spec: exp.Expr | Non
     values, outline = {}, table._outline()
     for part in spec.expressions if spec else ():
         if not isinstance(part, exp.EQ | exp.Column):
-            raise refuse(f"{spelt(part)} in a PARTITION clause")
+            raise refuse(f"{sql_text(part)} in a PARTITION clause")
         name = find(outline["partition_by"], part.this.name, "the table's partitioning")
         if isinstance(part, exp.EQ):
             column = table.schema.field(find(table.schema.names, name))
@@ -156,8 +156,8 @@ def insert(statement: exp.Insert, binding: Binding, settings: InsertSettings) ->
         fixed = _fixed_values(connection, table, spec)
         query = _rows(statement, connection, table, schema, fixed)
         emptied = _partitions_with(connection, target, fixed) if empties else []
-        premise = snapshot if binding.reads(table) else binding.part_read(table) if empties else None
-        return commits.write(table, connection.reader(query), mode, premise, emptied)
+        read_set = snapshot if binding.reads(table) else binding.part_read(table) if empties else None
+        return commits.write(table, connection.reader(query), mode, read_set, emptied)
 
 
 def drop_partitions(target: exp.Table, action: exp.DropPartition, binding: Binding) -> Commit | None:
@@ -168,9 +168,9 @@ def drop_partitions(target: exp.Table, action: exp.DropPartition, binding: Bindi
         for spec in action.expressions:
             fixed = _fixed_values(connection, table, spec)
             if len(fixed) != len(spec.expressions):
-                raise BadInputError(f"each column in {spelt(spec)} needs a value")
+                raise BadInputError(f"each column in {sql_text(spec)} needs a value")
             found = _partitions_with(connection, target, fixed)
             if not found and not action.args.get("exists"):
-                raise BadInputError(f"the table has no rows in {spelt(spec)}")
+                raise BadInputError(f"the table has no rows in {sql_text(spec)}")
             paths += found
     return table.drop_partitions(paths) if paths else None

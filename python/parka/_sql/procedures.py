@@ -11,7 +11,7 @@ from .._result import Result, of_rows
 from .._table import HudiTable
 from . import reports
 from .catalog import Catalog, Name
-from .syntax import constant, refuse, spelt
+from .syntax import constant, refuse, sql_text
 
 Arguments = dict[str, str]
 
@@ -116,7 +116,7 @@ def _arguments(function: exp.Expr, positional: list[str], named: list[str]) -> A
 def call(function: exp.Expr, catalog: Catalog) -> Result:
     function = function.expression if isinstance(function, exp.Dot) else function
     if not isinstance(function, exp.Anonymous) or function.name.lower() not in _PROCEDURES:
-        name = spelt(function).partition("(")[0].lower()
+        name = sql_text(function).partition("(")[0].lower()
         raise UnsupportedError(f"the procedure {name} is not supported; there are: {', '.join(_PROCEDURES)}")
     procedure, positional, named = _PROCEDURES[function.name.lower()]
     given = _arguments(function, positional.split(), named.split())

@@ -24,7 +24,7 @@ from .columns import spark_name
 from .commits import until_committed
 from .engine import Engine
 from .queries import result_of, translated
-from .syntax import allow_only, constant, expression, parse, refuse, spelt
+from .syntax import allow_only, constant, expression, parse, refuse, sql_text
 
 _TIME_ZONE = "spark.sql.session.timezone"
 _OVERWRITE_MODES = ("hoodie.datasource.overwrite.mode", "spark.sql.sources.partitionoverwritemode")
@@ -123,8 +123,8 @@ class Session:
             case exp.Command():
                 return self._command(statement.name, statement.expression)
             case exp.Condition() | exp.Alias():
-                raise BadInputError(f"syntax error: no statement starts with {spelt(statement).split()[0]}")
-        raise refuse(" ".join(spelt(statement).split()[: 2 if statement.args.get("kind") else 1]))
+                raise BadInputError(f"syntax error: no statement starts with {sql_text(statement).split()[0]}")
+        raise refuse(" ".join(sql_text(statement).split()[: 2 if statement.args.get("kind") else 1]))
 
     def _create_view(self, statement: exp.Create) -> Result:
         allow_only(statement, "CREATE VIEW", "this", "kind", "replace", "properties", "expression")

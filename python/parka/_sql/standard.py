@@ -50,7 +50,7 @@ def _as_in_spark(token: re.Match[str]) -> str:
         case "comment":
             return " "
         case "duration":
-            return syntax.spelt(syntax.literal(_duration(token["duration"])))
+            return syntax.sql_text(syntax.literal(_duration(token["duration"])))
         case "string":
             return "'" + token["string"].replace("\\", "\\\\").replace("''", "\\'") + "'"
         case "name":

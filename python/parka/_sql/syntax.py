@@ -26,7 +26,7 @@ _HINT = re.compile(r"\s*OPTIONS\s*\(", re.IGNORECASE)
 _WORDS = {"with_": "WITH", "from_": "FROM", "exists": "IF EXISTS", "replace": "OR REPLACE", "conflict": "ON CONFLICT"}
 
 
-def spelt(node: exp.Expr) -> str:
+def sql_text(node: exp.Expr) -> str:
     return node.sql(SPARK, comments=False)
 
 
@@ -47,7 +47,7 @@ def constant(node: exp.Expr, what: str) -> str:
     if isinstance(node, exp.Boolean):
         return str(node.this).lower()
     if not isinstance(node, exp.Literal | exp.RawString):
-        raise BadInputError(f"{what} must be a constant, not {spelt(node)}")
+        raise BadInputError(f"{what} must be a constant, not {sql_text(node)}")
     return node.name
 
 
@@ -249,7 +249,7 @@ def _resolve_identifiers(tree: exp.Expr) -> None:
     for call in [call for call in tree.find_all(exp.Anonymous) if call.name.lower() == "identifier"]:
         named = expression(constant(call.expressions[0], "IDENTIFIER")) if len(call.expressions) == 1 else None
         if not isinstance(named, exp.Column) or named.is_star:
-            raise BadInputError(f"{spelt(call)} needs one name")
+            raise BadInputError(f"{sql_text(call)} needs one name")
         if isinstance(table := call.parent, exp.Table):
             for part, name in zip(("this", "db", "catalog"), reversed(named.parts), strict=False):
                 table.set(part, name)

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from ..._duckdb import quoted
 from ..._errors import BadInputError, UnsupportedError
-from ..syntax import allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, sql_text
 from . import types
 from .registry import ENTRIES, Call, Entry, Lambda, Role, entry_named
 from .scope import Column, Scope
@@ -41,7 +41,7 @@ def _take_clauses(outer: Expressions, node: exp.Expr) -> tuple[Call, list[exp.Ex
         clauses.append(node)
         node = node.this
     if not isinstance(node, exp.Anonymous):
-        raise refuse(f"the expression {spelt(clauses[0])}")
+        raise refuse(f"the expression {sql_text(clauses[0])}")
 
     call, entry, arguments = Call(node.name.lower(), outer.statement), entry_of(node), list(node.expressions)
     # sqlglot wraps the last argument in the clauses that stand inside the parentheses.
@@ -96,7 +96,7 @@ def _arguments(inner: Expressions, call: Call, nodes: list[exp.Expr]) -> list[Va
         is_star = isinstance(node, exp.Star | exp.Column) and node.is_star
         if is_star and call.name == "count" and len(nodes) == 1 and not call.distinct:
             if not isinstance(node, exp.Star):
-                raise BadInputError(f"count({spelt(node)}) is ambiguous; write count(*), or name the columns")
+                raise BadInputError(f"count({sql_text(node)}) is ambiguous; write count(*), or name the columns")
             arguments.append(constant(1, types.INT))
         elif is_star:
             arguments += (replace(column.value, name=column.name) for column in inner.star(node))
@@ -121,7 +121,7 @@ def stand_in(value: Value) -> str:
 def _duckdb_lambda(inner: Expressions, node: exp.Lambda, items: Value | None) -> tuple[str, str]:
     """DuckDB's list functions pass a lambda an item and its position, and `list_reduce` two items."""
     if items is None or items.kind != types.Kind.ARRAY:
-        raise refuse(f"the lambda {spelt(node)} in this place")
+        raise refuse(f"the lambda {sql_text(node)} in this place")
     reduces = node.parent is not None and "reduce" in node.parent.name.lower()
     kinds = [items.type.element] * (2 if reduces else 1) + [types.BIGINT]
     variables = [

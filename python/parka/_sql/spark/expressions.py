@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from sqlglot import exp
 
 from ..._errors import BadInputError
-from ..syntax import allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, sql_text
 from . import calls, types
 from .casts import cast
 from .coercion import common_type
@@ -110,7 +110,7 @@ class Expressions:
     def condition(self, node: exp.Expr, clause: str) -> Value:
         value = self.value(node)
         if value.type not in (types.BOOLEAN, types.VOID):
-            raise BadInputError(f"{clause} needs a boolean, but {spelt(node)} is {value.type}")
+            raise BadInputError(f"{clause} needs a boolean, but {sql_text(node)} is {value.type}")
         return cast(value, types.BOOLEAN)
 
     def sort_key(self, node: exp.Expr, value: Value | None = None) -> SortKey:
@@ -134,7 +134,7 @@ class Expressions:
             return calls.translate(self, node)
         found = self._constant(node) or self._reference(node) or self._predicate(node) or self._composite(node)
         if found is None:
-            raise refuse(f"the expression {spelt(node)}")
+            raise refuse(f"the expression {sql_text(node)}")
         return found
 
     def _keyword(self, name: str) -> Value:
@@ -198,14 +198,14 @@ class Expressions:
         if node is not star and not columns:
             whole = self._named(path) if path else self.value(node.this)
             if whole.kind != types.Kind.STRUCT:
-                raise BadInputError(f"{spelt(node)} needs a table or a struct, not {whole.type}")
+                raise BadInputError(f"{sql_text(node)} needs a table or a struct, not {whole.type}")
             columns = [Column(name, member(whole, position)) for position, name in enumerate(whole.type.names)]
 
         own = Expressions(self.statement, Scope([replace(column, needs_table=False) for column in columns]))
         for left_out in star.args.get("except_") or ():
             text = own.value(left_out).sql
             if all(column.value.sql != text for column in columns):
-                raise refuse(f"EXCEPT ({spelt(left_out)})")
+                raise refuse(f"EXCEPT ({sql_text(left_out)})")
             columns = [column for column in columns if column.value.sql != text]
         for new in star.args.get("replace") or ():
             text, value = own._named([new.alias]).sql, self.value(new.this)
@@ -240,7 +240,7 @@ class Expressions:
         sides = left.expressions if isinstance(left, exp.Tuple) and len(rows.types) > 1 else [left]
         values = [self.value(side) for side in sides]
         if len(values) != len(rows.types):
-            raise BadInputError(f"{spelt(left)} cannot be compared with a subquery of {len(rows.types)} columns")
+            raise BadInputError(f"{sql_text(left)} cannot be compared with a subquery of {len(rows.types)} columns")
         kinds = [common_type([value.type, kind], test) for value, kind in zip(values, rows.types, strict=True)]
         ours = ", ".join(cast(value, kind).sql for value, kind in zip(values, kinds, strict=True))
         return Value(f"(({ours}) {test} ({rows.cast_to(kinds).sql}))", types.BOOLEAN)

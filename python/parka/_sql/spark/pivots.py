@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from ..._errors import BadInputError
-from ..syntax import allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, sql_text
 from . import calls, types
 from .casts import cast
 from .coercion import unified
@@ -53,13 +53,13 @@ def _aggregates(inner: Expressions, nodes: list[exp.Expr]) -> list[Value]:
     values = [inner.value(node) for node in nodes]
     used = [[call for call in node.find_all(exp.Anonymous) if calls.has_role(call, Role.AGGREGATE)] for node in nodes]
     if not all(used):
-        raise BadInputError(f"PIVOT needs aggregates, and {spelt(nodes[used.index([])])} is none")
+        raise BadInputError(f"PIVOT needs aggregates, and {sql_text(nodes[used.index([])])} is none")
     if all(value.kind in (*types.NUMBERS, Kind.BOOLEAN) for value in values):
         return values
 
     for node in nodes:
         if not isinstance(node, exp.Anonymous) or node.name.lower() not in _NULL_OF_NO_ROWS:
-            raise refuse(f"{spelt(node)} in a PIVOT whose results are not all numbers")
+            raise refuse(f"{sql_text(node)} in a PIVOT whose results are not all numbers")
     picking = (exp.IgnoreNulls(this=node.copy()) if node.name.lower() in _PICKS_A_ROW else node for node in nodes)
     return [inner.value(node) for node in picking]
 

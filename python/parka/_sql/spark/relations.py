@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from ..._duckdb import quoted
 from ..._errors import BadInputError
-from ..syntax import allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, sql_text
 from . import calls, types
 from .coercion import coerced
 from .expressions import Expressions
@@ -101,7 +101,7 @@ class Relations:
                 allow_only(node, "VALUES", "expressions", *own_parts)
                 source = translator.values(node, self._outer).as_relation(translator.new_alias())
             case _:
-                raise refuse(f"{spelt(node)} in FROM")
+                raise refuse(f"{sql_text(node)} in FROM")
 
         source = _with_alias(source, node, default_alias)
         if sample := node.args.get("sample"):

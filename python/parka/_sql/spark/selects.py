@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from ..._errors import BadInputError
-from ..syntax import allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, sql_text
 from . import calls, types
 from .coercion import coerced
 from .expressions import Expressions
@@ -121,7 +121,7 @@ class Select:
                 self._outputs += renamed(columns, names if body is not node else [], body.name)
                 generators += 1
             elif isinstance(node, exp.Aliases):
-                raise BadInputError(f"only a generator takes several names, not {spelt(body)}")
+                raise BadInputError(f"only a generator takes several names, not {sql_text(body)}")
             else:
                 value = inner.value(body)
                 self._outputs.append(Column(names[0] if body is not node else default_name(node, value), value))

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from ..._duckdb import quoted
 from ..._errors import BadInputError
-from ..syntax import allow_only, refuse, spelt
+from ..syntax import allow_only, refuse, sql_text
 from . import functions, selects, types  # noqa: F401 (Importing `functions` fills the table.)
 from .calls import stand_in
 from .casts import cast
@@ -157,7 +157,7 @@ class Translator:
                     raise BadInputError(f"VALUES has {len(rows.names)} columns, but another number of names")
                 rows = replace(rows, names=node.alias_column_names or rows.names)
             case _:
-                raise refuse(f"the query {spelt(node)}")
+                raise refuse(f"the query {sql_text(node)}")
         is_renamed = isinstance(node, exp.Values) and node.alias_column_names
         if not is_renamed and not any(map(node.args.get, selects.ORDER_AND_LIMIT)):
             return rows

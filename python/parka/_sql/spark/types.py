@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from ..._duckdb import quoted
 from ..._errors import BadInputError
-from ..syntax import constant, refuse, spelt
+from ..syntax import constant, refuse, sql_text
 
 MAX_PRECISION = 38
 YEAR_MONTH_FIELDS = ("year", "month")
@@ -243,7 +243,7 @@ def _written_decimal(node: exp.Expr) -> Type:
     digits = [int(constant(part.this, "a decimal's size")) for part in node.expressions] or [10]
     precision, scale = [*digits, 0][:2]
     if not (0 < precision <= MAX_PRECISION and scale <= precision):
-        raise BadInputError(f"{spelt(node)} needs 1 to 38 digits, and no more than those after the point")
+        raise BadInputError(f"{sql_text(node)} needs 1 to 38 digits, and no more than those after the point")
     return decimal(precision, scale)
 
 
@@ -265,4 +265,4 @@ def of_syntax(node: exp.Expr) -> Type:
         return struct((part.name, of_syntax(part.kind)) for part in parts)
     if name in _BY_SQLGLOT_NAME and (not parts or _BY_SQLGLOT_NAME[name] == STRING):
         return _BY_SQLGLOT_NAME[name]
-    raise refuse(f"the type {spelt(node)}")
+    raise refuse(f"the type {sql_text(node)}")

@@ -11,7 +11,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from ...._errors import BadInputError
-from ...syntax import refuse, spelt
+from ...syntax import refuse, sql_text
 from .. import types
 from ..callbacks import callback
 from ..casts import CALENDAR_RULES, cast_rule
@@ -132,7 +132,7 @@ def interval_literal(node: exp.Interval, translate: Callable[[exp.Expr], Value])
         number = f"{sign}{written.name}".removeprefix("--")
         return _of_units(f"{number} {unit.name}" if unit else number)
     if not isinstance(unit, exp.Var):
-        raise refuse(f"the interval {spelt(node)}")
+        raise refuse(f"the interval {sql_text(node)}")
     # Spark has no `INTERVAL n DAY` for a column or a parameter. DuckDB has, and the meaning is plain.
     one, count_of_units = _of_units(f"1 {unit.name}"), translate(written)
     product = multiplied(one, count_of_units)

@@ -11,10 +11,10 @@ _IGNORED_IN_COMMENTS_MODE = re.compile(r"(?:[ \t-\r]|#[^\n\r]*)*")
 
 
 def _without_quotes(pattern: str) -> str:
-    def spell(found: re.Match[str]) -> str:
+    def escaped(found: re.Match[str]) -> str:
         return found[0] if found[1] is None else "".join(rf"\x{{{ord(letter):x}}}" for letter in found[1])
 
-    return re.sub(r"\\Q(.*?)(?:\\E|\Z)|\\.", spell, pattern, flags=re.DOTALL)
+    return re.sub(r"\\Q(.*?)(?:\\E|\Z)|\\.", escaped, pattern, flags=re.DOTALL)
 
 
 class Reader:
