@@ -66,15 +66,15 @@ typedef struct {
 } partition_cuts;
 
 static bool is_cut(const partition_cuts *cuts, size_t message) {
-    const batch_message *held = kafka_batch_message(cuts->batch, message);
-    return (size_t)held->partition < cuts->count && held->offset >= cuts->offsets[held->partition];
+    const batch_message *entry = kafka_batch_message(cuts->batch, message);
+    return (size_t)entry->partition < cuts->count && entry->offset >= cuts->offsets[entry->partition];
 }
 
 /* Defers the message and the rest of its partition. Returns false if it was deferred already. */
 static bool cut_at(partition_cuts *cuts, size_t message) {
-    const batch_message *held = kafka_batch_message(cuts->batch, message);
-    if (held->deferred || (size_t)held->partition >= cuts->count || is_cut(cuts, message)) return false;
-    cuts->offsets[held->partition] = held->offset;
+    const batch_message *entry = kafka_batch_message(cuts->batch, message);
+    if (entry->deferred || (size_t)entry->partition >= cuts->count || is_cut(cuts, message)) return false;
+    cuts->offsets[entry->partition] = entry->offset;
     return true;
 }
 
@@ -117,10 +117,10 @@ parka_status deferral_cut(kafka_batch *batch, kafka_offsets *offsets, size_t fir
 
     bool applies = choose_cuts(&cuts, offsets, first) && (!must_progress || leaves_any(&cuts));
     for (size_t i = 0; applies && i < kafka_batch_count(batch); i++) {
-        const batch_message *held = kafka_batch_message(batch, i);
-        if (held->deferred || !is_cut(&cuts, i)) continue;
-        if (held->offset == cuts.offsets[held->partition])
-            offsets_rewind(offsets, (size_t)held->partition, held->offset, held->digest);
+        const batch_message *entry = kafka_batch_message(batch, i);
+        if (entry->deferred || !is_cut(&cuts, i)) continue;
+        if (entry->offset == cuts.offsets[entry->partition])
+            offsets_rewind(offsets, (size_t)entry->partition, entry->offset, entry->digest);
         kafka_batch_defer(batch, i);
         ++*out_count;
     }

@@ -12,7 +12,7 @@
 #include "os/os.h"
 #include "util/vec.h"
 
-#define SETTLED_AFTER_S 3600 /* No mount still has a stale size cached for a file this old. */
+#define SETTLED_AFTER_S 3600 /* A mount's cached size is trusted for a file this old. */
 #define WRITEBACK_BYTES ((size_t)4 << 20)
 
 static parka_status local_create(store *self, const char *key, span bytes, parka_error *err) {
