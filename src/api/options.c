@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a list in braces cannot be put in parentheses. */
 #define STRUCT(type, initializer) .name = #type, .defaults = &(const type)initializer, .size = sizeof(type)
 
 /* A version ends where the first field of the next one begins. */
