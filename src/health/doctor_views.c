@@ -34,6 +34,22 @@ static parka_status check_side_files(checkup *c, const pub_head *head, const cha
     return doctor_prescribe(c, f, message, fix, err);
 }
 
+/* It goes by the stored position, so that the doctor does not wait for a catalog that is down. */
+static parka_status check_catalog(checkup *c, const pub_head *head, const char *fix, parka_error *err) {
+    const char *uri = props_get(&c->state->config.props, PROP_PUBLISH_CATALOG);
+    if (!uri || !head->number) return PARKA_OK;
+    pub_catalog_position position;
+    TRY(pub_catalog_position_load(c->state, head, &c->a, &position, err));
+    if (position.number >= head->number) return PARKA_OK;
+
+    finding behind = {.kind = "catalog_behind", .count = head->number - position.number};
+    const char *message = position.number
+                              ? arena_printf(&c->a, "the catalog %s is %s behind the table", uri,
+                                             figure_of_count(behind.count, "version").text)
+                              : arena_printf(&c->a, "the table is not yet registered in the catalog %s", uri);
+    return doctor_prescribe(c, behind, message, fix, err);
+}
+
 parka_status doctor_check_views(checkup *c, parka_error *err) {
     const tbl_env *env = &c->table->env;
     if (!c->state->config.is_published) return PARKA_OK;
@@ -57,6 +73,7 @@ parka_status doctor_check_views(checkup *c, parka_error *err) {
     finding behind = {.kind = "view_behind", .count = 1};
     const char *message = describe_lag(c, &head, wanted, foreign ? 0 : unfinished, uri, &behind);
     if (!message || *message) TRY(doctor_prescribe(c, behind, message, fix, err));
+    TRY(check_catalog(c, &head, fix, err));
     foreign = text_or(foreign, head.untold_warning);
     return foreign ? doctor_prescribe(c, (finding){.kind = "foreign_view_commit", .count = 1}, foreign, fix, err)
                    : PARKA_OK;

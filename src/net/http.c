@@ -180,6 +180,7 @@ static CURLcode configure(CURL *handle, const http_settings *settings, exchange 
     SET(TCP_KEEPALIVE, 1L);
     SET(BUFFERSIZE, BUFFER_BYTES);
     SET(CONNECTTIMEOUT_MS, (long)settings->connect_ms);
+    SET(TIMEOUT_MS, (long)settings->total_ms);
     SET(FRESH_CONNECT, (long)request->at_most_once);
     SET(ERRORBUFFER, transfer->reason);
     if (settings->ca_file) SET(CAINFO, settings->ca_file);

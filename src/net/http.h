@@ -21,6 +21,7 @@ typedef struct {
     const char *proxy;   /* NULL obeys variables such as https_proxy, and "" uses no proxy. */
     int64_t connect_ms;
     int64_t stall_ms; /* The request fails if no byte moves for this long. */
+    int64_t total_ms; /* How long the whole exchange may take; 0 for no limit. */
 } http_settings;
 
 typedef struct {

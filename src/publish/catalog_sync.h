@@ -3,8 +3,10 @@
 
 #include "publish/head.h"
 
-/* PARKA_BAD_INPUT for a URI or a name that no catalog could take with these formats. It uses no network. */
-parka_status pub_catalog_check(const char *uri, const char *name, pub_formats formats, parka_error *err);
+/* PARKA_BAD_INPUT for a URI or a name that no catalog could take with these formats, or for a name that the catalog
+ * has given to another table. A catalog that does not answer is no reason to refuse. */
+parka_status pub_catalog_check(parka_table *table, const tbl_state *state, const char *uri, const char *name,
+                               pub_formats formats, arena *a, parka_error *err);
 /* Brings the catalog that `state` names up to `head`, if it is behind or the user `has_asked`. It may set `*warning`
  * to a sentence in `a`. */
 parka_status pub_catalog_follow(parka_table *table, const tbl_state *state, pub_head *head, bool has_asked, arena *a,

@@ -54,7 +54,8 @@ static parka_status change_choice(parka_table *table, const tbl_state *state, pu
 }
 
 /* Fills in what the user left out, and checks the whole. */
-static parka_status complete_choice(const tbl_state *state, publish_choice *choice, arena *a, parka_error *err) {
+static parka_status complete_choice(parka_table *table, const tbl_state *state, publish_choice *choice, arena *a,
+                                    parka_error *err) {
     publish_choice stored = stored_choice(&state->config);
     pub_formats formats;
     TRY(pub_formats_parse(text_or(choice->formats, stored.formats), &formats, err));
@@ -67,7 +68,7 @@ static parka_status complete_choice(const tbl_state *state, publish_choice *choi
         return err_set(err, PARKA_BAD_INPUT, "say what to publish the table as: iceberg, delta or both");
     if (*choice->catalog_uri && !*choice->name)
         return err_set(err, PARKA_BAD_INPUT, "a catalog needs a name for the table, such as db.table");
-    if (*choice->catalog_uri) TRY(pub_catalog_check(choice->catalog_uri, choice->name, formats, err));
+    if (*choice->catalog_uri) TRY(pub_catalog_check(table, state, choice->catalog_uri, choice->name, formats, a, err));
 
     tbl_schema columns;
     pub_schema schema;
@@ -85,7 +86,7 @@ static void leave_catalog(parka_table *table, const tbl_state *state, arena *a, 
 static parka_status choose(parka_table *table, const tbl_state *state, publish_choice choice,
                            const publish_request *request, arena *a, parka_error *err) {
     publish_choice before = stored_choice(&state->config);
-    TRY(complete_choice(state, &choice, a, err));
+    TRY(complete_choice(table, state, &choice, a, err));
     TRY(change_choice(table, state, choice, request, a, err));
     if (!is_same_catalog(before, choice)) leave_catalog(table, state, a, request->warning);
 

@@ -4,8 +4,9 @@ list(FILTER FUZZ_SOURCES EXCLUDE REGEX "/test_[^/]*\\.c$")
 add_library(fuzz_targets STATIC ${FUZZ_SOURCES})
 target_include_directories(fuzz_targets PUBLIC .)
 target_link_libraries(fuzz_targets PUBLIC test_helpers)
-# The S3 target plays the server, so that no socket is opened.
-target_link_options(fuzz_targets INTERFACE LINKER:--wrap=http_send)
+# The targets of S3 and of catalogs play the server, so that no socket is opened.
+target_link_options(fuzz_targets INTERFACE
+  LINKER:--wrap=http_send,--wrap=tcp_connect,--wrap=tcp_send,--wrap=tcp_receive)
 
 add_executable(test_fuzz test_fuzz.c)
 target_link_libraries(test_fuzz PRIVATE fuzz_targets)

@@ -22,7 +22,7 @@ typedef struct {
 
 extern const fuzz_target fuzz_parquet, fuzz_rewrite, fuzz_snappy, fuzz_avro, fuzz_log, fuzz_hfile, fuzz_properties,
     fuzz_timeline, fuzz_csv, fuzz_json, fuzz_filter, fuzz_time, fuzz_s3, fuzz_table, fuzz_task, fuzz_tombstones,
-    fuzz_publish, fuzz_registry;
+    fuzz_publish, fuzz_registry, fuzz_catalog;
 extern const fuzz_target *const fuzz_targets[]; /* Ends with NULL. */
 
 /* Runs the target on a copy that has no slack, so that a sanitizer sees a read one byte too far. */
@@ -48,6 +48,10 @@ void fuzz_seeds_clear(fuzz_seeds *seeds);
 /* Reads a key, a line end and a value as a Kafka message. `answer`, unless it is empty, is what a registry says to all.
  */
 bool fuzz_read_message(const char *format, span answer, span input);
+
+/* Has the next requests to FUZZ_ENDPOINT answered from `script`, in the form that targets/s3.c describes. */
+#define FUZZ_ENDPOINT "https://parka.invalid"
+void fuzz_script_http(span script);
 
 /* A struct with a member of every kind, and a few rows. It lives until the program ends. */
 const col_array *fuzz_rows(void);

@@ -13,10 +13,12 @@ import parka
 from support import ROOT
 
 KAFKA = "localhost:9092"
+METASTORE = "thrift://localhost:9083"
 
 
 def case(page):
-    return pytest.param(page, marks=[pytest.mark.slow] if manual.mentions(page, KAFKA) else [])
+    needs_java = manual.mentions(page, KAFKA) or manual.mentions(page, METASTORE)
+    return pytest.param(page, marks=[pytest.mark.slow] if needs_java else [])
 
 
 def runs_here(page):
@@ -37,6 +39,9 @@ def test_the_examples_run(cli, tmp_path, monkeypatch, request, page):
             send([{"order_id": 1, "ts": 100, "amount": 2.5}])
     if manual.mentions(page, "from airflow"):
         airflow_stand_in.install(monkeypatch)
+    if manual.mentions(page, METASTORE):
+        stand_ins.append((METASTORE, request.getfixturevalue("metastore").uri))
+        monkeypatch.setenv("PARKA_CATALOG_TIMEOUT", "120")
     if manual.mentions(page, "s3://"):
         lake = request.getfixturevalue("lake")
         stand_ins += [("s3://lake/", f"{lake.uri}/"), ("localhost:9000", f"127.0.0.1:{lake.port}")]

@@ -151,7 +151,7 @@ parka_status role_of_web_identity(arena *a, const s3_settings *settings, const a
 }
 
 static http_settings agent_settings(const s3_settings *settings) {
-    return (http_settings){settings->http.ca_file, "", AGENT_CONNECT_MS, AGENT_STALL_MS};
+    return (http_settings){settings->http.ca_file, "", .connect_ms = AGENT_CONNECT_MS, .stall_ms = AGENT_STALL_MS};
 }
 
 /* Whether the host is one to which AWS's own tools send the container's token without TLS. Cuts the port off `host`. */

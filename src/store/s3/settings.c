@@ -230,8 +230,8 @@ parka_status s3_settings_load(arena *a, const char *uri, const parka_option *opt
     TRY(take_environment(a, out, err));
     TRY(take_profile(a, out, err));
     TRY(choose_endpoint(a, out, err));
-    out->http = (http_settings){out->text[S3_CA_BUNDLE], out->text[S3_PROXY], out->number[S3_CONNECT_TIMEOUT],
-                                out->number[S3_TIMEOUT]};
+    out->http = (http_settings){out->text[S3_CA_BUNDLE], out->text[S3_PROXY],
+                                .connect_ms = out->number[S3_CONNECT_TIMEOUT], .stall_ms = out->number[S3_TIMEOUT]};
     return check_values(out, err);
 }
 

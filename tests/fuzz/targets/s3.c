@@ -7,12 +7,12 @@
 #include "store/s3/client.h"
 #include "store/s3/roles.h"
 
-#define ENDPOINT "https://parka.invalid"
-
 enum { LIST, OPEN, READ, CREATE, ABORT_UPLOADS, EXAMINE, LOCK, ASSUME_ROLE, CONTAINER_ROLE, CALLS };
 
 static span replies;
 static pthread_mutex_t replies_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void fuzz_script_http(span script) { replies = script; }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage) */
 __typeof__(http_send) __wrap_http_send, __real_http_send;
@@ -22,7 +22,7 @@ __typeof__(http_send) *const fuzz_unused_http_send = __real_http_send;
 parka_status __wrap_http_send(const http_settings *settings, const http_request *request, http_reply *reply,
                               parka_error *err) {
     (void)settings;
-    assert_true(text_starts(request->url, ENDPOINT "/"));
+    assert_true(text_starts(request->url, FUZZ_ENDPOINT "/"));
     pthread_mutex_lock(&replies_lock);
     span next = fuzz_take_until(&replies, 1);
     pthread_mutex_unlock(&replies_lock);
@@ -85,9 +85,9 @@ static parka_status call(store *s, unsigned which, arena *a, buf *bytes) {
 }
 
 static bool run(span input) {
-    static const parka_option options[] = {{"endpoint_url", ENDPOINT},
-                                           {"endpoint_url_sts", ENDPOINT},
-                                           {"container_credentials_full_uri", ENDPOINT "/keys"},
+    static const parka_option options[] = {{"endpoint_url", FUZZ_ENDPOINT},
+                                           {"endpoint_url_sts", FUZZ_ENDPOINT},
+                                           {"container_credentials_full_uri", FUZZ_ENDPOINT "/keys"},
                                            {"ec2_metadata_disabled", "true"},
                                            {"config_file", "/dev/null"},
                                            {"shared_credentials_file", "/dev/null"},
@@ -101,7 +101,7 @@ static bool run(span input) {
     buf bytes = {.mem = test_mem};
     store *s;
     unsigned which = fuzz_take_byte(&input) % CALLS;
-    replies = input;
+    fuzz_script_http(input);
     CHECK_OK(store_new_s3(test_mem, "s3://bucket/t", options, COUNT_OF(options), &s, &test_error));
     ((s3_store *)s)->honours_conditions = true;
     bool answered = fuzz_ok(call(s, which, &a, &bytes));
