@@ -206,7 +206,6 @@ static bool may_discard(const char *target, const char *time) {
 
 /* The cached view may have files of the commits that go. Readers do without it while the restore is pending. */
 static parka_status rewind_archive(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
-    if (!tbl_has_lsm_archive(&state->config)) return PARKA_OK;
     TRY(state->env->store->ops->remove(state->env->store, VIEW_CACHE_FILE, true, err));
     return tl_archive_rewind(state, target, discarded, err);
 }
@@ -297,32 +296,71 @@ parka_status rollback_resume(locked_table *locked, const tl_instant *pending, pa
     return finish(&undo, pending->action == ACTION_RESTORE, rc, NULL, err);
 }
 
-/* Adds the time of the write that the rollback undid, if that is gone from the active timeline and before `until`. */
+/* The writes that were rolled back. */
+typedef struct {
+    text_list times;
+    json_t *plans; /* Their rollbacks' plans, by those times. */
+} rolled_back_writes;
+
+/* Adds the write that the rollback undid, if that is gone from the active timeline and before `until`. */
 static parka_status note_rolled_back(const tbl_state *state, const tl_instant *rollback, const char *until, arena *a,
-                                     text_list *times, parka_error *err) {
+                                     rolled_back_writes *writes, parka_error *err) {
     json_t *plan = NULL;
     parka_status rc = tl_read_body(state->env, &state->config, rollback, ".requested", &plan, err);
     const char *time = text_or(json_text_at(json_object_get(plan, "instantToRollback"), "commitTime"), "");
     bool is_passed = strcmp(time, state->timeline.first_active) > 0 && strcmp(time, until) < 0;
-    if (!rc && is_passed && !tl_find_write(&state->timeline, time) &&
-        !(times->at[times->count++] = arena_strdup(a, time)))
-        rc = err_memory(err);
+    if (!rc && is_passed && !tl_find_write(&state->timeline, time)) {
+        const char *kept = writes->times.at[writes->times.count++] = arena_strdup(a, time);
+        if (!kept || !json_put(writes->plans, time, json_incref(plan))) rc = err_memory(err);
+    }
     json_decref(plan);
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
-parka_status rollback_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err) {
+/* Before version 8 Spark undoes a log by adding a block that cancels it. Its metadata table goes on listing the log. */
+static bool cancels_logs_of(const json_t *plan, span file_id) {
+    const json_t *requests = json_object_get(plan, "RollbackRequests");
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        if (span_is(file_id, text_or(json_text_at(json_array_get(requests, i), "fileId"), ""))) return true;
+    }
+    return false;
+}
+
+/* Such a log is taken only if it is parka's, whose name tells its writer. So no log has to be read. */
+static parka_status find_old_stragglers(const tbl_state *state, const rolled_back_writes *writes, arena *a,
+                                        file_listing *out, parka_error *err) {
+    size_t kept = 0;
+    TRY(tbl_list_files(state, NULL, true, a, out, err));
+    for (const listed_file *file = out->at; file < out->at + out->count; file++) {
+        const json_t *plan = json_object_get(writes->plans, file_name_writer(file->name).text);
+        bool is_straggler = file->parts.kind == FILE_LOG ? plan && !cancels_logs_of(plan, file->parts.file_id)
+                                                         : is_among(writes->times, file->parts.instant);
+        if (is_straggler) out->at[kept++] = *file;
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+static parka_status remove_stragglers(const tbl_state *state, const char *until, arena *a, rolled_back_writes *writes,
+                                      parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
-    text_list times = {0};
-    TRY(ARENA_NEW(a, times.at, timeline->count, err));
+    TRY(ARENA_NEW(a, writes->times.at, timeline->count, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (instant->file_name && instant->action == ACTION_ROLLBACK)
-            TRY(note_rolled_back(state, instant, until, a, &times, err));
+            TRY(note_rolled_back(state, instant, until, a, writes, err));
     }
-    if (!times.count) return PARKA_OK;
+    if (!writes->times.count) return PARKA_OK;
 
     file_listing files;
-    sort_items(times.at, times.count, sizeof *times.at, text_order);
-    TRY(rollback_find_files(state, times, true, a, &files, err));
+    sort_items(writes->times.at, writes->times.count, sizeof *writes->times.at, text_order);
+    TRY(tbl_logs_name_slices(&state->config) ? find_old_stragglers(state, writes, a, &files, err)
+                                             : rollback_find_files(state, writes->times, true, a, &files, err));
     return tbl_remove_files(state->env, &files, err);
+}
+
+parka_status rollback_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err) {
+    rolled_back_writes writes = {.plans = json_object()};
+    parka_status rc = writes.plans ? remove_stragglers(state, until, a, &writes, err) : err_memory(err);
+    json_decref(writes.plans);
+    return rc;
 }

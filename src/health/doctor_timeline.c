@@ -115,18 +115,6 @@ static parka_status check_archival(checkup *c, parka_error *err) {
                                                               : PARKA_OK;
 }
 
-static parka_status check_old_archival(checkup *c, parka_error *err) {
-    const tl_timeline *timeline = &c->state->timeline;
-    finding f = {.kind = "archival_left_to_spark"};
-    for (size_t i = 0; i < timeline->count; i++) f.count += timeline->at[i].commit && timeline->at[i].file_name;
-    if (f.count <= c->settings.keep_max_commits) return PARKA_OK;
-    f.message = arena_printf(
-        &c->a,
-        "the active timeline holds %s, and in table version %d archival is left to Spark, whose next write does it",
-        figure_of_count(f.count, "commit").text, c->state->config.version);
-    return findings_add(&c->found, &f, err);
-}
-
 parka_status doctor_check_timeline(checkup *c, parka_error *err) {
     const tl_timeline *timeline = &c->state->timeline;
     tl_time horizon = future_horizon(c->state); /* Later instants have a finding of their own. */
@@ -134,5 +122,5 @@ parka_status doctor_check_timeline(checkup *c, parka_error *err) {
         if (!instant->completed && !instant->being_undone && !future_has(&horizon, instant))
             TRY(check_pending(c, instant, err));
     }
-    return tbl_has_lsm_archive(&c->state->config) ? check_archival(c, err) : check_old_archival(c, err);
+    return check_archival(c, err);
 }

@@ -199,14 +199,12 @@ static parka_status discard(service_run *run, locked_table *locked, const tl_ins
     return service_report(run, &step, err);
 }
 
-static parka_status check_can_return_to(const tbl_state *state, const tl_instant *target, parka_error *err) {
+static parka_status check_can_return_to(const tl_instant *target, parka_error *err) {
     if (target->file_name) return PARKA_OK;
     if (target->commit && target->commit->schema_with_ids) /* Its schema history went with it. */
         return err_set(err, PARKA_UNSUPPORTED,
                        "restoring a table with schema-on-read to an archived commit is not supported");
-    if (tbl_has_lsm_archive(&state->config)) return PARKA_OK;
-    return err_set(err, PARKA_UNSUPPORTED, "restoring a table of version %d to an archived commit is not supported",
-                   state->config.version);
+    return PARKA_OK;
 }
 
 static parka_status find_restore_target(const tbl_state *state, const char *text, const tl_instant **out,
@@ -247,7 +245,7 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
     if (!times.count) return PARKA_OK;
 
     TRY(check_spares_savepoints(timeline, target, err));
-    TRY(check_can_return_to(state, target, err));
+    TRY(check_can_return_to(target, err));
     TRY(find_readable_slices(state, as_of_commit(target), a, &slices, err));
     return discard(run, locked, target, true, times, a, err);
 }

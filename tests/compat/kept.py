@@ -46,6 +46,8 @@ KINDS = {
     "mor_buckets": MOR | {"hoodie.bucket.index.num.buckets": 2},
     "mor_version_8": MOR | {"hoodie.table.version": 8},
     "mor_version_6": MOR | {"hoodie.table.version": 6, "hoodie.metadata.enable": True},
+    "mor_version_6_archived": MOR
+    | {"hoodie.table.version": 6, "hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 3},
 }
 
 

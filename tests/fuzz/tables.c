@@ -7,7 +7,7 @@
 #define TAR_KIND_AT 156
 #define TABLE_FOLDER "table/"
 
-static const char *const GOLDEN[FUZZ_TABLES - FUZZ_OWN_TABLES] = {
+static const char *const GOLDEN[FUZZ_OWN_VERSION_6 - FUZZ_OWN_TABLES] = {
     "mor_all_types", "mor_partial_updates", "cow_schema_on_read", "v6_mor", "mor_restored_inflight",
     "mor_cdc",       "cow_defaults"};
 
@@ -97,8 +97,22 @@ static disk write_own(bool indexed) {
     return d;
 }
 
+static disk write_archived_version_6(void) {
+    static const parka_option options[] = {
+        {"hoodie.table.version", "6"}, {"hoodie.keep.min.commits", "1"}, {"hoodie.keep.max.commits", "2"}};
+    disk d = disk_new(1);
+    process p;
+    process_start(&p, &d, &(parka_open_options){.version = 1, .options = options, .num_options = COUNT_OF(options)});
+    CHECK_OK(trips_define(p.table, PARKA_TABLE_COW, true, &test_error));
+    for (int64_t ts = 1; ts < 4; ts++)
+        CHECK_OK(trips_write(p.table, PARKA_UPSERT, TRIPS({1, ts, "oslo", ts, false}), NULL, &test_error));
+    assert_int_equal(process_stop(&p), 0);
+    return d;
+}
+
 void fuzz_tables_load(void) {
-    for (size_t i = 0; i < FUZZ_TABLES; i++)
+    disks[FUZZ_OWN_VERSION_6] = write_archived_version_6();
+    for (size_t i = 0; i < FUZZ_OWN_VERSION_6; i++)
         disks[i] = i < FUZZ_OWN_TABLES ? write_own(i == FUZZ_OWN_INDEXED) : unpack_golden(GOLDEN[i - FUZZ_OWN_TABLES]);
 }
 

@@ -1,4 +1,4 @@
-/* Whole tables in memory, whose files seed the targets: some of tests/golden, and two that parka writes here. */
+/* Whole tables in memory, whose files seed the targets: some of tests/golden, and three that parka writes here. */
 #pragma once
 
 #include "fuzz.h"
@@ -6,7 +6,7 @@
 
 /* Inputs name a table by its number, so new ones go at the end. */
 enum { FUZZ_OWN_MOR, FUZZ_OWN_INDEXED, FUZZ_OWN_TABLES };
-enum { FUZZ_TABLES = FUZZ_OWN_TABLES + 7 };
+enum { FUZZ_OWN_VERSION_6 = FUZZ_OWN_TABLES + 7, FUZZ_TABLES };
 
 /* The tables live in test_mem. */
 void fuzz_tables_load(void);

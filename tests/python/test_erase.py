@@ -376,15 +376,16 @@ def test_the_command(tmp_path, cli):
 
 
 @pytest.mark.parametrize("seed", range(soak_count(6, 100)))
-def test_ended_history_gives_an_error_and_never_other_rows(tmp_path, seed):
+@pytest.mark.parametrize("version", [6, 9])
+def test_ended_history_gives_an_error_and_never_other_rows(tmp_path, version, seed):
     rng = random.Random(seed)
-    options = SHORT_TIMELINE | (NO_PACKING if seed & 4 else {})
+    options = SHORT_TIMELINE | (NO_PACKING if seed & 4 else {}) | {"hoodie.table.version": version}
     table = people(tmp_path, ("cow", "mor")[seed & 1], options, cdc=bool(seed & 2))
     for ts in range(2, 16):
         key = rng.choice(["bob", "cy", "di", KEY if 4 < ts < 12 else "fay"])
         row = person(key, ts, city=rng.choice(["oslo", "oslo", "lima"]))
         table.upsert(deleted(row) if rng.random() < 0.2 else row)
-        rng.choice([table.compact, lambda: table.compact(logs=True), table.archive, table.archive, list, list])()
+        rng.choice([table.compact, lambda: table.compact(logs=version > 6), table.archive, table.archive, list, list])()
     before = snapshots(table)
     queries = [
         lambda table, start: table.read_cdc(start, last),

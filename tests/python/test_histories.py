@@ -17,6 +17,7 @@ from rowsets import (
 import parka
 from support import soak_count
 
+SHORT_TIMELINE = {"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 3}
 STEPS = soak_count(10, 25)
 
 
@@ -92,7 +93,8 @@ def check_filter(history, first, last):
     [(seed, 9) for seed in range(soak_count(32, 160))] + [(seed, 6) for seed in range(1001, soak_count(1009, 1040))],
 )
 def test_history(tmp_path, seed, version):
-    history = History(tmp_path / "table", seed, version)
+    archives = SHORT_TIMELINE if version == 6 and seed % 2 else {}
+    history = History(tmp_path / "table", seed, version, archives)
     for _ in range(STEPS):
         check_commit(history, history.step())
     history.reopen()

@@ -59,7 +59,6 @@ class RandomHistory:
     def __init__(self, folder, table_type, seed, version):
         self.random = random.Random(seed)
         self.folder = folder
-        self.archive = "archive" if version > 6 else "maintain"
         options = (
             EVERY_INDEX | SHORT_TIMELINE | self.random.choice([{}, NO_PACKING]) | {"hoodie.table.version": version}
         )
@@ -91,7 +90,7 @@ class RandomHistory:
 
     def service(self, _):
         table = self.table
-        services = [table.compact, table.cluster, getattr(table, self.archive), table.maintain]
+        services = [table.compact, table.cluster, table.archive, table.maintain]
         self.random.choice([*services, lambda: table.compact(logs=True), lambda: table.clean(2)])()
 
     def restore(self, _):

@@ -102,16 +102,6 @@ def test_a_log_that_two_commits_share_is_never_deleted(table, tmp_path):
     assert values(table.read_snapshot(), "ts") == [2, 3]
 
 
-def test_archival_is_left_to_spark_and_the_doctor_says_so(table, tmp_path):
-    table = parka.HudiTable(tmp_path, {"hoodie.keep.max.commits": 2})
-    assert table.doctor() == []
-    table.upsert(rides(3, 2))
-    table.maintain()
-    with pytest.raises(parka.UnsupportedError, match="archiving a table of version 6"):
-        table.archive()
-    assert [(finding.kind, finding.count) for finding in table.doctor()] == [("archival_left_to_spark", 3)]
-
-
 def test_a_write_gives_way_to_an_upgrade(table, tmp_path):
     def batches():
         add_properties(tmp_path, "hoodie.table.version=8")

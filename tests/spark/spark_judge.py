@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -99,7 +100,8 @@ class Spark:
         client = builder.setConf(storage).setBasePath(str(path)).build()
         timelines = (client.getArchivedTimeline(), client.getActiveTimeline())
         commits = (timeline.getCommitsTimeline().filterCompletedInstants().getInstants() for timeline in timelines)
-        return [instant.requestedTime() for instants in commits for instant in instants]
+        # Releases differ in the name of the getter, but print an instant alike.
+        return [re.search(r"\d+", instant.toString())[0] for instants in commits for instant in instants]
 
     @contextmanager
     def write_client(self, path, options):

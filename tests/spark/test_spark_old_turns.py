@@ -26,13 +26,12 @@ def version_of(turns):
 @pytest.mark.usefixtures("set_zone")
 def test_turns_in_version_6(old_spark, tmp_path_factory, storage, indexed):
     options = FIXED_DECIMALS | (STATISTICS if indexed else {})
-    turns = Turns(
-        old_spark, tmp_path_factory.mktemp("turns"), storage, f"6 {storage}", indexed, options, ["parka_archive"]
-    )
+    turns = Turns(old_spark, tmp_path_factory.mktemp("turns"), storage, f"6 {storage}", indexed, options)
     turns.read_options = BY_METADATA
     turns.run(STEPS)
     # Spark must go on from a compaction of the metadata table that parka has only just made.
     turns.take("parka_compact_metadata", check=False)
+    turns.take("parka_archive", check=False)
     turns.take("spark_upsert")
     assert version_of(turns) == "6"
 

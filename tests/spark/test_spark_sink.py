@@ -19,9 +19,8 @@ def test_the_sink_skips_a_replayed_batch_and_takes_the_next(old_table, tmp_path,
     table.delete(trips([0], 0))
     for ts in range(20, 25):
         table.upsert(trips([1], ts))
-    if version > 6:
-        table.parka_with({"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 2}).archive()
-        assert table.versions[0].requested not in table.instants("commit")
+    table.parka_with({"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 2}).archive()
+    assert table.versions[0].requested not in table.instants("commit")
     # As if Spark had died between the table's commit and its own. A replay would bring the deleted row back.
     for note in (tmp_path / "progress/commits").iterdir():
         note.unlink()

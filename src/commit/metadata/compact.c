@@ -184,7 +184,7 @@ static parka_status archive(mdt_snapshot *snapshot, parka_error *err) {
     store *s = snapshot->data->env->store;
     store_listing names;
     size_t count = 0;
-    if (!last || !tbl_has_lsm_archive(&snapshot->own.config)) return PARKA_OK;
+    if (!last) return PARKA_OK;
 
     TRY(ARENA_NEW(&snapshot->a, old, timeline->count, err));
     for (const tl_instant *instant = timeline->at;
@@ -195,6 +195,12 @@ static parka_status archive(mdt_snapshot *snapshot, parka_error *err) {
 
     /* Files count as archived only before the first commit, so that may not come after a pending instant. */
     while (count && !(timeline->at[count].completed && tl_action_writes(timeline->at[count].action))) count--;
+
+    size_t num_passed = count;
+    count = 0;
+    for (size_t i = 0; i < num_passed; i++) {
+        if (tl_archive_takes(&snapshot->own.config, old[i]->action)) old[count++] = old[i];
+    }
     if (!count) return PARKA_OK;
     TRY(s->ops->list(s, snapshot->own.config.timeline_folder, false, &snapshot->a, &names, err));
     TRY(tl_archive_add(&snapshot->own, old, count, &names, err));

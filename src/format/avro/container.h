@@ -22,6 +22,9 @@ parka_status avro_datum_read(const avro_schema *schema, span *in, json_t **out, 
 /* A field that a record lacks takes its default, or else null; one that the schema lacks is PARKA_BAD_INPUT. A union
  * takes its first branch that fits. */
 parka_status avro_datum_write(const avro_schema *schema, const json_t *value, buf *out, parka_error *err);
+/* Readies a value that was made for another version of the schema. Removes the fields that the schema lacks and the
+ * nulls in maps, and gives an empty value to each field that needs one. False when out of memory. */
+bool avro_datum_conform(const avro_schema *schema, json_t *value);
 parka_status avro_container_write(mem_pool *mem, const char *schema_json, const json_t *record, buf *out,
                                   parka_error *err);
 /* Appends a container of any number of records that are encoded already, with more entries in its header. */

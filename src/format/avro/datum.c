@@ -217,3 +217,45 @@ parka_status avro_datum_write(const avro_schema *schema, const json_t *value, bu
     }
     return buf_status(out, err);
 }
+
+static const avro_schema *field_type(const avro_schema *record, const char *name) {
+    for (size_t i = 0; i < record->count; i++) {
+        if (!strcmp(record->members[i].name, name)) return record->members[i].type;
+    }
+    return NULL;
+}
+
+static json_t *empty_value(const avro_schema *type) {
+    switch (type->type) {
+    case AVRO_BOOLEAN: return json_false();
+    case AVRO_BYTES:
+    case AVRO_STRING: return json_string("");
+    case AVRO_ARRAY: return json_array();
+    case AVRO_MAP: return json_object();
+    default: return json_integer(0);
+    }
+}
+
+bool avro_datum_conform(const avro_schema *schema, json_t *value) {
+    const avro_schema *type = avro_unwrap(schema).value;
+    bool whole = true;
+    for (size_t i = 0; type->type == AVRO_ARRAY && i < json_array_size(value); i++)
+        whole &= avro_datum_conform(type->members->type, json_array_get(value, i));
+    if (!json_is_object(value) || (type->type != AVRO_MAP && type->type != AVRO_RECORD)) return whole;
+
+    const char *name;
+    json_t *member;
+    void *next;
+    json_object_foreach_safe(value, next, name, member) {
+        const avro_schema *member_type = type->type == AVRO_MAP ? type->members->type : field_type(type, name);
+        if (member_type && !json_is_null(member)) whole &= avro_datum_conform(member_type, member);
+        else json_object_del(value, name);
+    }
+    for (size_t i = 0; type->type == AVRO_RECORD && i < type->count; i++) {
+        const avro_member *field = &type->members[i];
+        bool is_required = !field->default_json && field->type->type != AVRO_UNION;
+        if (is_required && !json_object_get(value, field->name))
+            whole &= !json_object_set_new(value, field->name, empty_value(field->type));
+    }
+    return whole;
+}

@@ -36,6 +36,8 @@ static parka_status refuse_torn(const log_block *block, parka_error *err) {
 /* Whether a commit that the slice sees says it wrote the byte of the file at `offset`. */
 static bool is_committed_byte(const block_loader *loader, const view_file *file, uint64_t offset) {
     const tl_timeline *timeline = &loader->context->state->timeline;
+    /* A log of ours is all one commit's, and the cache has it only if that commit is archived. */
+    if (offset < file->cached_size && *file_name_writer(file->name).text) return true;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         for (size_t i = 0; instant->commit && tl_sees(loader->slice->as_of, instant) && i < instant->commit->num_stats;
              i++) {

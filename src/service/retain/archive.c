@@ -57,13 +57,16 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
             bool is_last = instant == latest || instant == last_write;
             if (left-- == keep || is_last || strcmp(instant->completed, unfolded.text) >= 0) break;
         }
+        /* Hudi 0.x ignores the metadata table's log of a clean or rollback that has left the active timeline. */
+        if (tbl_has_hudi_0_readers(&state->config) && strcmp(instant->requested, unfolded.text) >= 0) break;
         TRY(blocks(state, instant, first, a, &blocked, err));
         if (blocked) out->blocker = instant;
     }
 
     TRY(ARENA_NEW(a, out->instants, state->timeline.count, err));
     for (const tl_instant *instant = begin; out->oldest_kept != first && instant < out->oldest_kept; instant++) {
-        if (instant->file_name && instant->action != ACTION_SAVEPOINT) out->instants[out->count++] = instant;
+        if (instant->file_name && tl_archive_takes(&state->config, instant->action))
+            out->instants[out->count++] = instant;
     }
     return PARKA_OK;
 }
@@ -83,15 +86,26 @@ static parka_status find_archived_until(const tbl_state *state, const archival *
     return PARKA_OK;
 }
 
+/* Before version 8 the cache takes only logs that a commit is known to name, so the first one needs the archive. */
+static parka_status retain_state_for_cache(service_run *run, tbl_state *state, arena *a, tbl_state **out,
+                                           parka_error *err) {
+    view_cache cache = {.archived_until = ""};
+    if (tbl_logs_name_slices(&state->config)) TRY(view_cache_load(state, a, &cache, err));
+    if (!cache.archived_until) return tbl_state_load(run->table, true, out, err);
+    *out = tbl_state_retain(state);
+    return PARKA_OK;
+}
+
 /* The completed files go oldest first, and each for good before the next, or a gap would hide the files in it. */
-static parka_status execute(const tbl_state *state, const archival *plan, arena *a, parka_error *err) {
+static parka_status execute(const tbl_state *state, const tbl_state *for_cache, const archival *plan, arena *a,
+                            parka_error *err) {
     store *s = state->env->store;
     store_listing names;
     tbl_view view;
     const char *until;
     TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
     TRY(rollback_remove_stragglers(state, plan->oldest_kept->requested, a, err));
-    TRY(view_load(state, NULL, a, &view, err));
+    TRY(view_load(for_cache, NULL, a, &view, err));
     TRY(find_archived_until(state, plan, a, &until, err));
     TRY(tl_archive_add(state, plan->instants, plan->count, &names, err));
     for (size_t i = 0; i < plan->count; i++) TRY(instant_remove(state, &names, plan->instants[i], err));
@@ -124,15 +138,8 @@ parka_status archive_instants(service_run *run, tbl_state *state, locked_table *
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "archive"};
     archival plan;
+    tbl_state *for_cache = NULL;
     parka_status rc;
-
-    if (!tbl_has_lsm_archive(&state->config)) {
-        *out_has_work = false;
-        return run->only_due ? PARKA_OK
-                             : err_set(err, PARKA_UNSUPPORTED,
-                                       "archiving a table of version %d is not supported; Spark's next write does it",
-                                       state->config.version);
-    }
 
     TRY_DONE(archive_plan(state, &run->settings, run->only_due, !run->options.dry_run, &a, &plan, err));
     *out_has_work = plan.count;
@@ -141,9 +148,12 @@ parka_status archive_instants(service_run *run, tbl_state *state, locked_table *
     for (; step.instants.count < plan.count; step.instants.count++)
         step.instants.at[step.instants.count] = plan.instants[step.instants.count]->requested;
     TRY_DONE(service_report(run, &step, err));
-    if (locked) rc = execute(state, &plan, &a, err);
+    if (!locked) goto done;
+    TRY_DONE(retain_state_for_cache(run, state, &a, &for_cache, err));
+    rc = execute(state, for_cache, &plan, &a, err);
 
 done:
+    tbl_state_release(for_cache);
     arena_clear(&a);
     return rc;
 }

@@ -4,6 +4,7 @@
 #include "commit/heartbeat.h"
 #include "service/retain/orphans.h"
 #include "service/retain/retention.h"
+#include "table/timeline/archive/log_files.h"
 
 #define FILES_PER_POLL 256
 /* Under a policy of hours, an automatic clean runs at most this many times in the period that is retained. */
@@ -114,6 +115,8 @@ static parka_status may_be_due(const service_run *run, const tbl_state *state, c
 
     TRY(run->env->store->ops->list(run->env->store, state->config.history_folder, false, a, &archived, err));
     const char *oldest = archived.count ? archived.at[0].name : text_or(state->timeline.first_active, horizon);
+    tl_time oldest_in_logs = tl_log_files_oldest(&archived);
+    if (archived.count && !tbl_has_lsm_archive(&state->config)) oldest = oldest_in_logs.text;
     *out = strcmp(oldest, horizon) < 0 && llabs(now_ms - run->table->looked_to_clean_ms) >= pause_ms;
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {

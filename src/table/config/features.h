@@ -16,7 +16,7 @@ static inline bool tbl_has_completion_times(const tbl_config *config) { return c
  * append to one log, each block says whose it is, and a crash leaves a torn block. */
 static inline bool tbl_logs_name_slices(const tbl_config *config) { return config->timeline_layout < 2; }
 
-/* Whether archived instants are in the Parquet files of an LSM tree, which parka can write, rather than in logs. */
+/* Whether archived instants are in the Parquet files of an LSM tree, rather than in logs. */
 static inline bool tbl_has_lsm_archive(const tbl_config *config) { return config->timeline_layout >= 2; }
 
 /* Whether the active timeline has a folder of its own inside .hoodie. */

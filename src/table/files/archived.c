@@ -7,7 +7,7 @@
 /* A compacted log stands beside at least two others. */
 #define LEAST_LOGS_WITH_COMPACTED_LOG 3
 
-static bool is_undated(const view_file *file) { return !file->writer && !file->unlisted; }
+static bool is_undated(const view_file *file) { return !file->writer && !file->unlisted && !file->cached_size; }
 
 static bool may_be_compacted_log(const view_group *file_group, const view_file *file, bool for_history) {
     const view_file *latest = file_group->num_bases ? &file_group->bases[file_group->num_bases - 1] : NULL;
@@ -46,7 +46,8 @@ static void find_undated(const tbl_view *view, view_file *files, bool for_histor
     bool compaction_pending = tl_has_pending(&view->state->timeline, ACTION_COMPACTION);
     for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         for (view_file *file = files + (file_group->bases - files); file < file_group->changes; file++) {
-            if (!is_undated(file)) continue;
+            bool goes_by_slice = file->kind == FILE_LOG && tbl_logs_name_slices(&view->state->config);
+            if (!is_undated(file) || goes_by_slice) continue;
             bool needs_date = file->kind == FILE_LOG ? log_needs_date(file_group, file, compaction_pending)
                                                      : for_history && base_needs_date(file_group, file);
             if (!needs_date) continue;
@@ -84,7 +85,7 @@ static parka_status date_files(const tbl_state *state, undated_files *undated, a
 parka_status view_date_archived_files(const tbl_view *view, view_file *files, bool for_history, arena *a,
                                       parka_error *err) {
     const tbl_state *state = view->state;
-    if (!tbl_has_completion_times(&state->config) || state->timeline.has_archive) return PARKA_OK;
+    if (state->timeline.has_archive) return PARKA_OK;
 
     undated_files undated = {{.mem = a->mem}, {.mem = a->mem}, {.mem = a->mem}};
     find_undated(view, files, for_history, &undated);

@@ -73,8 +73,7 @@ static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err
 /* Gives in `out_start` the oldest active commit, or NULL for a state that can use no cache. */
 static parka_status read_stored(const tbl_state *state, arena *a, const tl_instant **out_start, stored_cache *out,
                                 parka_error *err) {
-    bool can_use = !state->timeline.has_archive && tbl_has_completion_times(&state->config);
-    *out_start = can_use ? find_start(&state->timeline) : NULL;
+    *out_start = state->timeline.has_archive ? NULL : find_start(&state->timeline);
     *out = (stored_cache){0};
     if (!*out_start) return PARKA_OK;
     if (state->view_cache.at) return parse(state->view_cache, a, out, err);
@@ -121,6 +120,7 @@ parka_status view_cache_is_behind(const tbl_state *state, bool *out, parka_error
 }
 
 bool view_cache_is_at_hand(const tbl_state *state) {
+    if (tbl_logs_name_slices(&state->config)) return false;
     arena a = {.mem = state->env->mem};
     const tl_instant *start;
     stored_cache stored;
@@ -135,9 +135,17 @@ static size_t put_file(buf *out, const view_file *file) {
     put_text(out, file->partition);
     put_text(out, file->name);
     put_text(out, file->completed);
-    buf_put_varint(out, file->size);
+    buf_put_varint(out, file->cached_size ? file->cached_size : file->size);
     buf_put_varint(out, file->is_compacted_log);
     return 1;
+}
+
+/* Before version 8 a slice also has logs of Spark's that are uncommitted or may yet be rolled back. */
+static size_t put_old_log(buf *out, const view_file *log, const tl_instant *oldest) {
+    bool is_archived = log->writer ? strcmp(log->writer->requested, oldest->requested) < 0 : log->cached_size;
+    view_file committed = *log;
+    if (log->stat) committed.size = log->stat->size;
+    return is_archived ? put_file(out, &committed) : 0;
 }
 
 parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
@@ -152,7 +160,10 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
         TRY_DONE(view_slice_at(view, &view->at[i], (tl_as_of){.time = oldest->requested, .exclusive = true}, &a, &slice,
                                err));
         count += put_file(&files, slice.base) + put_file(&files, slice.compacted_log);
-        for (size_t j = 0; j < slice.num_logs; j++) count += put_file(&files, slice.logs[j]);
+        for (size_t j = 0; j < slice.num_logs; j++) {
+            count += tbl_logs_name_slices(&view->state->config) ? put_old_log(&files, slice.logs[j], oldest)
+                                                                : put_file(&files, slice.logs[j]);
+        }
     }
 
     buf_put_varint(&bytes, CACHE_VERSION);

@@ -1,6 +1,7 @@
 /* The view's cache: the files of every slice as of the start of the active timeline, written at each archival. With
  * it a view needs no listing, so the view's cost does not grow with the history that is kept. If the file is
- * missing, damaged or out of date, the archive gives the same files (table/files/replay.h).
+ * missing, damaged or out of date, the archive gives the same files (table/files/replay.h). Before version 8 a view
+ * lists the table all the same, and the cache tells it which files have to be there.
  *
  *    version | oldest active commit's two times | last archived completion time | count | files... | CRC-32
  *    file: partition | name | completion time | size | is a compacted log
@@ -24,7 +25,7 @@ typedef struct {
 parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err);
 /* Whether view_cache_load has to read the archive, so that storing the file again would pay. */
 parka_status view_cache_is_behind(const tbl_state *state, bool *out, parka_error *err);
-/* Whether a usable cache was fetched together with the state. */
+/* Whether a cache that spares the listing was fetched together with the state. */
 bool view_cache_is_at_hand(const tbl_state *state);
 /* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. */
 parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,

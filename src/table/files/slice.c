@@ -11,7 +11,8 @@ static bool is_visible(const tbl_state *state, const view_file *file, tl_as_of a
     /* An old log of Spark's may also hold blocks that no known commit names, such as a rollback's, so its blocks
      * decide. */
     if (file->kind == FILE_LOG && tbl_logs_name_slices(&state->config))
-        return !file->missing && tl_sees(as_of, &(tl_instant){.requested = file->instant, .completed = file->instant});
+        return (!file->missing || file->cached_size) &&
+               tl_sees(as_of, &(tl_instant){.requested = file->instant, .completed = file->instant});
     tl_instant archived = {.requested = file->instant, .completed = file->completed};
     return !file->writer && tl_sees_time(&state->timeline, TL_NOW, file->instant) && tl_sees(as_of, &archived);
 }
@@ -162,10 +163,11 @@ static parka_status check_file(const tbl_view *view, const view_group *file_grou
         return err_set(err, PARKA_UNSUPPORTED, "ORC, Lance and HFile base files are not supported: %s", file->name);
     }
 
-    if (file->kind == FILE_LOG && file->stat && file->size < file->stat->offset + file->stat->size) {
+    uint64_t committed_bytes = file->stat ? file->stat->offset + file->stat->size : file->cached_size;
+    if (file->kind == FILE_LOG && file->size < committed_bytes) {
         return err_set(err, PARKA_CORRUPT,
                        "%s/%s%s%s is cut short: it has %" PRIu64 " of the %" PRIu64 " bytes that were committed", uri,
-                       file->partition, slash, file->name, file->size, file->stat->offset + file->stat->size);
+                       file->partition, slash, file->name, file->size, committed_bytes);
     }
     return PARKA_OK;
 }

@@ -69,7 +69,8 @@ static parka_status add_named_files(view_builder *builder, parka_error *err) {
     return PARKA_OK;
 }
 
-/* Among the entries of one file, the listed or cached one comes first, and then those of commits, oldest first. */
+/* Among the entries of one file, the listed or cached one comes first, then the expected one (see add_expected_files),
+ * and then those of commits, oldest first. */
 static int order_files(const void *left, const void *right) {
     const view_file *a = left, *b = right;
     int order = tl_group_order(a, b);
@@ -77,7 +78,8 @@ static int order_files(const void *left, const void *right) {
     if (!order) order = strcmp(a->instant, b->instant);
     if (!order) order = (a->number > b->number) - (a->number < b->number);
     if (!order) order = strcmp(a->name, b->name);
-    return order ? order : strcmp(a->writer ? a->writer->requested : "", b->writer ? b->writer->requested : "");
+    if (!order) order = strcmp(a->writer ? a->writer->requested : "", b->writer ? b->writer->requested : "");
+    return order ? order : a->missing - b->missing;
 }
 
 /* Before version 8, whether a pending write of ours is making this log. It must stay out of the view, since a
@@ -108,6 +110,11 @@ static bool is_committed(const tbl_state *state, view_file *file) {
     return named || file->kind == FILE_CHANGES || tl_commit_is_blank(instant->commit);
 }
 
+static void merge_cached(view_file *listed, const view_file *cached) {
+    listed->cached_size = cached->cached_size;
+    listed->completed = cached->completed;
+}
+
 /* Folds each file's sorted entries into one, and keeps the committed files. Returns how many there are. */
 static size_t keep_committed(const tbl_state *state, view_file *files, size_t count) {
     size_t kept = 0;
@@ -116,6 +123,7 @@ static size_t keep_committed(const tbl_state *state, view_file *files, size_t co
         for (; i < count && !tl_group_order(&file, &files[i]) && !strcmp(file.name, files[i].name); i++) {
             if (!file.writer) file.writer = files[i].writer;
             file.stat = files[i].stat;
+            if (files[i].cached_size) merge_cached(&file, &files[i]);
         }
         if (is_committed(state, &file)) files[kept++] = file;
     }
@@ -163,7 +171,7 @@ static bool are_twins(const view_file *a, const view_file *b) {
     return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_group_order(a, b) && !strcmp(a->instant, b->instant);
 }
 
-static bool is_empty(const view_file *file) { return !file->size && !file->unlisted; }
+static bool is_empty(const view_file *file) { return !file->size && !file->unlisted && !file->cached_size; }
 
 /* Whether the archive shows that no commit wrote the file. */
 static bool disowns(const tl_timeline *archive, const view_file *file) {
@@ -187,7 +195,8 @@ static parka_status drop_disowned_files(view_builder *builder, parka_error *err)
     bool follows_twin = false;
     for (size_t i = 0; !rc && i < count; i++) {
         bool precedes_twin = i + 1 < count && are_twins(&files[i], &files[i + 1]);
-        bool is_straggler = is_empty(&files[i]) && !tbl_logs_name_slices(&builder->state->config);
+        bool is_straggler =
+            is_empty(&files[i]) && (files[i].kind == FILE_BASE || !tbl_logs_name_slices(&builder->state->config));
         bool doubted = !files[i].writer && (follows_twin || precedes_twin || is_straggler);
         follows_twin = precedes_twin;
         if (doubted && !archive.at)
@@ -235,9 +244,29 @@ static size_t keep_named_file_groups(view_file *files, size_t count) {
     return kept;
 }
 
+/* Before version 8 no commit names the logs with which Spark cancels others, so the cache cannot stand in for a
+ * listing. Its files count as named by a commit: each is missing unless the listing has it too. */
+static parka_status add_expected_files(view_builder *builder, const view_cache *cache, parka_error *err) {
+    for (const view_file *cached = cache->files; cached < cache->files + cache->count; cached++) {
+        if (!is_wanted(builder, cached->partition)) continue;
+        file_name_parts parts = file_name_parse(cached->name);
+        view_file file = {.partition = cached->partition,
+                          .name = cached->name,
+                          .completed = parts.kind == FILE_BASE ? cached->completed : NULL,
+                          .cached_size = MAX(cached->size, 1),
+                          .missing = true};
+        TRY(add_parsed_file(builder, file, parts, err));
+    }
+    return PARKA_OK;
+}
+
 static parka_status gather_files(view_builder *builder, view_source source, parka_error *err) {
     view_cache cache = {0};
     if (source == CACHE_OR_LISTING || source == LISTING) TRY(view_cache_load(builder->state, builder->a, &cache, err));
+    if (tbl_logs_name_slices(&builder->state->config)) {
+        TRY(add_expected_files(builder, &cache, err));
+        cache = (view_cache){0};
+    }
     builder->cached = cache.archived_until && source == CACHE_OR_LISTING;
     for (size_t i = 0; i < cache.count; i++) {
         cache.files[i].unlisted = true;

@@ -35,6 +35,7 @@ typedef struct {
     file_kind kind;
     uint32_t number; /* A log's number among those of the same instant. */
     uint64_t size;
+    uint64_t cached_size; /* Before version 8: the size that the cache gives it, or 0 if the cache lacks it. */
     bool missing;
     bool unlisted;             /* Known from the cache or a commit alone, so not yet seen to be there. */
     bool is_compacted_log;     /* A log of ours that stands for all the logs that completed before its instant. */

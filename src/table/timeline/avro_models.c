@@ -18,15 +18,21 @@
 #define AND ","
 #define METRICS OPTIONAL("metrics", MAP("\"double\""))
 
-#define WRITE_STAT RECORD("WriteStat", \
+#define STAT_FIELDS \
     OPTIONAL("fileId", STRING) AND OPTIONAL("path", STRING) AND OPTIONAL("prevCommit", STRING) AND \
     OPTIONAL("numWrites", LONG) AND OPTIONAL("numDeletes", LONG) AND OPTIONAL("numUpdateWrites", LONG) AND \
     OPTIONAL("totalWriteBytes", LONG) AND OPTIONAL("totalWriteErrors", LONG) AND OPTIONAL("partitionPath", STRING) AND \
     OPTIONAL("numInserts", LONG) AND OPTIONAL("fileSizeInBytes", LONG) AND OPTIONAL("logVersion", INT) AND \
     OPTIONAL("logOffset", LONG) AND OPTIONAL("baseFile", STRING) AND OPTIONAL("logFiles", ARRAY(STRING)) AND \
-    OPTIONAL("cdcStats", MAP(LONG)))
-#define COMMIT_FIELDS \
-    OPTIONAL("partitionToWriteStats", MAP(ARRAY(WRITE_STAT))) AND OPTIONAL("compacted", BOOLEAN) AND \
+    OPTIONAL("cdcStats", MAP(LONG))
+#define WRITE_STAT RECORD("WriteStat", STAT_FIELDS)
+/* With the figures that only Spark fills, which the archive keeps for it. */
+#define ARCHIVED_STAT RECORD("WriteStat", STAT_FIELDS AND \
+    OPTIONAL("totalLogRecords", LONG) AND OPTIONAL("totalLogFiles", LONG) AND OPTIONAL("totalLogBlocks", LONG) AND \
+    OPTIONAL("totalUpdatedRecordsCompacted", LONG) AND OPTIONAL("totalCorruptLogBlock", LONG) AND \
+    OPTIONAL("totalRollbackBlocks", LONG))
+#define COMMIT_FIELDS(stat) \
+    OPTIONAL("partitionToWriteStats", MAP(ARRAY(stat))) AND OPTIONAL("compacted", BOOLEAN) AND \
     OPTIONAL("extraMetadata", MAP(STRING)) AND OPTIONAL("operationType", STRING) AND VERSION(1)
 #define SLICE_FIELDS \
     OPTIONAL("dataFilePath", STRING) AND OPTIONAL("deltaFilePaths", ARRAY(STRING)) AND OPTIONAL("fileId", STRING) AND \
@@ -48,19 +54,29 @@
     FIELD("partitionMetadata", MAP(RECORD("RollbackPartitionMetadata", DELETION_FIELDS AND \
         OPTIONAL("rollbackLogFiles", MAP(LONG)) AND OPTIONAL("logFilesFromFailedCommit", MAP(LONG))))) AND \
     FIELD("instantsRollback", ARRAY(INSTANT_INFO)) AND VERSION(1))
+#define COMMIT(stat) RECORD("CommitMetadata", COMMIT_FIELDS(stat))
+#define REPLACE_COMMIT(stat) RECORD("ReplaceCommitMetadata", \
+    COMMIT_FIELDS(stat) AND OPTIONAL("partitionToReplaceFileIds", MAP(ARRAY(STRING))))
+#define REPLACE_REQUEST RECORD("RequestedReplaceMetadata", \
+    OPTIONAL("operationType", STRING) AND OPTIONAL("clusteringPlan", CLUSTERING_PLAN) AND \
+    OPTIONAL("extraMetadata", MAP(STRING)) AND VERSION(1))
+#define COMPACTION_PLAN RECORD("CompactionPlan", \
+    OPTIONAL("operations", ARRAY(RECORD("CompactionOperation", \
+        OPTIONAL("baseInstantTime", STRING) AND SLICE_FIELDS AND METRICS))) AND \
+    OPTIONAL("strategy", RECORD("CompactionStrategy", OPTIONAL("compactorClassName", STRING))) AND \
+    FIELD("preserveHoodieMetadata", "[\"boolean\",\"null\"]") AND VERSION(2))
+#define CLEAN RECORD("CleanMetadata", \
+    FIELD("startCleanTime", STRING) AND FIELD("timeTakenInMillis", LONG) AND FIELD("totalFilesDeleted", INT) AND \
+    FIELD("earliestCommitToRetain", STRING) AND FIELD("lastCompletedCommitTimestamp", STRING) AND \
+    FIELD("partitionMetadata", MAP(RECORD("CleanPartitionMetadata", DELETION_FIELDS AND FIELD("policy", STRING) AND \
+        FIELD("deletePathPatterns", ARRAY(STRING)) AND OPTIONAL("isPartitionDeleted", BOOLEAN)))) AND \
+    OPTIONAL("extraMetadata", MAP(STRING)) AND VERSION(2))
 
 static const char *const schemas[] = {
-    [MODEL_COMMIT] = (RECORD("CommitMetadata", COMMIT_FIELDS)),
-    [MODEL_REPLACE_COMMIT] = (RECORD("ReplaceCommitMetadata",
-        COMMIT_FIELDS AND OPTIONAL("partitionToReplaceFileIds", MAP(ARRAY(STRING))))),
-    [MODEL_REPLACE_REQUEST] = (RECORD("RequestedReplaceMetadata",
-        OPTIONAL("operationType", STRING) AND OPTIONAL("clusteringPlan", CLUSTERING_PLAN) AND
-        OPTIONAL("extraMetadata", MAP(STRING)) AND VERSION(1))),
-    [MODEL_COMPACTION_PLAN] = (RECORD("CompactionPlan",
-        OPTIONAL("operations", ARRAY(RECORD("CompactionOperation",
-            OPTIONAL("baseInstantTime", STRING) AND SLICE_FIELDS AND METRICS))) AND
-        OPTIONAL("strategy", RECORD("CompactionStrategy", OPTIONAL("compactorClassName", STRING))) AND
-        FIELD("preserveHoodieMetadata", "[\"boolean\",\"null\"]") AND VERSION(2))),
+    [MODEL_COMMIT] = (COMMIT(WRITE_STAT)),
+    [MODEL_REPLACE_COMMIT] = (REPLACE_COMMIT(WRITE_STAT)),
+    [MODEL_REPLACE_REQUEST] = (REPLACE_REQUEST),
+    [MODEL_COMPACTION_PLAN] = (COMPACTION_PLAN),
     [MODEL_CLEAN_PLAN] = (RECORD("CleanerPlan",
         OPTIONAL("earliestInstantToRetain", RECORD("ActionInstant",
             FIELD("timestamp", STRING) AND FIELD("action", STRING) AND FIELD("state", STRING))) AND
@@ -69,12 +85,7 @@ static const char *const schemas[] = {
         OPTIONAL("filePathsToBeDeletedPerPartition", MAP(ARRAY(RECORD("CleanFileInfo",
             OPTIONAL("filePath", STRING) AND OPTIONAL("isBootstrapBaseFile", BOOLEAN))))) AND
         OPTIONAL("partitionsToBeDeleted", ARRAY(STRING)) AND OPTIONAL("extraMetadata", MAP(STRING)) AND VERSION(2))),
-    [MODEL_CLEAN] = (RECORD("CleanMetadata",
-        FIELD("startCleanTime", STRING) AND FIELD("timeTakenInMillis", LONG) AND FIELD("totalFilesDeleted", INT) AND
-        FIELD("earliestCommitToRetain", STRING) AND FIELD("lastCompletedCommitTimestamp", STRING) AND
-        FIELD("partitionMetadata", MAP(RECORD("CleanPartitionMetadata", DELETION_FIELDS AND FIELD("policy", STRING) AND
-            FIELD("deletePathPatterns", ARRAY(STRING)) AND OPTIONAL("isPartitionDeleted", BOOLEAN)))) AND
-        OPTIONAL("extraMetadata", MAP(STRING)) AND VERSION(2))),
+    [MODEL_CLEAN] = (CLEAN),
     [MODEL_ROLLBACK_PLAN] = (RECORD("RollbackPlan",
         OPTIONAL("instantToRollback", INSTANT_INFO) AND
         OPTIONAL("RollbackRequests", ARRAY(RECORD("RollbackRequest",
@@ -95,11 +106,29 @@ static const char *const schemas[] = {
         FIELD("partitionMetadata", MAP(RECORD("SavepointPartitionMetadata",
             FIELD("partitionPath", STRING) AND FIELD("savepointDataFile", ARRAY(STRING))))) AND
         VERSION(1))),
+    [MODEL_ARCHIVED_ENTRY] = (RECORD("ArchivedMetaEntry",
+        OPTIONAL("commitTime", STRING) AND OPTIONAL("actionType", STRING) AND OPTIONAL("actionState", STRING) AND
+        OPTIONAL("stateTransitionTime", STRING) AND OPTIONAL("hoodieCommitMetadata", COMMIT(ARCHIVED_STAT)) AND
+        OPTIONAL("hoodieReplaceCommitMetadata", REPLACE_COMMIT("\"HoodieWriteStat\"")) AND
+        OPTIONAL("hoodieRequestedReplaceMetadata", REPLACE_REQUEST) AND
+        OPTIONAL("hoodieCompactionPlan", COMPACTION_PLAN) AND OPTIONAL("hoodieCleanMetadata", CLEAN) AND
+        OPTIONAL("hoodieRollbackMetadata", ROLLBACK) AND VERSION(1))),
 };
 /* clang-format on */
 
+const char *tl_model_schema(tl_model model) { return schemas[model]; }
+
 parka_status tl_model_print(tl_model model, const json_t *record, buf *out, parka_error *err) {
     return record ? avro_container_write(out->mem, schemas[model], record, out, err) : err_memory(err);
+}
+
+parka_status tl_model_print_conformed(tl_model model, json_t *record, buf *out, parka_error *err) {
+    arena a = {.mem = out->mem};
+    const avro_schema *schema;
+    parka_status rc = avro_schema_parse(&a, span_of_text(schemas[model]), &schema, err);
+    if (!rc) rc = avro_datum_conform(schema, record) ? tl_model_print(model, record, out, err) : err_memory(err);
+    arena_clear(&a);
+    return rc;
 }
 
 bool json_add_to_list(json_t *lists, const char *key, json_t *value) {

@@ -19,10 +19,15 @@ typedef enum {
     MODEL_RESTORE_PLAN,
     MODEL_RESTORE,
     MODEL_SAVEPOINT,
+    MODEL_ARCHIVED_ENTRY, /* Of version 6. */
 } tl_model;
+
+const char *tl_model_schema(tl_model model);
 
 /* A NULL record is one that could not be allocated. */
 parka_status tl_model_print(tl_model model, const json_t *record, buf *out, parka_error *err);
+/* The same for a record that Hudi may have made. It loses the fields that our schema lacks. */
+parka_status tl_model_print_conformed(tl_model model, json_t *record, buf *out, parka_error *err);
 
 static inline const char *json_text_at(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));

@@ -208,10 +208,7 @@ static bool same_names(const store_listing *a, const store_listing *b) {
     return a->count == b->count;
 }
 
-/* A listing that is made while commits land may show a later one and miss an earlier one. If two listings in a row
- * are alike, they show one moment. */
-static parka_status list_steadily(const tbl_env *env, const char *folder, arena *a, store_listing *out,
-                                  parka_error *err) {
+parka_status tl_list_steadily(const tbl_env *env, const char *folder, arena *a, store_listing *out, parka_error *err) {
     TRY(env->store->ops->list(env->store, folder, false, a, out, err));
     for (int attempt = 1; attempt < LISTING_ATTEMPTS; attempt++) {
         store_listing earlier = *out;
@@ -224,7 +221,7 @@ static parka_status list_steadily(const tbl_env *env, const char *folder, arena 
 parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err) {
     store_listing names;
     *out = (tl_timeline){0};
-    TRY(list_steadily(env, config->timeline_folder, a, &names, err));
+    TRY(tl_list_steadily(env, config->timeline_folder, a, &names, err));
     TRY(ARENA_NEW(a, out->at, names.count + 1, err));
     for (size_t i = 0; i < names.count; i++) {
         if (names.at[i].is_folder) continue;

@@ -55,6 +55,9 @@ parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive,
                      tl_timeline *out, parka_error *err);
 /* The active instants by their names alone, with no commits and nothing to clear. */
 parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err);
+/* Lists a folder until two listings are alike, which then show one moment. A single listing that is made while files
+ * appear may show a later one and miss an earlier. */
+parka_status tl_list_steadily(const tbl_env *env, const char *folder, arena *a, store_listing *out, parka_error *err);
 void tl_clear(tl_timeline *timeline);
 
 /* The write that was requested at that time, in any state, or NULL. */

@@ -113,7 +113,6 @@ void actor_serve(actor *a) {
     if (w->piles_up_logs) options.service = actor_draw(a, 3) ? PARKA_COMPACT_LOGS : PARKA_ARCHIVE;
     if (!w->mor && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
-    if (w->options.old_table && options.service == PARKA_ARCHIVE) options.service = PARKA_MAINTAIN;
     options.schedule_only = options.service == PARKA_COMPACT && !actor_draw(a, 3);
     if (options.service == PARKA_CLUSTER && !actor_draw(a, 2)) options.sort_by = "fare";
     world_log(a, "service %d", options.service);

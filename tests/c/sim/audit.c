@@ -18,6 +18,7 @@ static bool commit_names(const tl_commit *commit, const char *key) {
 static bool belongs(const tl_timeline *timeline, const char *key) {
     if (text_starts(key, ".hoodie/timeline/") || text_starts(key, ".hoodie/.aux/")) return true;
     if (text_starts(key, "_delta_log/") || text_starts(key, "deletionvectors/")) return true;
+    if (text_starts(key, ".hoodie/archived/.commits_.archive.")) return true;
     if (text_starts(key, MDT_ROOT "/") || text_starts(key, ".hoodie/.index_defs/")) return true;
     if (text_starts(key, TOMBSTONE_FOLDER "/")) {
         const char *name = strrchr(key, '/') + 1;

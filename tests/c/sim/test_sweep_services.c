@@ -116,6 +116,42 @@ static void archival_is_whole(void **state) {
     }
 }
 
+static const parka_open_options version_6 = OPTIONS(BY_HAND, SHORT_HISTORY, {"hoodie.table.version", "6"});
+
+static void archival_is_whole_in_version_6(void **state) {
+    (void)state;
+    FOR_EACH_TYPE(type) {
+        sweep_subject subject =
+            subject_of("archive version 6", &(parka_service_options){.service = PARKA_ARCHIVE}, "commit.req");
+        subject.options = version_6;
+        subject.thinning = 3;
+        sweep_load(&subject, type, 4);
+        serve_first(&subject, type == PARKA_TABLE_MOR ? PARKA_COMPACT : PARKA_ARCHIVE);
+        for (int i = 0; i < 4; i++) write_first(&subject, false);
+        subject.before = subject.after = raised_fares();
+        sweep(&subject);
+    }
+}
+
+/* The target lies inside the archive's first file, and the second file goes whole. */
+static void a_restore_to_an_archived_commit_is_whole_in_version_6(void **state) {
+    (void)state;
+    FOR_EACH_TYPE(type) {
+        parka_service_options options = {.service = PARKA_RESTORE};
+        sweep_subject subject = subject_of("restore version 6", &options, ".commits_.archive");
+        subject.options = version_6;
+        subject.thinning = 3;
+        sweep_load(&subject, type, 1);
+        options.timestamp = subject.kept.requested_time;
+        for (int i = 0; i < 5; i++) {
+            write_first(&subject, false);
+            if (i >= 3) serve_first(&subject, PARKA_ARCHIVE);
+        }
+        subject.before = raised_fares();
+        sweep(&subject);
+    }
+}
+
 static void savepoints_are_whole(void **state) {
     (void)state;
     for (parka_service service = PARKA_SAVEPOINT; service <= PARKA_DROP_SAVEPOINT; service++) {
@@ -178,9 +214,16 @@ static void a_write_outlives_the_services_that_follow_it(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        TEST(compaction_is_whole), TEST(log_compaction_is_whole), TEST(clustering_is_whole),
-        TEST(cleaning_is_whole),   TEST(archival_is_whole),       TEST(savepoints_are_whole),
-        TEST(a_restore_is_whole),  TEST(a_rollback_is_whole),     TEST(a_write_outlives_the_services_that_follow_it)};
+    const struct CMUnitTest tests[] = {TEST(compaction_is_whole),
+                                       TEST(log_compaction_is_whole),
+                                       TEST(clustering_is_whole),
+                                       TEST(cleaning_is_whole),
+                                       TEST(archival_is_whole),
+                                       TEST(archival_is_whole_in_version_6),
+                                       TEST(a_restore_to_an_archived_commit_is_whole_in_version_6),
+                                       TEST(savepoints_are_whole),
+                                       TEST(a_restore_is_whole),
+                                       TEST(a_rollback_is_whole),
+                                       TEST(a_write_outlives_the_services_that_follow_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

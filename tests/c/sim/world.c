@@ -223,7 +223,7 @@ static void created(process *p, const char *key, span bytes) {
     if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/")) return;
     events[SIM_CLEAN] += text_ends(key, ".clean");
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
-    events[SIM_ARCHIVAL] += text_ends(key, "_version_");
+    events[SIM_ARCHIVAL] += text_ends(key, "_version_") || strstr(key, ".commits_.archive");
     if (text_ends(key, "commit")) land_commit(a, key + strlen(timeline), bytes);
     if (text_ends(key, ".restore.requested")) land_restore(a);
 }

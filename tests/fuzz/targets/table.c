@@ -109,7 +109,7 @@ static void seed(fuzz_seeds *out) {
     for (unsigned table = 0, turn = 0; table < FUZZ_TABLES; table++) {
         const disk *d = fuzz_disk(table);
         for (const disk_file *file = disk_begin(d); file < disk_end(d); file++) {
-            bool own = table < FUZZ_OWN_TABLES;
+            bool own = table < FUZZ_OWN_TABLES || table == FUZZ_OWN_VERSION_6;
             if (file->removed || !file->content->bytes.size || is_repeated(d, file) || (!own && *file->key != '.'))
                 continue;
             for (unsigned uses = own ? 3 : 1; uses; uses--, turn++) {

@@ -1,9 +1,9 @@
 #include "table/timeline/archive/read.h"
 
-#include "format/avro/container.h"
-#include "format/log/block.h"
 #include "format/parquet/reader.h"
+#include "table/timeline/archive/log_files.h"
 #include "table/timeline/archive/manifest.h"
+#include "util/vec.h"
 
 #define INSTANT_BYTES 128 /* About what one takes in memory. */
 
@@ -13,7 +13,7 @@ typedef struct {
     bool commits;
     const tl_timeline *known;
     arena *a;
-    buf instants;
+    VEC(tl_instant) instants;
     const text_list *only, *only_commits; /* Sorted requested times; NULL for all. */
     const char *from;                     /* The earliest requested time, or NULL. */
 } archive_reader;
@@ -60,21 +60,20 @@ static parka_status add_instant(archive_reader *r, span requested, span complete
     };
     if (instant.action == ACTION_OTHER && !(instant.other_action = arena_strndup(r->a, action.at, action.size)))
         return err_memory(err);
-    if (!instant.requested || !instant.completed || !buf_reserve(&r->instants, sizeof instant)) return err_memory(err);
+    if (!instant.requested || !instant.completed || !VEC_RESERVE(&r->instants, 1)) return err_memory(err);
     if (MAX(requested.size, completed.size) >= PARKA_INSTANT_SIZE)
         return err_set(err, PARKA_CORRUPT, "an instant is too long");
     if (r->commits) instant.commit = tl_known_commit(r->known, instant.requested, instant.completed);
-    BUF_PUSH(&r->instants, instant);
+    VEC_PUSH(&r->instants, instant);
     return PARKA_OK;
 }
 
-static tl_instant *lacking_commit(const archive_reader *r, size_t index) {
-    tl_instant *instant = BUF_ITEMS(&r->instants, tl_instant) + index;
-    bool is_wanted = r->commits && has_time(r->only_commits, span_of_text(instant->requested));
-    return is_wanted && !instant->commit && tl_action_writes(instant->action) ? instant : NULL;
+static bool wants_commit(const archive_reader *r, const tl_instant *instant) {
+    return r->commits && tl_action_writes(instant->action) &&
+           has_time(r->only_commits, span_of_text(instant->requested));
 }
 
-static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t group, const char *name,
+static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t row_group, const char *name,
                                       col_array *out, parka_error *err) {
     const col_field *schema = pq_file_schema(file);
     size_t index = col_field_find(schema, name);
@@ -82,27 +81,27 @@ static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t
         return err_set(err, PARKA_CORRUPT, "it has no column %s", name);
     pq_column *column;
     TRY(col_init(mem, &schema->children[index], out, err));
-    TRY(pq_column_open(file, group, index, &column, err));
-    parka_status rc = pq_column_read(column, pq_group_rows(file, group), NULL, out, err);
+    TRY(pq_column_open(file, row_group, index, &column, err));
+    parka_status rc = pq_column_read(column, pq_group_rows(file, row_group), NULL, out, err);
     pq_column_free(column);
     return rc;
 }
 
-static parka_status read_group(archive_reader *r, const pq_file *file, size_t group, parka_error *err) {
+static parka_status read_row_group(archive_reader *r, const pq_file *file, size_t row_group, parka_error *err) {
     mem_pool *mem = r->env->mem;
     col_array requested = {0}, completed = {0}, action = {0}, bodies = {0};
     parka_status rc;
 
-    TRY_DONE(read_bytes_column(mem, file, group, "instantTime", &requested, err));
-    TRY_DONE(read_bytes_column(mem, file, group, "completionTime", &completed, err));
-    TRY_DONE(read_bytes_column(mem, file, group, "action", &action, err));
+    TRY_DONE(read_bytes_column(mem, file, row_group, "instantTime", &requested, err));
+    TRY_DONE(read_bytes_column(mem, file, row_group, "completionTime", &completed, err));
+    TRY_DONE(read_bytes_column(mem, file, row_group, "action", &action, err));
     for (size_t row = 0; row < requested.length; row++) {
         span time = col_bytes_at(&requested, row), end = col_bytes_at(&completed, row);
         if (!wants(r, time)) continue;
         TRY_DONE(add_instant(r, time, end.size ? end : time, col_bytes_at(&action, row), err));
-        tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
-        if (!instant) continue;
-        if (!bodies.field) TRY_DONE(read_bytes_column(mem, file, group, "metadata", &bodies, err));
+        tl_instant *instant = &VEC_LAST(&r->instants);
+        if (instant->commit || !wants_commit(r, instant)) continue;
+        if (!bodies.field) TRY_DONE(read_bytes_column(mem, file, row_group, "metadata", &bodies, err));
         TRY_DONE(tl_commit_parse(mem, col_bytes_at(&bodies, row), &instant->commit, err));
     }
 
@@ -121,15 +120,18 @@ static parka_status read_parquet(archive_reader *r, const char *key, parka_error
     parka_status rc = pq_file_open(r->env->mem, in, &file, err);
     if (!rc && pq_file_rows(file) > limit_expanded_bytes(in->size) / INSTANT_BYTES)
         rc = limit_refuse_ratio(err, "the archive");
-    for (size_t group = 0; !rc && group < pq_file_groups(file); group++) rc = read_group(r, file, group, err);
+    for (size_t row_group = 0; !rc && row_group < pq_file_groups(file); row_group++)
+        rc = read_row_group(r, file, row_group, err);
     pq_file_free(file);
     io_close(in);
     return rc ? err_wrap(err, rc, "%s", key) : PARKA_OK;
 }
 
-static parka_status read_levels(archive_reader *r, const store_listing *names, parka_error *err) {
+static parka_status read_levels(archive_reader *r, parka_error *err) {
+    store_listing names;
     tl_manifest manifest;
-    TRY(tl_manifest_load(r->env, r->folder, names, r->a, &manifest, err));
+    TRY(r->env->store->ops->list(r->env->store, r->folder, false, r->a, &names, err));
+    TRY(tl_manifest_load(r->env, r->folder, &names, r->a, &manifest, err));
     for (size_t i = 0; i < manifest.count; i++) {
         if (!may_have_wanted(r, manifest.files[i].name)) continue;
         const char *key = store_join(r->a, r->folder, manifest.files[i].name);
@@ -138,72 +140,59 @@ static parka_status read_levels(archive_reader *r, const store_listing *names, p
     return PARKA_OK;
 }
 
-static parka_status add_entry(archive_reader *r, const json_t *entry, parka_error *err) {
-    const char *time = json_string_value(json_object_get(entry, "commitTime"));
-    const char *action = json_string_value(json_object_get(entry, "actionType"));
-    const char *state = text_or(json_string_value(json_object_get(entry, "actionState")), "COMPLETED");
-    if (!time || !action || strcmp(state, "COMPLETED") != 0 || !wants(r, span_of_text(time))) return PARKA_OK;
-    TRY(add_instant(r, span_of_text(time), span_of_text(time), span_of_text(action), err));
-    tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
-    if (!instant) return PARKA_OK;
-    const json_t *body = json_object_get(entry, "hoodieReplaceCommitMetadata");
-    TRY(tl_commit_from_json(r->env->mem, body ? body : json_object_get(entry, "hoodieCommitMetadata"), &instant->commit,
-                            err));
-    tl_take_noted_completion(instant);
-    return PARKA_OK;
-}
+/* Before version 8 a commit's body is needed even if the caller wants none, since it may note a completion time. */
+static parka_status add_log_entry(void *context, const tl_log_entry *entry, parka_error *err) {
+    archive_reader *r = context;
+    if (entry->state != TL_COMPLETED || !wants(r, entry->requested)) return PARKA_OK;
+    TRY(add_instant(r, entry->requested, entry->requested, entry->action, err));
+    tl_instant *instant = &VEC_LAST(&r->instants);
+    if (!tl_action_writes(instant->action)) return PARKA_OK;
 
-static parka_status read_entries(archive_reader *r, const log_block *block, parka_error *err) {
-    arena scratch = {.mem = r->env->mem};
-    const avro_schema *schema;
-    span in = block->content, datum;
-    uint32_t version, count = 0, size;
-    parka_status rc = avro_schema_parse(&scratch, block->header[LOG_KEY_SCHEMA], &schema, err);
-    bool whole = cur_be32(&in, &version) && cur_be32(&in, &count);
-    for (; !rc && whole && count; count--) {
-        json_t *entry = NULL;
-        whole = cur_be32(&in, &size) && cur_take(&in, size, &datum);
-        if (whole) rc = avro_datum_read(schema, &datum, &entry, err);
-        if (entry) rc = add_entry(r, entry, err);
-        json_decref(entry);
+    const tl_instant *known = r->known ? tl_find_write(r->known, instant->requested) : NULL;
+    if (!instant->commit && known) instant->commit = tl_commit_retain(known->commit);
+    if (!instant->commit) {
+        json_t *body;
+        TRY(tl_log_entry_body(entry, &body, err));
+        parka_status rc = tl_commit_from_json(r->env->mem, body, &instant->commit, err);
+        json_decref(body);
+        TRY(rc);
     }
-    arena_clear(&scratch);
-    return rc || whole ? rc : err_set(err, PARKA_CORRUPT, "a block is cut short");
+    tl_take_noted_completion(instant);
+    if (wants_commit(r, instant)) return PARKA_OK;
+
+    instant->completed = arena_strdup(r->a, instant->completed);
+    tl_commit_release(instant->commit);
+    instant->commit = NULL;
+    return instant->completed ? PARKA_OK : err_memory(err);
 }
 
-static parka_status read_logs(archive_reader *r, const store_listing *names, parka_error *err) {
-    for (size_t i = 0; i < names->count; i++) {
-        if (!text_starts(names->at[i].name, ".commits_.archive")) continue;
-        const char *key = store_join(r->a, r->folder, names->at[i].name);
-        if (!key) return err_memory(err);
-        buf bytes = {.mem = r->env->mem};
-        parka_status rc = store_read(r->env->store, key, &bytes, err);
-        for (uint64_t offset = 0; !rc && offset < bytes.size;) {
-            log_block block;
-            rc = log_block_next(buf_span(&bytes), &offset, &block, err);
-            if (!rc && block.type == LOG_AVRO) rc = read_entries(r, &block, err);
-        }
-        buf_clear(&bytes);
-        if (rc) return err_wrap(err, rc, "%s", key);
+/* A restore stores what stays of a file under a new name, and one listing that is made meanwhile may show neither. */
+static parka_status read_logs(archive_reader *r, parka_error *err) {
+    const char *earliest = r->only && r->only->count ? r->only->at[0] : text_or(r->from, "");
+    store_listing names;
+    tl_log_files files;
+    TRY(tl_list_steadily(r->env, r->folder, r->a, &names, err));
+    TRY(tl_log_files_pick(&names, r->a, &files, err));
+    for (const tl_log_file *file = files.at; file < files.at + files.count; file++) {
+        const char *key = store_join(r->a, r->folder, file->name);
+        tl_time newest;
+        TRY(key ? tl_log_file_visit(r->env, key, add_log_entry, r, &newest, err) : err_memory(err));
+        if (*newest.text && strcmp(newest.text, earliest) < 0) break;
     }
     return PARKA_OK;
 }
 
 static parka_status load(archive_reader r, const tbl_config *config, tl_timeline *out, parka_error *err) {
-    const tbl_env *env = r.env;
-    arena *a = r.a;
-    store_listing names;
     *out = (tl_timeline){0};
-
-    TRY(env->store->ops->list(env->store, r.folder, false, a, &names, err));
-    parka_status rc = tbl_has_lsm_archive(config) ? read_levels(&r, &names, err) : read_logs(&r, &names, err);
-    tl_timeline found = {.count = BUF_COUNT(&r.instants, tl_instant), .at = BUF_ITEMS(&r.instants, tl_instant)};
-    if (!rc) rc = ARENA_NEW(a, out->at, found.count + 1, err);
+    parka_status rc = tbl_has_lsm_archive(config) ? read_levels(&r, err) : read_logs(&r, err);
+    tl_timeline found = {.count = r.instants.count, .at = r.instants.at};
+    if (!rc) rc = ARENA_NEW(r.a, out->at, found.count + 1, err);
     if (rc) tl_clear(&found);
+
     sort_items(found.at, found.count, sizeof *found.at, text_order);
     if (!rc && found.at) memcpy(out->at, found.at, found.count * sizeof *out->at);
     out->count = found.count;
-    buf_clear(&r.instants);
+    VEC_CLEAR(&r.instants);
     return rc;
 }
 

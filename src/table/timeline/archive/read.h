@@ -1,4 +1,5 @@
-/* The archived timeline: Parquet files under a manifest from version 8 on, and Avro log files before. */
+/* Reads the archive, which holds the completed instants that have left the active timeline. From version 8 on it is
+ * Parquet files under a manifest (lsm_write.h), and before that Avro log files (log_files.h). */
 #pragma once
 
 #include "table/timeline/timeline.h"
@@ -13,6 +14,6 @@ parka_status tl_archive_load_from(const tbl_env *env, const tbl_config *config, 
                                   const tl_timeline *known, arena *a, tl_timeline *out, parka_error *err);
 
 /* The same for just the instants that were requested at `times`, which are sorted, with the bodies of those that
- * are also in `with_commits`. From version 8 on, it opens only the files that may have one. */
+ * are also in `with_commits`. It opens only the files that may have one. */
 parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
                              arena *a, tl_timeline *out, parka_error *err);

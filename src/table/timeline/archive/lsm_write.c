@@ -1,4 +1,4 @@
-#include "table/timeline/archive/write.h"
+#include "table/timeline/archive/lsm_write.h"
 
 #include "column/batch.h"
 #include "column/cast/cast.h"
@@ -6,6 +6,7 @@
 #include "format/parquet/writer.h"
 #include "table/timeline/archive/manifest.h"
 #include "table/timeline/archive/read.h"
+#include "table/timeline/archive/rewind.h"
 #include "table/timeline/instant_files.h"
 
 #define FILES_PER_LEVEL 10
@@ -141,27 +142,16 @@ static parka_status visit_file(history *h, const char *name, rows_fn *fn, void *
 }
 
 typedef struct {
-    const char *target;
-    text_list discarded;
+    tl_rewind rewind;
     tl_time last_kept; /* Of the file in hand. */
     bool loses_rows;
 } rewinding;
 
-static bool is_discarded(const rewinding *r, span requested) {
-    tl_time time = {""};
-    const char *key = time.text;
-    memcpy(time.text, requested.at, MIN(requested.size, sizeof time.text - 1));
-    return r->discarded.count && bsearch(&key, r->discarded.at, r->discarded.count, sizeof key, text_order);
-}
-
-static bool stays_archived(const rewinding *r, span requested) {
-    return span_compare(requested, span_of_text(r->target)) < 0 && !is_discarded(r, requested);
-}
-
-/* `context` is a rewinding, or NULL to copy every row. */
+/* `context` is a tl_rewind, or NULL to copy every row. */
 static parka_status copy_rows(history *h, const col_array *rows, void *context, parka_error *err) {
+    const tl_rewind *rewind = context;
     for (size_t row = 0; row < rows->length; row++) {
-        if (context && !stays_archived(context, col_bytes_at(&rows->children[REQUESTED], row))) continue;
+        if (rewind && !tl_rewind_keeps(rewind, col_bytes_at(&rows->children[REQUESTED], row))) continue;
         TRY(col_append_range(&h->rows, rows, row, 1, err));
     }
     return flush_rows(h, GROUP_BYTES, err);
@@ -296,8 +286,8 @@ static parka_status add_instants(history *h, const tl_instant *const *instants, 
     return publish(h, err);
 }
 
-parka_status tl_archive_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
-                            const store_listing *names, parka_error *err) {
+parka_status tl_lsm_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
+                        const store_listing *names, parka_error *err) {
     history h;
     parka_status rc = open_history(state, &h, err);
     if (!rc) rc = add_instants(&h, instants, count, names, err);
@@ -325,9 +315,9 @@ static parka_status sort_out_rows(history *h, const col_array *rows, void *conte
     rewinding *r = context;
     for (size_t row = 0; row < rows->length; row++) {
         span requested = col_bytes_at(&rows->children[REQUESTED], row);
-        if (!stays_archived(r, requested)) {
+        if (!tl_rewind_keeps(&r->rewind, requested)) {
             r->loses_rows = true;
-            if (!is_discarded(r, requested)) TRY(revive(h, rows, row, err));
+            if (!tl_rewind_discards(&r->rewind, requested)) TRY(revive(h, rows, row, err));
             continue;
         }
         tl_time time = {""};
@@ -337,15 +327,15 @@ static parka_status sort_out_rows(history *h, const col_array *rows, void *conte
     return PARKA_OK;
 }
 
-static parka_status cut_files(history *h, const char *target, text_list discarded, parka_error *err) {
+static parka_status cut_files(history *h, tl_rewind rewind, parka_error *err) {
     tl_manifest *m = &h->manifest;
-    const char *earliest = discarded.count && strcmp(discarded.at[0], target) < 0 ? discarded.at[0] : target;
+    const char *earliest = tl_rewind_earliest(&rewind);
     size_t kept = 0;
     bool changed = false;
     for (size_t i = 0; i < m->count; i++) {
         tl_named_file file = m->files[i];
         file_reach reach = reach_of(file.name);
-        rewinding r = {.target = target, .discarded = discarded};
+        rewinding r = {.rewind = rewind};
         if (strcmp(reach.last.text, earliest) >= 0) TRY(visit_file(h, file.name, sort_out_rows, &r, err));
         changed |= r.loses_rows;
         if (r.loses_rows && !*r.last_kept.text) continue;
@@ -355,7 +345,7 @@ static parka_status cut_files(history *h, const char *target, text_list discarde
             if (!strcmp(reach.last.text, r.last_kept.text)) reach.level++;
             reach.last = r.last_kept;
             TRY(start_file(h, reach, &file, err));
-            TRY(visit_file(h, m->files[i].name, copy_rows, &r, err));
+            TRY(visit_file(h, m->files[i].name, copy_rows, &rewind, err));
             TRY(finish_file(h, &file, err));
         }
         m->files[kept++] = file;
@@ -364,10 +354,10 @@ static parka_status cut_files(history *h, const char *target, text_list discarde
     return changed ? publish(h, err) : PARKA_OK;
 }
 
-parka_status tl_archive_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
+parka_status tl_lsm_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
     history h;
     parka_status rc = open_history(state, &h, err);
-    if (!rc) rc = cut_files(&h, target, discarded, err);
+    if (!rc) rc = cut_files(&h, (tl_rewind){target, discarded}, err);
     close_history(&h);
     return rc;
 }

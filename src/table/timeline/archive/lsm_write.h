@@ -1,0 +1,10 @@
+/* Writes the archive of version 8 and later, which is an LSM tree: Parquet files named
+ * <first instant>_<last instant>_<level>.parquet, with a row for each instant, under a manifest. Ten files of one level
+ * merge into one of the next. write.h describes the two functions. */
+#pragma once
+
+#include "table/state.h"
+
+parka_status tl_lsm_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
+                        const store_listing *names, parka_error *err);
+parka_status tl_lsm_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err);
