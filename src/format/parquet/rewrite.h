@@ -1,6 +1,7 @@
-/* Makes a column chunk from a stored one and a few edits. Pages in which no value changes are copied compressed, also
- * when their rows were replaced by equal values, and dictionary pages are patched as codes. The new
- * chunk holds no value that no row has, neither in its dictionary nor in its bounds. */
+/* Makes a column chunk from a stored one and a few edits, at a cost that follows the edits. A page in which no value
+ * changes is copied compressed, even if its rows were replaced by equal values, and a page of dictionary codes is
+ * edited as codes. The new chunk holds no value that no row has, neither in its dictionary nor in its bounds, so a
+ * deleted value leaves the file. */
 #pragma once
 
 #include "format/parquet/reader.h"

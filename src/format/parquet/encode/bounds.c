@@ -1,5 +1,7 @@
 #include "format/parquet/encode/bounds.h"
 
+#include <assert.h>
+
 #include "column/decimal.h"
 #include "format/parquet/encode/kernels.h"
 #include "util/encoding/utf8.h"
@@ -29,7 +31,9 @@ static bool put_real_bounds(buf *out, const pq_dense *values) {
     size_t width = values->width;
     pq_range range = width == 4 ? real_range(values, 4) : real_range(values, 8);
     int64_t infinity = width == 4 ? 0x7F800000 : 0x7FF0000000000000;
-    if (range.max > infinity || range.min < ~infinity) return false;
+    bool has_nan = range.max > infinity || range.min < ~infinity;
+    if (has_nan) return false;
+
     /* A zero is written as -0.0 below and +0.0 above, which sort as -1 and 0. */
     int64_t min = sortable(range.min == 0 ? -1 : range.min, magnitude_mask(width));
     int64_t max = sortable(range.max == -1 ? 0 : range.max, magnitude_mask(width));
@@ -65,6 +69,7 @@ static inline uint64_t head_of(const uint8_t *at, size_t size) {
     return __builtin_bswap64(word) & ~(size < 8 ? UINT64_MAX >> (8 * size) : 0);
 }
 
+/* A least or greatest string so far, with its front as numbers, which settle nearly every comparison. */
 typedef struct {
     span value;
     uint64_t head, next; /* Of bytes 0 to 7, and 8 to 15. */
@@ -83,7 +88,7 @@ static inline bool is_below(const extreme *a, const extreme *b) {
 
 static void find_extremes(pq_dense values, span *out_min, span *out_max) {
     extreme min = extreme_of(pq_dense_at(&values, 0));
-    extreme max = extreme_of(pq_dense_at(&values, values.count - 1)); /* Which sorted values never pass. */
+    extreme max = extreme_of(pq_dense_at(&values, values.count - 1)); /* Sorted values then never replace it. */
     for (size_t i = 0; i < values.count; i++) {
         span value = pq_dense_at(&values, i);
         uint64_t head = head_of(value.at, value.size);
@@ -96,8 +101,9 @@ static void find_extremes(pq_dense values, span *out_min, span *out_max) {
     *out_max = max.value;
 }
 
-/* Cuts after a whole character. An upper bound ends on a byte that can be raised by one within its character. */
-static void put_cut(buf *out, span value, bool text, bool upper) {
+/* Puts the front of a long value, up to the end of a character. An upper bound then has its last byte raised by one, so
+ * it goes on until that leaves a byte of the same kind: not 0xFF, nor the last of ASCII or of UTF-8's continuations. */
+static void put_truncated(buf *out, span value, bool text, bool upper) {
     size_t size = PQ_BOUND_BYTES;
     for (; size < value.size; size++) {
         uint8_t last = value.at[size - 1];
@@ -109,6 +115,7 @@ static void put_cut(buf *out, span value, bool text, bool upper) {
 }
 
 bool pq_put_bounds(buf *out, const pq_leaf *leaf, const pq_dense *values, size_t *min_bytes) {
+    assert(values->count);
     *min_bytes = leaf->type == PQ_BOOLEAN ? 1 : leaf->width;
     if (leaf->type == PQ_FLOAT || leaf->type == PQ_DOUBLE) return put_real_bounds(out, values);
     span min;
@@ -127,9 +134,9 @@ bool pq_put_bounds(buf *out, const pq_leaf *leaf, const pq_dense *values, size_t
     } else {
         size_t start = out->size;
         find_extremes(*values, &min, &max);
-        put_cut(out, min, leaf->field->kind == COL_STRING, false);
+        put_truncated(out, min, leaf->field->kind == COL_STRING, false);
         *min_bytes = out->size - start;
-        put_cut(out, max, leaf->field->kind == COL_STRING, true);
+        put_truncated(out, max, leaf->field->kind == COL_STRING, true);
     }
     return true;
 }

@@ -1,4 +1,5 @@
-/* The least and greatest of values, as statistics format them: PLAIN, without a length. */
+/* Bounds are the least and greatest value of a page or chunk, by which readers skip it. They are formatted as Parquet's
+ * statistics hold them: as PLAIN values, without a length. */
 #pragma once
 
 #include "format/parquet/encode/shred.h"

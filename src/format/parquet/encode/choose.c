@@ -7,7 +7,11 @@
 
 #define SAMPLE ((size_t)1024)
 #define STRETCHES ((size_t)16)
+#define HASHED_BYTES 1024      /* Of each sampled value. */
+#define DELTA_HEADER_BITS 0.25 /* What the headers of blocks add to each delta. */
+#define DELTA_MOST_SHARE 0.8   /* Deltas are slower to read, so they must be this much smaller than plain values. */
 
+/* The sample is the same each time, so that the same values give the same file. */
 static size_t random_row(uint64_t *state, size_t rows) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return (size_t)(((unsigned __int128)*state * rows) >> 64);
@@ -25,12 +29,13 @@ static double estimate_distinct(const col_array *array) {
         size_t row = all ? i : random_row(&state, array->length);
         if (col_is_null(array, row)) continue;
         span value = pq_dense_at(&values, row);
-        uint32_t hash = (uint32_t)XXH3_64bits(value.at, MIN(value.size, 1024));
+        uint32_t hash = (uint32_t)XXH3_64bits(value.at, MIN(value.size, HASHED_BYTES));
         size_t slot = hash % COUNT_OF(hashes);
         while (counts[slot] && hashes[slot] != hash) slot = (slot + 1) % COUNT_OF(hashes);
         hashes[slot] = hash;
         seen[counts[slot]++]++;
     }
+
     double once = (double)(seen[0] - seen[1]);
     double twice = (double)(seen[1] - seen[2]);
     return (double)seen[0] + (all ? 0 : once * (once - 1) / (2 * (twice + 1)));
@@ -54,7 +59,7 @@ static double delta_bits(const col_array *array) {
         }
         if (taken > 1) total += pq_bits_needed((uint64_t)steps.max - (uint64_t)steps.min);
     }
-    return (double)total / STRETCHES + 0.25;
+    return (double)total / STRETCHES + DELTA_HEADER_BITS;
 }
 
 /* The share of their bytes that strings have in common with the one before. */
@@ -82,12 +87,14 @@ pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array, bool p
     pq_choice choice = {.direct = PQ_PLAIN};
     size_t count = array->length - array->null_count;
     if (!count || leaf->type == PQ_BOOLEAN) return choice;
+
+    /* The costs are in bits for each value. */
     double plain_bits = 8 * (leaf->width ? (double)leaf->width : 4 + (double)array->values.size / (double)count);
     double direct_bits = plain_bits;
     bool tries_deltas = !portable && count >= PQ_MINIBLOCK;
     if (tries_deltas && may_be_deltas(leaf)) {
         double bits = delta_bits(array);
-        if (bits < plain_bits * 0.8) {
+        if (bits < plain_bits * DELTA_MOST_SHARE) {
             choice.direct = PQ_DELTA_BINARY_PACKED;
             direct_bits = bits;
         }
@@ -95,10 +102,11 @@ pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array, bool p
         /* With lengths apart from the bytes, strings are one copy to write and to read, and compress better. */
         choice.direct = prefix_share(array) >= 0.5 ? PQ_DELTA_BYTE_ARRAY : PQ_DELTA_LENGTH_BYTE_ARRAY;
     }
+
     double distinct = MAX(estimate_distinct(array), 1);
     double dictionary_bits = distinct * plain_bits;
     double coded_bits = dictionary_bits / (double)count + pq_bits_needed((uint64_t)distinct - 1);
-    bool small = distinct <= (double)count / 3 && dictionary_bits / 8 <= (double)PQ_DICTIONARY_BYTES / 2;
-    choice.dictionary = small && coded_bits < direct_bits;
+    bool is_small_dictionary = distinct <= (double)count / 3 && dictionary_bits / 8 <= (double)PQ_DICTIONARY_BYTES / 2;
+    choice.dictionary = is_small_dictionary && coded_bits < direct_bits;
     return choice;
 }

@@ -17,7 +17,7 @@ parka_status pq_chunk_new(mem_pool *mem, const pq_write_options *options, const 
     TRY(ARENA_NEW(&chunk->arena, chunk->leaves, chunk->layout.count, err));
     for (size_t i = 0; i < chunk->layout.count; i++) {
         chunk->leaves[i] =
-            (pq_leaf_pages){.dictionary.mem = mem, .pages.mem = mem, .notes.mem = mem, .bounds.mem = mem};
+            (pq_leaf_pages){.dictionary.mem = mem, .pages.mem = mem, .infos.mem = mem, .bounds.mem = mem};
     }
     return PARKA_OK;
 }
@@ -27,7 +27,7 @@ void pq_chunk_free(pq_chunk *chunk) {
     for (size_t i = 0; chunk->leaves && i < chunk->layout.count; i++) {
         buf_clear(&chunk->leaves[i].dictionary);
         buf_clear(&chunk->leaves[i].pages);
-        buf_clear(&chunk->leaves[i].notes);
+        VEC_CLEAR(&chunk->leaves[i].infos);
         buf_clear(&chunk->leaves[i].bounds);
     }
     arena_clear(&chunk->arena);
@@ -49,10 +49,12 @@ static parka_status encode_leaf(pq_encoder *e, const col_array *column, parka_er
         e->max_entries = (array->length - array->null_count) / 2;
         TRY(pq_encoder_add_rows(e, column, 0, column->length, err));
         if (!e->overflowed) return pq_encoder_put_dictionary(e, err);
+
         e->overflowed = false;
-        e->out->pages.size = e->out->notes.size = e->out->bounds.size = 0;
+        e->out->pages.size = e->out->infos.count = e->out->bounds.size = 0;
         e->out->string_bytes = 0;
     }
+
     e->encoding = choice.direct;
     buf_reserve(&e->out->pages, array->values.size / 2);
     return pq_encoder_add_rows(e, column, 0, column->length, err);
@@ -79,7 +81,7 @@ parka_status pq_chunk_constant(mem_pool *mem, const pq_write_options *options, c
     parka_status rc;
     TRY_DONE(pq_chunk_new(mem, options, field, rows, &chunk, err));
     TRY_DONE(pq_encoder_init(&e, options, chunk, 0, err));
-    TRY_DONE(col_append_value(&e.coder.entries, value, err));
+    TRY_DONE(col_append_value(&e.dictionary.entries, value, err));
     TRY_DONE(pq_encoder_put_dictionary(&e, err));
     if (rows) TRY_DONE(pq_encoder_add_run(&e, 0, rows, err));
     e.out->string_bytes = (int64_t)(value.size * rows);

@@ -1,9 +1,13 @@
-/* A chunk in memory: finished pages, and what the footer and the page index will say of them. */
+/* A chunk is one top-level column of one row group, encoded and in memory. Parquet stores each *leaf* of a nested
+ * column, that is each field under it that is not nested, in pages of its own. So a chunk has, for each leaf, the
+ * finished pages and what the footer and the page index will say of them. */
 #pragma once
 
 #include "format/parquet/encode/layout.h"
 #include "format/parquet/writer.h"
+#include "util/vec.h"
 
+/* What the footer and the page index will say of one data page. */
 typedef struct {
     pq_page_type type;
     pq_encoding encoding;
@@ -13,15 +17,18 @@ typedef struct {
     bool copied; /* From another file, byte for byte. */
     /* The bounds lie one after the other in the leaf's `bounds`, unless there is a NaN or nothing but nulls. */
     size_t bounds_at, min_bytes, max_bytes;
-} pq_page_note;
+} pq_page_info;
 
+typedef VEC(pq_page_info) pq_page_infos;
+
+/* The pages of one leaf, as they will be stored. */
 typedef struct {
     buf dictionary; /* Its page, or empty. */
     uint32_t dictionary_uncompressed_bytes;
     pq_encoding dictionary_encoding;
-    buf pages;
-    buf notes; /* A pq_page_note for each data page. */
-    buf bounds;
+    buf pages;            /* The data pages, one after the other. */
+    pq_page_infos infos;  /* Of each data page, in order. */
+    buf bounds;           /* The bytes that `infos` point into. */
     int64_t string_bytes; /* Of all values once decoded. */
 } pq_leaf_pages;
 

@@ -49,7 +49,7 @@ static size_t with_lz4(span in, buf *out) {
 
 static size_t with_snappy(const pq_compressor *compressor, span in, buf *out) {
     if (compressor->old) pq_snappy_splice(in, compressor->old, out);
-    else if (compressor->no_search || compressor->never_searches) pq_snappy_store(in, out);
+    else if (compressor->stores_as_literal || compressor->never_searches) pq_snappy_store(in, out);
     else pq_snappy_compress(in, out);
     return out->failed ? 0 : out->size;
 }

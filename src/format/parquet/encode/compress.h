@@ -1,3 +1,4 @@
+/* Compresses the body of a page with the file's codec. */
 #pragma once
 
 #include "format/parquet/encode/snappy.h"
@@ -8,9 +9,9 @@ typedef struct {
     pq_codec codec;
     void *state;
     /* Hints for a page that is being edited, which only snappy has a use for. */
-    const pq_old_version *old;
-    bool no_search;
-    bool never_searches; /* In any page of the leaf. */
+    const pq_old_version *old; /* The stored page, whose matches can be taken over; or NULL. */
+    bool stores_as_literal;    /* A search for matches would find too few to pay. */
+    bool never_searches;       /* The same, for every page of the leaf. */
 } pq_compressor;
 
 /* `in` needs MEM_SLACK after it. `*out` is `in` itself where there is no compression, and else lies in `scratch`. */

@@ -49,24 +49,24 @@ parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t
     return col_append_range(out, edits->values, edits->append_first, edits->append_count, err);
 }
 
-static parka_status read_stored(pq_revision *r, parka_error *err) {
-    size_t rows = pq_group_rows(r->file, r->group);
+static parka_status read_stored(pq_column_rewrite *r, parka_error *err) {
+    size_t rows = pq_group_rows(r->file, r->row_group);
     if (r->column == COL_ABSENT) {
         TRY(col_init(r->mem, r->field, &r->before, err));
         return col_append_nulls(&r->before, rows, err);
     }
     pq_column *reader;
     TRY(col_init(r->mem, &pq_file_schema(r->file)->children[r->column], &r->before, err));
-    TRY(pq_column_open(r->file, r->group, r->column, &reader, err));
+    TRY(pq_column_open(r->file, r->row_group, r->column, &reader, err));
     bool fits;
-    parka_status rc = pq_column_read_within(reader, rows, NULL, pq_revision_budget(r), &r->before, &fits, err);
+    parka_status rc = pq_column_read_within(reader, rows, NULL, pq_rewrite_budget(r), &r->before, &fits, err);
     pq_column_free(reader);
     r->too_large = !fits;
     if (r->too_large) return err_memory(err);
     return rc ? rc : col_cast(&r->before, r->field, COL_CAST_STORED, NULL, err);
 }
 
-parka_status pq_revision_decode(pq_revision *r, parka_error *err) {
+parka_status pq_rewrite_decode(pq_column_rewrite *r, parka_error *err) {
     if (r->after.field) return PARKA_OK;
     TRY(read_stored(r, err));
     TRY(col_init(r->mem, r->field, &r->after, err));
@@ -74,7 +74,7 @@ parka_status pq_revision_decode(pq_revision *r, parka_error *err) {
     return pq_edits_apply(r->edits, &r->before, 0, &r->after, err);
 }
 
-void pq_revision_clear(pq_revision *r) {
+void pq_rewrite_clear(pq_column_rewrite *r) {
     col_clear(&r->before);
     col_clear(&r->after);
 }

@@ -1,5 +1,7 @@
 #include "format/parquet/encode/integers.h"
 
+#include <assert.h>
+
 #include "format/parquet/encode/kernels.h"
 
 void pq_put_run(buf *out, uint32_t value, size_t count, unsigned width) {
@@ -9,6 +11,7 @@ void pq_put_run(buf *out, uint32_t value, size_t count, unsigned width) {
     out->size += (width + 7) / 8;
 }
 
+/* A bit-packed run is whole groups of eight values, so the last is padded with zeros. */
 static void put_packed(const pq_encode_kernels *kernels, buf *out, const uint32_t *values, size_t count,
                        unsigned width) {
     size_t groups = (count + 7) / 8;
@@ -17,6 +20,7 @@ static void put_packed(const pq_encode_kernels *kernels, buf *out, const uint32_
     if (!into) return;
     kernels->pack(values, count / 8, width, into);
     if (count % 8 == 0) return;
+
     uint32_t tail[8] = {0};
     memcpy(tail, values + count / 8 * 8, count % 8 * sizeof *tail);
     kernels->pack(tail, 1, width, into + count / 8 * width);
@@ -39,6 +43,7 @@ void pq_put_runs(buf *out, const uint32_t *values, size_t count, unsigned width)
     }
 }
 
+/* Packs one miniblock of 64-bit deltas. */
 static void pack_wide(const pq_encode_kernels *kernels, const uint64_t *values, unsigned width, uint8_t *out) {
     if (width <= 32) {
         uint32_t narrow[PQ_MINIBLOCK];
@@ -53,6 +58,7 @@ static void pack_wide(const pq_encode_kernels *kernels, const uint64_t *values, 
     }
 }
 
+/* A block is its least delta, the width of each miniblock, and then the miniblocks. */
 static void put_block(const pq_encode_kernels *kernels, buf *out, const void *values, size_t steps, bool wide) {
     union {
         uint32_t narrow[PQ_DELTA_BLOCK];
@@ -73,6 +79,7 @@ static void put_block(const pq_encode_kernels *kernels, buf *out, const void *va
 
 void pq_put_deltas(buf *out, const void *values, size_t count, size_t value_bytes) {
     const pq_encode_kernels *kernels = pq_encode_kernels_pick();
+    assert(count && (value_bytes == 4 || value_bytes == 8));
     bool wide = value_bytes == 8;
     buf_put_varint(out, PQ_DELTA_BLOCK);
     buf_put_varint(out, PQ_MINIBLOCKS);

@@ -1,9 +1,10 @@
-/* The encoder's inner loops. Inputs and outputs need MEM_SLACK after them. */
+/* The encoder's inner loops, each with a scalar twin and one for AVX2. Inputs and outputs need MEM_SLACK after them. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
+/* The delta encodings take values in blocks, each of a few miniblocks that have a bit width of their own. */
 #define PQ_MINIBLOCK 64
 #define PQ_MINIBLOCKS 4
 #define PQ_DELTA_BLOCK ((size_t)PQ_MINIBLOCK * PQ_MINIBLOCKS)
@@ -17,6 +18,7 @@ typedef struct {
     void (*pack)(const uint32_t *values, size_t groups, unsigned width, uint8_t *out);
     /* The first multiple of 8 at which `least` equal values begin, or `count`. `least` is a multiple of 8. */
     size_t (*find_run)(const uint32_t *values, size_t count, size_t least);
+    /* How many of the values, from the first on, are equal. */
     size_t (*run_length)(const uint32_t *values, size_t count);
     /* Of at least one value. */
     pq_range (*range32)(const int32_t *values, size_t count);

@@ -1,6 +1,7 @@
 #include "format/parquet/encode/layout.h"
 
 #include "column/cast/cast.h"
+#include "format/parquet/encode/thrift_fields.h"
 
 static pq_type physical_type(const col_field *field) {
     switch (field->kind) {
@@ -21,7 +22,7 @@ static size_t plain_width(const col_field *field) {
     return field->kind == COL_BOOL ? 0 : col_value_width(field);
 }
 
-/* What a field's place makes of it. */
+/* What a field is to its parent. Parquet fixes the names of all but members, and the repetition of entries and keys. */
 typedef enum { AS_MEMBER, AS_ELEMENT, AS_ENTRY, AS_KEY, AS_VALUE } role;
 
 static role child_role(const col_field *parent, role parent_role, size_t child) {
@@ -70,6 +71,7 @@ static parka_status add_leaves(arena *a, pq_step *steps, size_t depth, role as, 
         return err_set(err, PARKA_UNSUPPORTED, "Parquet cannot hold '%s', a struct with no members", field->name);
     }
     if (depth + 1 == LIMIT_NESTING) return limit_refuse_nesting(err);
+
     for (size_t i = 0; i < field->num_children; i++) {
         pq_step child = *step;
         child.field = &field->children[i];
@@ -119,7 +121,7 @@ void pq_put_path(pq_struct *s, unsigned id, const pq_leaf *leaf) {
 
 /* ---- SchemaElements ---- */
 
-/* The field of the LogicalType union, or 0. */
+/* The member of Thrift's LogicalType union that annotates the type, or 0. */
 static unsigned logical_type(const col_field *field) {
     static const uint8_t ids[COL_STRUCT + 1] = {[COL_STRING] = 1,    [COL_MAP] = 2,  [COL_LIST] = 3,
                                                 [COL_DECIMAL] = 5,   [COL_DATE] = 6, [COL_TIME] = 7,
@@ -128,41 +130,43 @@ static unsigned logical_type(const col_field *field) {
     return field->uuid && field->kind == COL_FIXED ? UUID : ids[field->kind];
 }
 
-/* The ConvertedType, or -1. */
+/* The older annotation, Thrift's ConvertedType, or -1. Each kind in microseconds follows that in milliseconds. */
 static int converted_type(const col_field *field) {
+    enum { UTF8 = 0, MAP = 1, LIST = 3, DECIMAL = 5, DATE = 6, TIME_MILLIS = 7, TIMESTAMP_MILLIS = 9 };
     switch (field->kind) {
-    case COL_STRING: return 0;
-    case COL_MAP: return 1;
-    case COL_LIST: return 3;
-    case COL_DECIMAL: return 5;
-    case COL_DATE: return 6;
-    case COL_TIME: return field->unit == COL_NANOS ? -1 : 7 + (int)field->unit;
-    case COL_TIMESTAMP: return field->unit == COL_NANOS ? -1 : 9 + (int)field->unit;
+    case COL_STRING: return UTF8;
+    case COL_MAP: return MAP;
+    case COL_LIST: return LIST;
+    case COL_DECIMAL: return DECIMAL;
+    case COL_DATE: return DATE;
+    case COL_TIME: return field->unit == COL_NANOS ? -1 : TIME_MILLIS + (int)field->unit;
+    case COL_TIMESTAMP: return field->unit == COL_NANOS ? -1 : TIMESTAMP_MILLIS + (int)field->unit;
     default: return -1;
     }
 }
 
 /* Thrift wants fields in rising order, and this one lies between the two kinds of annotation. */
 static void put_field_id(pq_struct *element, const col_field *field) {
-    if (field->id) pq_put_i32(element, 9, (uint32_t)field->id);
+    if (field->id) pq_put_i32(element, ELEMENT_FIELD_ID, (uint32_t)field->id);
 }
 
 static void put_annotations(pq_struct *element, const col_field *field) {
-    if (converted_type(field) >= 0) pq_put_i32(element, 6, (uint32_t)converted_type(field));
+    if (converted_type(field) >= 0) pq_put_i32(element, ELEMENT_CONVERTED_TYPE, (uint32_t)converted_type(field));
     if (field->kind == COL_DECIMAL) {
-        pq_put_i32(element, 7, (uint32_t)field->scale);
-        pq_put_i32(element, 8, (uint32_t)field->precision);
+        pq_put_i32(element, ELEMENT_SCALE, (uint32_t)field->scale);
+        pq_put_i32(element, ELEMENT_PRECISION, (uint32_t)field->precision);
     }
     put_field_id(element, field);
     if (!logical_type(field)) return;
-    pq_struct logical = pq_put_struct(element, 10);
+
+    pq_struct logical = pq_put_struct(element, ELEMENT_LOGICAL_TYPE);
     pq_struct details = pq_put_struct(&logical, logical_type(field));
     if (field->kind == COL_DECIMAL) {
-        pq_put_i32(&details, 1, (uint32_t)field->scale);
-        pq_put_i32(&details, 2, (uint32_t)field->precision);
+        pq_put_i32(&details, DECIMAL_SCALE, (uint32_t)field->scale);
+        pq_put_i32(&details, DECIMAL_PRECISION, (uint32_t)field->precision);
     } else if (field->kind == COL_TIME || field->kind == COL_TIMESTAMP) {
-        pq_put_bool(&details, 1, field->kind == COL_TIMESTAMP && field->utc);
-        pq_struct unit = pq_put_struct(&details, 2);
+        pq_put_bool(&details, TIME_IS_UTC, field->kind == COL_TIMESTAMP && field->utc);
+        pq_struct unit = pq_put_struct(&details, TIME_UNIT);
         pq_put_empty_struct(&unit, 1 + field->unit);
         pq_put_end(&unit);
     }
@@ -170,9 +174,10 @@ static void put_annotations(pq_struct *element, const col_field *field) {
     pq_put_end(&logical);
 }
 
+/* Ends an element that has children and no annotation. */
 static void put_group(pq_struct *element, const char *name, size_t children) {
-    pq_put_binary(element, 4, span_of_text(name));
-    pq_put_i32(element, 5, (uint32_t)children);
+    pq_put_binary(element, ELEMENT_NAME, span_of_text(name));
+    pq_put_i32(element, ELEMENT_NUM_CHILDREN, (uint32_t)children);
     pq_put_end(element);
 }
 
@@ -197,9 +202,9 @@ static bool put_kept_annotation(pq_struct *element, const col_field *field, coun
     for (size_t i = 0; old.field && i < old.file->num_kept_annotations; i++) {
         const pq_kept_annotation *kept = &old.file->kept_annotations[i];
         if (kept->field != old.field) continue;
-        if (kept->converted_type >= 0) pq_put_i32(element, 6, (uint32_t)kept->converted_type);
+        if (kept->converted_type >= 0) pq_put_i32(element, ELEMENT_CONVERTED_TYPE, (uint32_t)kept->converted_type);
         put_field_id(element, field);
-        if (kept->logical_type.size) pq_put_field(element, 10, PQ_WIRE_STRUCT);
+        if (kept->logical_type.size) pq_put_field(element, ELEMENT_LOGICAL_TYPE, PQ_WIRE_STRUCT);
         buf_put_span(element->out, kept->logical_type);
         return true;
     }
@@ -209,17 +214,19 @@ static bool put_kept_annotation(pq_struct *element, const col_field *field, coun
 static void put_elements(buf *out, const col_field *field, role as, counterpart old) {
     if (as == AS_ELEMENT) {
         pq_struct middle = {.out = out};
-        pq_put_i32(&middle, 3, PQ_REPEATED);
+        pq_put_i32(&middle, ELEMENT_REPETITION, PQ_REPEATED);
         put_group(&middle, "list", 1);
     }
     pq_struct element = {.out = out};
-    if (!col_is_nested(field)) pq_put_i32(&element, 1, physical_type(field));
-    if (physical_type(field) == PQ_FIXED_LEN_BYTE_ARRAY) pq_put_i32(&element, 2, (uint32_t)plain_width(field));
-    pq_put_i32(&element, 3, repetition(field, as));
-    pq_put_binary(&element, 4, stored_name(field, as));
-    if (col_is_nested(field)) pq_put_i32(&element, 5, (uint32_t)field->num_children);
+    if (!col_is_nested(field)) pq_put_i32(&element, ELEMENT_TYPE, physical_type(field));
+    if (physical_type(field) == PQ_FIXED_LEN_BYTE_ARRAY)
+        pq_put_i32(&element, ELEMENT_TYPE_LENGTH, (uint32_t)plain_width(field));
+    pq_put_i32(&element, ELEMENT_REPETITION, repetition(field, as));
+    pq_put_binary(&element, ELEMENT_NAME, stored_name(field, as));
+    if (col_is_nested(field)) pq_put_i32(&element, ELEMENT_NUM_CHILDREN, (uint32_t)field->num_children);
     if (!put_kept_annotation(&element, field, old)) put_annotations(&element, field);
     pq_put_end(&element);
+
     for (size_t i = 0; i < field->num_children; i++)
         put_elements(out, &field->children[i], child_role(field, as, i), counterpart_of_child(old, field, as, i));
 }

@@ -7,6 +7,7 @@ static bool equal_in_leaf(const pq_leaf *leaf, size_t step, const col_array *a, 
     if (step + 1 == leaf->num_steps || col_is_null(a, a_row) || col_is_null(b, b_row)) {
         return col_rows_equal(a, a_row, b, b_row);
     }
+
     size_t count = 1;
     if (col_is_repeated(a->field)) {
         const int32_t *a_ends = col_offsets(a) + a_row;
@@ -27,21 +28,22 @@ static bool equal_in_leaf(const pq_leaf *leaf, size_t step, const col_array *a, 
 int64_t pq_patch_nested_bytes(const pq_patcher *p, const pq_old_page *page) {
     size_t start = page->first_row;
     size_t end = start + page->rows;
-    pq_leaf_array(p->encoder.leaf, &p->revision->before, &end);
-    const col_array *array = pq_leaf_array(p->encoder.leaf, &p->revision->before, &start);
+    pq_leaf_array(p->encoder.leaf, &p->rewrite->before, &end);
+    const col_array *array = pq_leaf_array(p->encoder.leaf, &p->rewrite->before, &start);
     pq_dense values = pq_dense_view(array, start, end - start);
     return (int64_t)pq_dense_bytes(&values).size;
 }
 
 parka_status pq_patch_nested(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err) {
-    pq_revision *r = p->revision;
+    pq_column_rewrite *r = p->rewrite;
     const pq_leaf *leaf = p->encoder.leaf;
     const pq_edits *edits = &page->edits;
-    TRY(pq_revision_decode(r, err));
+    TRY(pq_rewrite_decode(r, err));
     for (size_t i = 0; !*changed && i < edits->count; i++) {
         *changed = !equal_in_leaf(leaf, 0, &r->before, edits->rows[i], edits->values, edits->sources[i]);
     }
     if (!*changed) return PARKA_OK;
+
     p->any_entry_may_be_unused = true; /* The page is made from values, so we do not see which codes it had. */
     p->encoder.out->string_bytes -= pq_patch_nested_bytes(p, page);
     TRY(pq_patch_follow(p, page->header.encoding, err));

@@ -18,12 +18,14 @@ static parka_status check_edits(const pq_edits *edits, uint64_t rows, parka_erro
 }
 
 /* Whether the encoding was chosen from too few values to keep, now that more arrive. */
-static bool worth_choosing_again(const pq_revision *r, const pq_leaf *leaf, const pq_stored_chunk *stored) {
+static bool worth_choosing_again(const pq_column_rewrite *r, const pq_leaf *leaf, const pq_stored_chunk *stored) {
     const pq_edits *edits = r->edits;
-    bool small = pq_group_rows(r->file, r->group) < r->options->page_rows / 8 &&
+    bool small = pq_group_rows(r->file, r->row_group) < r->options->page_rows / 8 &&
                  stored->uncompressed_bytes < 2 * r->options->page_bytes;
     if (small && edits->append_count) return true;
-    if (leaf->num_steps > 1 || stored->statistics.null_count != (int64_t)stored->num_values) return false;
+
+    bool was_all_null = leaf->num_steps == 1 && stored->statistics.null_count == (int64_t)stored->num_values;
+    if (!was_all_null) return false;
     for (size_t i = 0; i < edits->count; i++) {
         if (edits->sources[i] != PQ_EDIT_DELETE && !col_is_null(edits->values, edits->sources[i])) return true;
     }
@@ -33,15 +35,17 @@ static bool worth_choosing_again(const pq_revision *r, const pq_leaf *leaf, cons
     return false;
 }
 
-static bool can_patch(const pq_revision *r, const pq_layout *layout) {
+/* Whether the stored pages would mean the same in the new file. Each page is looked at again as it comes. */
+static bool can_patch(const pq_column_rewrite *r, const pq_layout *layout) {
     const pq_file *file = r->file;
-    if (r->column == COL_ABSENT || !pq_group_rows(file, r->group)) return false;
+    if (r->column == COL_ABSENT || !pq_group_rows(file, r->row_group)) return false;
     size_t first = file->first_leaves[r->column];
     if (!col_same_type(&file->schema.children[r->column], r->field)) return false;
     if (file->first_leaves[r->column + 1] - first != layout->count) return false;
+
     for (size_t i = 0; i < layout->count; i++) {
         const pq_leaf *leaf = &file->leaves[first + i];
-        const pq_stored_chunk *stored = &file->groups[r->group].chunks[first + i];
+        const pq_stored_chunk *stored = &file->groups[r->row_group].chunks[first + i];
         if (stored->codec != r->options->codec || !pq_leaves_alike(leaf, &layout->leaves[i])) return false;
         if (leaf->legacy_calendar) return false; /* Our files are in one calendar, the proleptic one. */
         if (leaf->field->kind == COL_NULL || worth_choosing_again(r, leaf, stored)) return false;
@@ -51,17 +55,17 @@ static bool can_patch(const pq_revision *r, const pq_layout *layout) {
 
 static void count_pages(const pq_chunk *chunk, pq_rewrite_counts *counts) {
     for (size_t leaf = 0; leaf < chunk->layout.count; leaf++) {
-        const buf *notes = &chunk->leaves[leaf].notes;
-        for (size_t page = 0; page < BUF_COUNT(notes, pq_page_note); page++) {
-            if (BUF_ITEMS(notes, pq_page_note)[page].copied) counts->pages_copied++;
+        const pq_page_infos *infos = &chunk->leaves[leaf].infos;
+        for (size_t page = 0; page < infos->count; page++) {
+            if (infos->at[page].copied) counts->pages_copied++;
             else counts->pages_encoded++;
         }
     }
 }
 
 /* Leaves `*out` NULL if the stored pages are of no use. */
-static parka_status patch_chunk(pq_revision *r, pq_chunk **out, parka_error *err) {
-    uint64_t rows = pq_group_rows(r->file, r->group) - pq_edits_deletes(r->edits) + r->edits->append_count;
+static parka_status patch_chunk(pq_column_rewrite *r, pq_chunk **out, parka_error *err) {
+    uint64_t rows = pq_group_rows(r->file, r->row_group) - pq_edits_deletes(r->edits) + r->edits->append_count;
     pq_chunk *chunk = NULL;
     parka_status rc = pq_chunk_new(r->mem, r->options, r->field, rows, &chunk, err);
     bool patched = !rc && can_patch(r, &chunk->layout);
@@ -72,25 +76,30 @@ static parka_status patch_chunk(pq_revision *r, pq_chunk **out, parka_error *err
     return rc;
 }
 
-static parka_status encode_whole(pq_revision *r, pq_chunk **out, parka_error *err) {
-    TRY(pq_revision_decode(r, err));
+static parka_status encode_whole(pq_column_rewrite *r, pq_chunk **out, parka_error *err) {
+    TRY(pq_rewrite_decode(r, err));
     col_clear(&r->before);
     return pq_chunk_encode(r->mem, r->options, r->field, &r->after, out, err);
 }
 
 parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, const col_field *field,
-                              const pq_file *file, size_t group, size_t column, const pq_edits *edits, pq_chunk **out,
-                              pq_rewrite_counts *counts, parka_error *err) {
+                              const pq_file *file, size_t row_group, size_t column, const pq_edits *edits,
+                              pq_chunk **out, pq_rewrite_counts *counts, parka_error *err) {
     *out = NULL;
-    TRY(check_edits(edits, pq_group_rows(file, group), err));
+    TRY(check_edits(edits, pq_group_rows(file, row_group), err));
     if (edits->values) TRY(decimal_check_digits(edits->values, err));
 
-    pq_revision r = {
-        .mem = mem, .options = options, .field = field, .file = file, .group = group, .column = column, .edits = edits};
+    pq_column_rewrite r = {.mem = mem,
+                           .options = options,
+                           .field = field,
+                           .file = file,
+                           .row_group = row_group,
+                           .column = column,
+                           .edits = edits};
     parka_status rc = patch_chunk(&r, out, err);
     if (!rc && !*out) rc = encode_whole(&r, out, err);
-    if (r.too_large) rc = pq_revision_encode_in_batches(&r, out, err);
-    pq_revision_clear(&r);
+    if (r.too_large) rc = pq_rewrite_in_batches(&r, out, err);
+    pq_rewrite_clear(&r);
 
     if (!rc && counts) count_pages(*out, counts);
     return rc;

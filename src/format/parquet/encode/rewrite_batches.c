@@ -28,17 +28,18 @@ static parka_status add_batch(leaf_encoder *leaf, const col_array *column, parka
     TRY(pq_encoder_add_rows(e, column, 0, column->length, err));
     if (!e->overflowed) return PARKA_OK;
 
+    /* Take back this batch's pages, and make them again without the dictionary. */
     out->pages.size = before.pages.size;
-    out->notes.size = before.notes.size;
+    out->infos.count = before.infos.count;
     out->string_bytes = before.string_bytes;
-    if (!before.notes.size) col_reset(&e->coder.entries);
+    if (!before.infos.count) col_reset(&e->dictionary.entries);
     e->overflowed = false;
     e->encoding = leaf->direct;
     return pq_encoder_add_rows(e, column, 0, column->length, err);
 }
 
 /* The edits from number `first` on that lie before `end_row`, and after the last row the appends. */
-static pq_edits edits_before(const pq_revision *r, size_t first, size_t end_row) {
+static pq_edits edits_before(const pq_column_rewrite *r, size_t first, size_t end_row) {
     const pq_edits *all = r->edits;
     pq_edits edits = {.values = all->values, .append_first = all->append_first};
     while (first + edits.count < all->count && all->rows[first + edits.count] < end_row) edits.count++;
@@ -46,16 +47,16 @@ static pq_edits edits_before(const pq_revision *r, size_t first, size_t end_row)
         edits.rows = all->rows + first;
         edits.sources = all->sources + first;
     }
-    if (end_row == pq_group_rows(r->file, r->group)) edits.append_count = all->append_count;
+    if (end_row == pq_group_rows(r->file, r->row_group)) edits.append_count = all->append_count;
     return edits;
 }
 
-static parka_status add_batches(pq_revision *r, leaf_encoder *leaves, size_t num_leaves, parka_error *err) {
+static parka_status add_batches(pq_column_rewrite *r, leaf_encoder *leaves, size_t num_leaves, parka_error *err) {
     size_t edits_done = 0;
     for (batch_cursor cursor = {0}; !cursor.part;) {
         size_t first_row = cursor.rows_done;
-        pq_revision_clear(r);
-        TRY(pq_column_read_batch(r->file, r->group, r->column, &cursor, pq_revision_budget(r), &r->before, err));
+        pq_rewrite_clear(r);
+        TRY(pq_column_read_batch(r->file, r->row_group, r->column, &cursor, pq_rewrite_budget(r), &r->before, err));
         TRY(col_cast(&r->before, r->field, COL_CAST_STORED, NULL, err));
 
         pq_edits edits = edits_before(r, edits_done, first_row + r->before.length);
@@ -67,13 +68,13 @@ static parka_status add_batches(pq_revision *r, leaf_encoder *leaves, size_t num
     }
 
     for (size_t i = 0; i < num_leaves; i++) {
-        if (leaves[i].encoder.coder.entries.length) TRY(pq_encoder_put_dictionary(&leaves[i].encoder, err));
+        if (leaves[i].encoder.dictionary.entries.length) TRY(pq_encoder_put_dictionary(&leaves[i].encoder, err));
     }
     return PARKA_OK;
 }
 
-parka_status pq_revision_encode_in_batches(pq_revision *r, pq_chunk **out, parka_error *err) {
-    uint64_t rows = pq_group_rows(r->file, r->group) - pq_edits_deletes(r->edits) + r->edits->append_count;
+parka_status pq_rewrite_in_batches(pq_column_rewrite *r, pq_chunk **out, parka_error *err) {
+    uint64_t rows = pq_group_rows(r->file, r->row_group) - pq_edits_deletes(r->edits) + r->edits->append_count;
     pq_chunk *chunk = NULL;
     leaf_encoder *leaves = NULL;
     parka_status rc;

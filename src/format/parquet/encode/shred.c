@@ -44,6 +44,7 @@ static parka_status drop_nulls(buf *scratch, const uint8_t *valid, pq_dense *val
     size_t count = values->count;
     values->count = col_count_marked(valid, count);
     if (values->count == count) return PARKA_OK;
+
     size_t width = values->offsets ? sizeof(int32_t) : values->width;
     if (!buf_reserve(scratch, (values->count + 1) * width)) return err_memory(err);
     const uint8_t *from = values->offsets ? (const uint8_t *)values->offsets : values->data;
@@ -52,16 +53,19 @@ static parka_status drop_nulls(buf *scratch, const uint8_t *valid, pq_dense *val
     else if (width == 8) compact(scratch->data, from, 8, valid, count);
     else if (width == 16) compact(scratch->data, from, 16, valid, count);
     else compact(scratch->data, from, width, valid, count);
+
     if (values->offsets) {
-        BUF_ITEMS(scratch, int32_t)[values->count] = values->offsets[count];
-        values->offsets = BUF_ITEMS(scratch, int32_t);
+        int32_t *offsets = (int32_t *)(void *)scratch->data;
+        offsets[values->count] = values->offsets[count];
+        values->offsets = offsets;
     } else {
         values->data = scratch->data;
     }
     return PARKA_OK;
 }
 
-/* Raises the slots that reach `array`, which are those at `reached`, where their row is not null. */
+/* A *slot* is one pair of levels. The slots that reach `array` have the definition level `reached`, and this raises
+ * those whose row of `array` is not null. False if a row is null where the step allows none. */
 static bool raise_valid(buf *def, const pq_step *step, uint8_t reached, const col_array *array, size_t row) {
     uint8_t *levels = def->data;
     size_t count = def->size;
@@ -69,6 +73,7 @@ static bool raise_valid(buf *def, const pq_step *step, uint8_t reached, const co
         for (size_t i = 0; i < count; i++) levels[i] = levels[i] == reached ? step->valid_def : levels[i];
         return true;
     }
+
     bool any_null = false;
     const uint8_t *valid = array->valid.data + row;
     for (size_t i = 0; i < count; i++) {
@@ -93,6 +98,7 @@ static bool open_lists(pq_shredder *s, const pq_step *step, const int32_t *offse
     if (!buf_reserve(&s->next_rep, count + elements) || !buf_reserve(&s->next_def, count + elements)) return false;
     uint8_t *rep = memset(s->next_rep.data, step->rep + 1, count + elements);
     uint8_t *def = memset(s->next_def.data, step->valid_def + 1, count + elements);
+
     size_t at = 0;
     for (size_t i = 0; i < count; i++) {
         uint8_t level = s->def.data[i];
@@ -102,6 +108,7 @@ static bool open_lists(pq_shredder *s, const pq_step *step, const int32_t *offse
         def[at] = (uint8_t)(level + (length > 0));
         at += MAX(length, 1);
     }
+
     s->next_rep.size = s->next_def.size = at;
     swap(&s->rep, &s->next_rep);
     swap(&s->def, &s->next_def);
@@ -115,6 +122,7 @@ static parka_status make_levels(pq_shredder *s, const pq_leaf *leaf, const col_a
     buf_fill(&s->rep, 0, end - first);
     buf_fill(&s->def, 0, end - first);
     if (s->rep.failed || s->def.failed) return err_memory(err);
+
     uint8_t reached = 0;
     for (size_t i = 0; i < leaf->num_steps; i++) {
         const pq_step *step = &leaf->steps[i];
@@ -139,11 +147,14 @@ parka_status pq_shred(pq_shredder *shredder, const pq_leaf *leaf, const col_arra
     pq_leaf_array(leaf, column, &end);
     *out = (pq_shreds){.rows = rows, .count = rows, .values = pq_dense_view(array, start, end - start)};
     if (array->null_count) TRY(drop_nulls(&shredder->values, array->valid.data + start, &out->values, err));
+
+    /* A flat column's validity, a byte for each row, is its definition levels as it stands. */
     if (leaf->num_steps == 1) {
         if (out->values.count == rows) return PARKA_OK;
         out->def = array->valid.data + start;
         return leaf->max_def ? PARKA_OK : pq_refuse_null(leaf->field, err);
     }
+
     TRY(make_levels(shredder, leaf, column, first, first + rows, err));
     out->count = shredder->def.size;
     out->def = leaf->max_def ? shredder->def.data : NULL;

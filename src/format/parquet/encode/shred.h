@@ -1,7 +1,10 @@
-/* Turns rows of a column into what a page holds for one of its leaves: levels, and the values that are not null. */
+/* Shredding turns rows of a column into what a page holds for one of its leaves. That is the values that are not null,
+ * and two *levels* for each value or gap: the definition level says how far down the column's nesting it is not null,
+ * and the repetition level says which list it continues. */
 #pragma once
 
 #include "format/parquet/decode/metadata.h"
+#include "util/vec.h"
 
 /* Borrowed values as a column holds them, none null, with MEM_SLACK after them. */
 typedef struct {

@@ -2,8 +2,10 @@
 
 #include "format/parquet/encode/snappy_writer.h"
 
-#define STRETCH ((size_t)4096)
+#define STRETCH ((size_t)4096) /* How much is searched before looking at whether the search pays. */
 
+/* A literal's tag has its size less one, or from 60 on, how many bytes follow that have it. An empty one puts nothing.
+ */
 static inline uint8_t *put_literal(uint8_t *out, const uint8_t *from, size_t size) {
     if (__builtin_expect(size <= 16, 1)) {
         *out = (uint8_t)((size - 1) << 2);
@@ -27,6 +29,7 @@ static inline size_t short_match(uint64_t first, uint64_t second) {
     return first ? in_first : in_second;
 }
 
+/* How many bytes agree, up to `most`. */
 static inline size_t long_match(const uint8_t *a, const uint8_t *b, size_t most) {
     for (size_t size = 0; size < most; size += 8) {
         uint64_t difference = pq_snappy_word(a + size) ^ pq_snappy_word(b + size);
@@ -51,9 +54,10 @@ static inline __attribute__((always_inline)) void search(pq_snappy_writer *w, si
         *seen = (uint16_t)at;
         uint64_t first = word ^ pq_snappy_word(earlier);
         if (first << (64 - 8 * PQ_SNAPPY_LEAST_MATCH) || !distance) {
-            at += 1 + misses++ / 32;
+            at += 1 + misses++ / 32; /* The longer nothing matches, the more is passed over. */
             continue;
         }
+
         out = put_literal(out, in + done, at - done);
         uint64_t second = pq_snappy_word(in + at + 8) ^ pq_snappy_word(earlier + 8);
         size_t size = short_match(first, second);
@@ -90,7 +94,8 @@ void pq_snappy_advance(pq_snappy_writer *w, size_t stop) {
         const uint8_t *out = w->out;
         if (w->size > UINT16_MAX) search(w, at, MIN(at + STRETCH, stop), true);
         else search(w, at, MIN(at + STRETCH, stop), false);
-        skip = w->done - done < (size_t)(w->out - out) + STRETCH / 16 ? skip * 2 + STRETCH / 2 : 0;
+        bool saved_little = w->done - done < (size_t)(w->out - out) + STRETCH / 16;
+        skip = saved_little ? skip * 2 + STRETCH / 2 : 0;
     }
     stop = MAX(stop, w->done);
     w->out = put_literal(w->out, w->in + w->done, stop - w->done);

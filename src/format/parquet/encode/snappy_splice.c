@@ -1,11 +1,14 @@
-/* An element of the old stream still holds in the new one if what it makes, and what it copies from, each lie within a
- * kept range. Only its distance changes, by how much further the one has moved than the other. A tight loop takes the
- * elements that are short and far from any edit, a general one the other copies, and what is left is searched anew. */
+/* Compresses an edited page by reusing the old page's snappy stream. A stream is a row of *elements*, each a literal or
+ * a copy of earlier bytes. A *kept range* is a stretch of bytes that both pages have.
+ *
+ * An old copy is still right if the bytes that it makes, and those that it copies, each lie within a kept range. Only
+ * its distance changes, by how much further the one range has moved than the other. A tight loop takes the elements
+ * that are short and far from any edit, a general one takes the other copies, and what is left is searched anew. */
 #include "format/parquet/encode/snappy.h"
 #include "format/parquet/encode/snappy_writer.h"
 
-#define CELL_BYTES 32
-#define QUICK_COPY 32
+#define CELL_BYTES 32 /* The old page is cut into cells, which say at once how far a copy's source has moved. */
+#define QUICK_COPY 32 /* The longest copy and literal that the tight loop takes. */
 #define QUICK_LITERAL 15
 #define MAX_SPLICED_BYTES ((size_t)1 << 22) /* So that shifts fit a cell. */
 
@@ -33,6 +36,7 @@ typedef struct {
     size_t next, at;   /* The next element, and where in the old page its bytes begin. */
 } splicer;
 
+/* The shift lies where an element's first bytes have its distance, so the two can be added. The 1 tells it from 0. */
 static uint32_t cell_of(ptrdiff_t shift) { return (uint32_t)shift << 8 | 1; }
 
 static void fill_tables(splicer *s, size_t count) {
@@ -51,7 +55,7 @@ static void fill_tables(splicer *s, size_t count) {
     for (size_t i = 0; i < count; i++) lengths[i] = (uint8_t)(bytes[i] % 4 ? bytes[i] % 4 + 1 : bytes[i] / 4 + 2);
 }
 
-/* Each element also enters the hash table, where the searches will look. */
+/* The tight loop. It takes elements until one is not for it. Each also enters the hash table, where searches look. */
 static __attribute__((noinline)) void take_quickly(splicer *restrict s, const range *r) {
     const uint8_t *in = s->writer.in;
     const uint8_t *elements = s->elements;
@@ -83,6 +87,7 @@ static __attribute__((noinline)) void take_quickly(splicer *restrict s, const ra
     s->writer.done = at;
 }
 
+/* The last range that starts at or before `at` in the old page, or else the first. */
 static const range *range_at(const splicer *s, size_t at) {
     const range *found = s->ranges;
     for (size_t count = s->num_ranges; count > 1; count -= count / 2) {
@@ -102,11 +107,13 @@ static bool take_copy(splicer *s, const range *r) {
     if (!kind && extra) size = number + 1;
     s->next += 1 + extra + (kind ? 0 : size);
     s->at += size;
+
     if (!kind || at < r->start || at + size > r->end) return false;
     size_t from = at - s->tags.base[*element] - number;
     const range *source = range_at(s, from);
     size_t distance = at - from + (size_t)(r->shift - source->shift);
     if (from < source->start || from + size > source->end || distance > UINT16_MAX) return false;
+
     at += (size_t)r->shift;
     if (s->writer.done < at) pq_snappy_advance(&s->writer, at);
     if (s->writer.done > at) return false; /* The search goes on until it falls into step with the old elements. */
@@ -127,7 +134,7 @@ static void splice_range(splicer *s, const range *r) {
 }
 
 /* Whether the range is true, and lies after `last` in both versions. */
-static bool holds(pq_kept_range kept, pq_kept_range last, span old, span in) {
+static bool is_true_range(pq_kept_range kept, pq_kept_range last, span old, span in) {
     if (kept.old_from_end > last.old_from_end - last.size || kept.size > kept.old_from_end) return false;
     if (kept.new_from_end > last.new_from_end - last.size || kept.size > kept.new_from_end) return false;
     return !memcmp(old.at + old.size - kept.old_from_end, in.at + in.size - kept.new_from_end, kept.size);
@@ -136,7 +143,7 @@ static bool holds(pq_kept_range kept, pq_kept_range last, span old, span in) {
 static void splice_ranges(splicer *s, span in, const pq_old_version *old) {
     pq_kept_range last = {old->plain.size, in.size, 0};
     for (size_t i = 0; i < old->num_kept; i++) {
-        if (!holds(old->kept[i], last, old->plain, in)) continue;
+        if (!is_true_range(old->kept[i], last, old->plain, in)) continue;
         last = old->kept[i];
         size_t start = old->plain.size - last.old_from_end;
         range *r = &s->ranges[s->num_ranges++];
@@ -153,6 +160,7 @@ void pq_snappy_splice(span in, const pq_old_version *old, buf *out) {
         pq_snappy_compress(in, out);
         return;
     }
+
     splicer s; /* Not zeroed, for its size. */
     s.elements = elements.at;
     s.lengths = mem_alloc(out->mem, elements.size);
@@ -160,6 +168,7 @@ void pq_snappy_splice(span in, const pq_old_version *old, buf *out) {
     s.ranges = mem_alloc(out->mem, old->num_kept * sizeof *s.ranges);
     s.num_ranges = s.next = s.at = 0;
     out->failed |= !s.lengths || !s.cells || !s.ranges;
+
     /* At worst, each byte is an element of three. */
     if (!out->failed && pq_snappy_begin(&s.writer, in, 3 * in.size, out)) {
         fill_tables(&s, elements.size);

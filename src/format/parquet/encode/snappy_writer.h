@@ -25,7 +25,8 @@ static inline size_t pq_snappy_hash(uint64_t word) {
     return word * (UINT64_C(0x9E3779B97F4A7C15) << (64 - 8 * PQ_SNAPPY_LEAST_MATCH)) >> (64 - PQ_SNAPPY_HASH_BITS);
 }
 
-/* Of at most 64 bytes. */
+/* Puts a copy of at most 64 bytes, in two bytes if its distance and size are small enough and else in three. Which of
+ * them cannot be predicted, so there is no branch. */
 static inline uint8_t *pq_snappy_put_copy(uint8_t *out, size_t distance, size_t size) {
     uint32_t far = (uint32_t)(distance << 8 | (size - 1) << 2 | 2);
     uint32_t near = (uint32_t)((distance & 255) << 8 | distance >> 8 << 5 | (size - 4) << 2 | 1);

@@ -1,5 +1,8 @@
-/* Writes Thrift's compact protocol. A pq_struct is one open struct, whose fields must come in rising order. */
+/* Writes Thrift's compact protocol, in which Parquet has its footer, page headers and indexes. A pq_struct is one open
+ * struct. Each field's number is stored as a step from the last, so fields must come in rising order. */
 #pragma once
+
+#include <assert.h>
 
 #include "util/buf.h"
 
@@ -19,6 +22,7 @@ typedef struct {
 } pq_struct;
 
 static inline void pq_put_field(pq_struct *s, unsigned id, pq_wire wire) {
+    assert(id > s->last_id);
     unsigned step = id - s->last_id;
     buf_put_byte(s->out, (uint8_t)((step < 16 ? step << 4 : 0) | wire));
     if (step >= 16) buf_put_zigzag(s->out, id);

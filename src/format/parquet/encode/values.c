@@ -1,16 +1,19 @@
 #include "format/parquet/encode/values.h"
 
+#include <assert.h>
+
 #include "column/bits.h"
 #include "column/decimal.h"
 #include "format/parquet/encode/integers.h"
 
-/* Both sides need MEM_SLACK. */
+/* Most strings are short, and a copy of a fixed size is no call. Both sides need MEM_SLACK. */
 static inline uint8_t *copy_short(uint8_t *into, const uint8_t *from, size_t size) {
     memcpy(into, from, 32);
     if (size > 32) memcpy(into, from, size);
     return into + size;
 }
 
+/* Big-endian, in `width` bytes each. */
 static void put_decimals(buf *out, const pq_dense *values, size_t width) {
     const uint64_t *words = (const uint64_t *)(const void *)values->data;
     size_t count = values->count;
@@ -48,14 +51,17 @@ static void put_plain(buf *out, const pq_leaf *leaf, const pq_dense *values) {
     }
 }
 
-static void put_lengths_first(buf *out, const pq_dense *values, int32_t *restrict lengths) {
+/* DELTA_LENGTH_BYTE_ARRAY: all the lengths, and then all the bytes. */
+static void put_lengths_first(buf *out, const pq_dense *values, uint32_t *restrict lengths) {
     const int32_t *offsets = values->offsets;
     size_t count = values->count;
-    for (size_t i = 0; i < count; i++) lengths[i] = offsets[i + 1] - offsets[i];
+    for (size_t i = 0; i < count; i++) lengths[i] = (uint32_t)(offsets[i + 1] - offsets[i]);
     pq_put_deltas(out, lengths, count, sizeof *lengths);
     buf_put_span(out, pq_dense_bytes(values));
 }
 
+/* DELTA_BYTE_ARRAY: how much each value shares with the one before, the lengths of the rest, and then their bytes.
+ * `prefixes` has room for two numbers a value. */
 static void put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict prefixes) {
     const uint8_t *data = values->data;
     const int32_t *offsets = values->offsets;
@@ -68,6 +74,7 @@ static void put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict pr
         lengths[i] = (uint32_t)value.size - prefixes[i];
         last = value;
     }
+
     pq_put_deltas(out, prefixes, count, sizeof *prefixes);
     pq_put_deltas(out, lengths, count, sizeof *lengths);
     if (!buf_reserve(out, pq_dense_bytes(values).size)) return;
@@ -76,11 +83,11 @@ static void put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict pr
     out->size = (size_t)(into - out->data);
 }
 
-void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, buf *scratch) {
-    scratch->size = 0;
+void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, vec_u32 *scratch) {
+    assert(values->count || encoding == PQ_PLAIN);
     if (encoding == PQ_PLAIN) put_plain(out, leaf, values);
     else if (encoding == PQ_DELTA_BINARY_PACKED) pq_put_deltas(out, values->data, values->count, values->width);
-    else if (!buf_reserve(scratch, 2 * values->count * sizeof(uint32_t))) out->failed = true;
-    else if (encoding == PQ_DELTA_BYTE_ARRAY) put_suffixes(out, values, BUF_ITEMS(scratch, uint32_t));
-    else put_lengths_first(out, values, BUF_ITEMS(scratch, int32_t));
+    else if (!VEC_RESERVE(scratch, 2 * values->count)) out->failed = true;
+    else if (encoding == PQ_DELTA_BYTE_ARRAY) put_suffixes(out, values, scratch->at);
+    else put_lengths_first(out, values, scratch->at);
 }

@@ -1,10 +1,11 @@
-/* The encodings that store values themselves, and the choice among them and a dictionary. */
+/* Writes a page's values in the *direct* encodings, which are those that need no dictionary, and chooses a leaf's
+ * encoding. */
 #pragma once
 
 #include "format/parquet/encode/shred.h"
 
 /* Only PLAIN takes no values at all. A failure shows in `out`. */
-void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, buf *scratch);
+void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, vec_u32 *scratch);
 
 /* How many bytes two values share at their front. Both need MEM_SLACK. */
 static inline size_t pq_shared_prefix(span a, span b) {
