@@ -50,13 +50,15 @@ static size_t find_run(const uint32_t *values, size_t count, size_t least) {
 
 static size_t run_length(const uint32_t *values, size_t count) {
     __m256i first = _mm256_set1_epi32((int)values[0]);
-    for (size_t i = 0; i < count; i += 16) {
+    size_t i = 0;
+    for (; i + 16 <= count; i += 16) {
         uint64_t low = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi32(first, load(values + i)));
         uint64_t high = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi32(first, load(values + i + 8)));
         uint64_t differ = ~(low | high << 32);
-        if (differ) return MIN(i + _tzcnt_u64(differ) / 4, count);
+        if (differ) return i + _tzcnt_u64(differ) / 4;
     }
-    return count;
+    while (i < count && values[i] == values[0]) i++;
+    return i;
 }
 
 const pq_encode_kernels pq_encode_avx2 = {pack, find_run, run_length, range32, range64, steps32, steps64};
