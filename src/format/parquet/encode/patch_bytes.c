@@ -1,5 +1,5 @@
-/* Edits a page of a flat column without decoding it, where its values lie side by side at its end: PLAIN ones of a
- * fixed width, and DELTA_LENGTH_BYTE_ARRAY strings. What lies between two edits is one copy, and snappy is told so. */
+/* Edits a page of a flat column without decoding it, where its values lie side by side at its end: PLAIN ones, and
+ * DELTA_LENGTH_BYTE_ARRAY strings. What lies between two edits is one copy, and snappy is told so. */
 #include <assert.h>
 
 #include "format/parquet/encode/bounds.h"
@@ -11,7 +11,8 @@
 typedef struct {
     const pq_old_page *page;
     span bytes;              /* Of the values. */
-    const uint32_t *lengths; /* NULL for a fixed width. */
+    const uint32_t *lengths; /* Of each value in `bytes`; NULL for a fixed width. */
+    size_t prefix_bytes;     /* A PLAIN string has its size before it, which counts as part of it here. Else 0. */
     pq_dense fresh;          /* The new values that are not null, as a column holds them. */
     pq_byte_edit *edits;
     size_t num_edits;
@@ -42,18 +43,32 @@ static size_t sum(const uint32_t *lengths, size_t count) {
     return total;
 }
 
+static bool measure_plain_strings(span in, size_t count, uint32_t *lengths) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t size;
+        span value;
+        if (!cur_read(&in, &size, sizeof size) || !cur_take(&in, size, &value)) return false;
+        lengths[i] = size + (uint32_t)sizeof size;
+    }
+    return true;
+}
+
+static bool read_lengths(page_patch *patch, uint32_t *lengths) {
+    const pq_flat_page *flat = &patch->page->flat;
+    pq_delta delta;
+    if (patch->prefix_bytes) return measure_plain_strings(flat->values, flat->present, lengths);
+    return pq_delta_start(flat->values, &delta) && pq_delta_read32(&delta, flat->present, lengths) &&
+           pq_delta_rest(&delta, &patch->bytes);
+}
+
 /* Fills in `bytes` and `lengths`. */
 static parka_status find_values(pq_patcher *p, page_patch *patch, parka_error *err) {
     const pq_flat_page *flat = &patch->page->flat;
     patch->bytes = flat->values;
     size_t size = flat->present * p->leaf->width;
     if (!p->leaf->width) {
-        pq_delta delta;
         if (!VEC_RESERVE(&p->numbers, flat->present)) return err_memory(err);
-        if (!pq_delta_start(flat->values, &delta) || !pq_delta_read32(&delta, flat->present, p->numbers.at) ||
-            !pq_delta_rest(&delta, &patch->bytes)) {
-            return pq_patch_damaged("lengths", err);
-        }
+        if (!read_lengths(patch, p->numbers.at)) return pq_patch_damaged("lengths", err);
         patch->lengths = p->numbers.at;
         size = sum(patch->lengths, flat->present);
     }
@@ -62,8 +77,8 @@ static parka_status find_values(pq_patcher *p, page_patch *patch, parka_error *e
     return PARKA_OK;
 }
 
-/* Gathers the new values in `after`, and gives them as a page would hold them. */
-static parka_status format_fresh(pq_patcher *p, page_patch *patch, pq_dense *formatted, parka_error *err) {
+/* Gathers the new values in `after`, and gives their bytes as the page would hold them. */
+static parka_status format_fresh(pq_patcher *p, page_patch *patch, span *formatted, parka_error *err) {
     pq_encoder *e = &p->encoder;
     const pq_edits *edits = &patch->page->edits;
     vec_u32 *sources = &p->scratch.sources;
@@ -77,11 +92,13 @@ static parka_status format_fresh(pq_patcher *p, page_patch *patch, pq_dense *for
 
     pq_shreds shreds;
     TRY(pq_shred(&e->shredder, e->leaf, &p->after, 0, p->after.length, &shreds, err));
-    *formatted = patch->fresh = shreds.values;
-    if (patch->lengths) return PARKA_OK;
+    patch->fresh = shreds.values;
+    *formatted = pq_dense_bytes(&patch->fresh);
+    if (patch->page->header.encoding != PQ_PLAIN) return PARKA_OK;
+
     p->scratch.fresh.size = 0;
     pq_put_values(&p->scratch.fresh, e->leaf, PQ_PLAIN, &patch->fresh, &e->scratch);
-    *formatted = (pq_dense){p->scratch.fresh.data, NULL, e->leaf->width, patch->fresh.count};
+    *formatted = buf_span(&p->scratch.fresh);
     return buf_status(&p->scratch.fresh, err);
 }
 
@@ -89,13 +106,13 @@ static parka_status format_fresh(pq_patcher *p, page_patch *patch, pq_dense *for
 static parka_status place_edits(pq_patcher *p, page_patch *patch, bool *changed, parka_error *err) {
     const pq_old_page *page = patch->page;
     const uint8_t *valid = page->flat.valid;
-    pq_dense formatted;
+    span formatted;
     TRY(format_fresh(p, patch, &formatted, err));
     if (!VEC_RESERVE(&p->scratch.edits, patch->num_edits)) return err_memory(err);
     patch->edits = p->scratch.edits.at;
     patch->new_rows = page->rows - (patch->num_edits - p->after.length);
-    patch->new_present = page->flat.present + formatted.count;
-    patch->new_bytes = patch->bytes.size + pq_dense_bytes(&formatted).size;
+    patch->new_present = page->flat.present + patch->fresh.count;
+    patch->new_bytes = patch->bytes.size + formatted.size;
 
     pq_byte_edit last = {.old.at = patch->bytes.at};
     for (size_t i = 0, used = 0; i < patch->num_edits; i++) {
@@ -108,7 +125,11 @@ static parka_status place_edits(pq_patcher *p, page_patch *patch, bool *changed,
         edit.had_value = !valid || valid[edit.row];
         edit.has_value = !edit.deleted && !col_is_null(page->edits.values, source);
         if (edit.had_value) edit.old.size = patch->lengths ? patch->lengths[edit.index] : p->leaf->width;
-        if (edit.has_value) edit.fresh = pq_dense_at(&formatted, used++);
+        if (edit.has_value) {
+            size_t size =
+                patch->lengths ? patch->prefix_bytes + pq_dense_at(&patch->fresh, used++).size : p->leaf->width;
+            cur_take(&formatted, size, &edit.fresh);
+        }
         *changed = *changed || edit.had_value != edit.has_value || !span_equal(edit.old, edit.fresh);
         patch->new_present -= edit.had_value;
         patch->new_bytes -= edit.old.size;
@@ -188,7 +209,8 @@ static bool widen_bounds(pq_encoder *e, const page_patch *patch, pq_page_info *i
     span max = {min.at + min.size, info->max_bytes};
     for (const pq_byte_edit *edit = patch->edits; edit < patch->edits + patch->num_edits; edit++) {
         if (!edit->had_value || (edit->has_value && span_equal(edit->old, edit->fresh))) continue;
-        if (pq_bound_rests_on(e->leaf, min, edit->old) || pq_bound_rests_on(e->leaf, max, edit->old)) return false;
+        span gone = {edit->old.at + patch->prefix_bytes, edit->old.size - patch->prefix_bytes};
+        if (pq_bound_rests_on(e->leaf, min, gone) || pq_bound_rests_on(e->leaf, max, gone)) return false;
     }
     if (!patch->fresh.count) return true;
 
@@ -210,6 +232,10 @@ static bool worth_splicing(const pq_old_page *page) {
            page->header.stored_bytes < page->header.uncompressed_bytes / 8 * 7;
 }
 
+static size_t new_value_bytes(const page_patch *patch) {
+    return patch->new_bytes - patch->prefix_bytes * patch->new_present;
+}
+
 static parka_status end_page(pq_patcher *p, const page_patch *patch, parka_error *err) {
     pq_encoder *e = &p->encoder;
     const pq_old_page *page = patch->page;
@@ -226,7 +252,8 @@ static parka_status end_page(pq_patcher *p, const page_patch *patch, parka_error
                           .plain = buf_span(&p->body),
                           .kept = p->scratch.kept.at,
                           .num_kept = p->scratch.kept.count};
-    e->out->string_bytes += (int64_t)patch->new_bytes - (int64_t)patch->bytes.size;
+    size_t old_value_bytes = patch->bytes.size - patch->prefix_bytes * page->flat.present;
+    e->out->string_bytes += (int64_t)new_value_bytes(patch) - (int64_t)old_value_bytes;
     e->compressor.old = worth_splicing(page) ? &old : NULL;
     parka_status rc = pq_encoder_end_page(e, info, err);
     e->compressor.old = NULL;
@@ -235,21 +262,24 @@ static parka_status end_page(pq_patcher *p, const page_patch *patch, parka_error
 
 parka_status pq_patch_bytes(pq_patcher *p, const pq_old_page *page, bool *changed, bool *done, parka_error *err) {
     const pq_write_options *options = p->rewrite->options;
-    pq_encoding fitting = p->leaf->type == PQ_BYTE_ARRAY ? PQ_DELTA_LENGTH_BYTE_ARRAY : PQ_PLAIN;
+    bool is_string = p->leaf->type == PQ_BYTE_ARRAY, is_plain = page->header.encoding == PQ_PLAIN;
+    bool lies_side_by_side =
+        is_plain ? p->leaf->type != PQ_BOOLEAN : is_string && page->header.encoding == PQ_DELTA_LENGTH_BYTE_ARRAY;
     *done = false;
-    if (page->header.encoding != fitting || p->leaf->type == PQ_BOOLEAN) return PARKA_OK;
+    if (!lies_side_by_side) return PARKA_OK;
     if (page->edits.append_count || !page->flat.present) return PARKA_OK;
 
     page_patch patch = {.page = page, .num_edits = page->edits.count};
+    patch.prefix_bytes = is_string && is_plain ? sizeof(uint32_t) : 0;
     TRY(find_values(p, &patch, err));
     TRY(place_edits(p, &patch, changed, err));
-    bool is_one_page =
-        patch.new_present && patch.new_rows <= options->page_rows && patch.new_bytes <= pq_last_page_bytes(options);
+    bool is_one_page = patch.new_present && patch.new_rows <= options->page_rows &&
+                       new_value_bytes(&patch) <= pq_last_page_bytes(options);
     *done = !*changed || is_one_page;
     if (!*done || !*changed) return PARKA_OK;
 
     TRY(put_levels(p, &patch, err));
-    if (patch.lengths) TRY(put_lengths(p, &patch, err));
+    if (!is_plain) TRY(put_lengths(p, &patch, err));
     TRY(put_bytes(p, &patch, err));
     return end_page(p, &patch, err);
 }
