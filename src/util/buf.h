@@ -56,8 +56,3 @@ void buf_clear(buf *b);       /* Frees the bytes; the buffer can be used again. 
 
 static inline span buf_span(const buf *b) { return (span){b->data, b->size}; }
 static inline parka_status buf_status(const buf *b, parka_error *err) { return b->failed ? err_memory(err) : PARKA_OK; }
-
-/* A buffer as a growing array of `type`. */
-#define BUF_ITEMS(b, type) ((type *)(void *)(b)->data)
-#define BUF_COUNT(b, type) ((b)->size / sizeof(type))
-#define BUF_PUSH(b, item) buf_put((b), &(item), sizeof(item))

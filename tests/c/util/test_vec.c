@@ -45,6 +45,11 @@ static void an_array_can_push_its_own_items_and_be_extended(void **state) {
     assert_ptr_equal(added, numbers.at + 101);
     assert_int_equal(numbers.count, 601);
     assert_int_equal(numbers.at[100], 107);
+
+    VEC_APPEND(&numbers, ((size_t[]){3, 4}), 2);
+    assert_int_equal(numbers.count, 603);
+    assert_int_equal(numbers.at[601], 3);
+    assert_int_equal(VEC_LAST(&numbers), 4);
     VEC_CLEAR(&numbers);
 }
 
