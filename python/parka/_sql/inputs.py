@@ -45,13 +45,13 @@ def _read_again(files: Files, table: HudiTable, columns: dict[int, "pa.Field[pa.
     outline = table._outline()
     keys = {*outline["record_key"], *outline["partition_by"]}
     names = {at: column.name for at, column in columns.items()}
-    originals = {
+    as_written = {
         at: column.name
         for at, column in columns.items()
         if column.type == pa.string() or (column.name in keys and pa.types.is_floating(files.schema.types[at]))
     }
-    if names == originals or files._pipe():
-        return files._bound_for(table._handle, originals)
+    if names == as_written or files._pipe():
+        return files._bound_for(table._handle, as_written)
     if not filtered:
         return files._bound_for(table._handle, names)
     try:
@@ -59,7 +59,7 @@ def _read_again(files: Files, table: HudiTable, columns: dict[int, "pa.Field[pa.
         for _ in typed:
             pass
     except BadInputError:
-        return files._bound_for(table._handle, originals)
+        return files._bound_for(table._handle, as_written)
     return typed
 
 
