@@ -7,6 +7,7 @@ import shutil
 import struct
 
 import fastavro
+import hudi
 import pyarrow as pa
 import pytest
 from rowsets import assert_changes_rebuild, assert_same_rows, rows_of, values
@@ -98,6 +99,16 @@ def test_with_default_limits_every_timeline_stays_short(tmp_path, options):
     assert 20 <= len(table.timeline()) <= 31 and len(table.timeline(archived=True)) == 79
     assert len(list(tmp_path.glob(".hoodie/metadata/.hoodie/*.deltacommit"))) <= 45
     assert (table.doctor(), table.verify(), values(table.read_snapshot(), "ts")) == ([], [], [1, 1, 1, 79])
+
+
+@both_types
+def test_hudi_rs_reads_the_files_of_archived_commits(tmp_path, table_type):
+    table = create(tmp_path, table_type, {"hoodie.compact.inline": False})
+    table.upsert(rides(2, 1))
+    for ts in range(3, 10):
+        table.upsert(rides(ts, 0))
+    rows = pa.Table.from_batches(hudi.HudiTable(str(tmp_path)).read(hudi.HudiReadOptions()))
+    assert rows.sort_by("id")["ts"].to_pylist() == [9, 2, 1, 1]
 
 
 @both_types

@@ -79,7 +79,7 @@ static int by_id(const void *a, const void *b) {
 }
 
 static parka_status check_distinct(given_id *given, size_t count, parka_error *err) {
-    qsort(given, count, sizeof *given, by_id);
+    sort_items(given, count, sizeof *given, by_id);
     for (size_t i = 1; i < count; i++) {
         if (given[i - 1].id != given[i].id) continue;
         return err_set(err, PARKA_UNSUPPORTED,
