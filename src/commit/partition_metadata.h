@@ -7,7 +7,8 @@
 
 /* Gives a metadata file to each partition of the commit that lacks one. The commit's stats are sorted. `made` has a
  * slot for each stat, and gets the keys of the files that this call made. The caller holds the lock, so that if the
- * commit fails it can remove those files without hiding another writer's partition. */
+ * commit fails it can remove those files without hiding another writer's partition. If it has lost the lock, the store
+ * refuses that. */
 parka_status partition_metadata_write(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
                                       const char **made, parka_error *err);
 

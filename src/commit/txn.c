@@ -285,14 +285,14 @@ static bool copy_text(arena *a, const char **text) { return !*text || (*text = a
 static bool copy_stat(arena *a, const tl_write_stat *from, tl_write_stat *stat) {
     *stat = *from;
     stat->log_names.at = arena_alloc(a, from->log_names.count + 1, sizeof *stat->log_names.at);
-    stat->cdc_files = arena_alloc(a, from->num_change_files + 1, sizeof *stat->cdc_files);
+    stat->cdc_files = arena_alloc(a, from->num_cdc_files + 1, sizeof *stat->cdc_files);
 
     bool copied = stat->log_names.at && stat->cdc_files && copy_text(a, &stat->partition) &&
                   copy_text(a, &stat->file_id) && copy_text(a, &stat->name) && copy_text(a, &stat->prev_commit) &&
                   copy_text(a, &stat->base_name);
     for (size_t i = 0; copied && i < from->log_names.count; i++)
         copied = (stat->log_names.at[i] = arena_strdup(a, from->log_names.at[i]));
-    for (size_t i = 0; copied && i < from->num_change_files; i++) {
+    for (size_t i = 0; copied && i < from->num_cdc_files; i++) {
         stat->cdc_files[i] = from->cdc_files[i];
         copied = copy_text(a, &stat->cdc_files[i].name);
     }
@@ -355,7 +355,8 @@ static parka_status publish(write_txn *txn, const locked_table *locked, span bod
     if (!store_is_remote(s) && s->ops->open(s, key, &in, NULL) == PARKA_NOT_FOUND) return rc;
     io_close(in);
     txn->outcome = OUTCOME_IN_DOUBT;
-    /* A clean or a rollback takes effect with its plan, and may be running on behalf of a write that has not begun. */
+    /* Only a write is reported as in doubt. A clean or a rollback took effect with its plan. It may also be part of the
+     * recovery that precedes a write, whose caller would then wrongly think that its own rows might be stored. */
     return tl_action_writes(txn->action) ? err_in_doubt(err, txn->instant.text) : rc;
 }
 
@@ -411,7 +412,8 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     if (txn->history) TRY_DONE(store_schema_history(txn, &locked, commit, err));
     const tl_instant *latest = tl_latest_write(&locked.state->timeline, TL_NOW);
     commit->follows = latest ? latest->file_name : NULL;
-    /* A repair must come before the commits from the future, so that it can discard them. */
+    /* A writer with a fast clock can leave commits that are dated in the future. The commit that `parka repair` makes
+     * must be ordered before those, so that it can discard them. */
     commit->completed =
         find_overtaken_completion(txn, &locked.state->config, txn->settings->passes_over_future ? NULL : latest);
     TRY_DONE(tl_commit_print(commit, txn->action == ACTION_REPLACE_COMMIT || txn->action == ACTION_CLUSTERING,

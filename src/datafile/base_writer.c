@@ -237,7 +237,7 @@ parka_status base_file_finish(base_file *file, parka_error *err) {
     if (file->previous && file->target->keys.config->cdc && !file->target->moves_rows_only) {
         TRY(cdc_file_write(file->target, file->previous, &stat, &file->a, &changes, err));
         stat.cdc_files = &changes;
-        stat.num_change_files = 1;
+        stat.num_cdc_files = 1;
     }
     return txn_add_stat(file->target->txn, &stat, err);
 }

@@ -160,7 +160,7 @@ static bool has_change_file(const view_group *file_group, const char *name) {
 /* A change file is cleaned together with its base file, so only an erasure takes it while that is there. */
 static parka_status check_change_files(verify_job *job, const view_group *file_group, const view_file *file,
                                        parka_error *err) {
-    for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_change_files; i++) {
+    for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_cdc_files; i++) {
         const tl_named_file *named = &file->stat->cdc_files[i];
         tl_write_stat stat = {.size = named->size};
         view_file changes = {.partition = file->partition,

@@ -88,9 +88,14 @@ parka_status index_lookup_find(const read_context *context, const tbl_index *ind
     if (index->kind == INDEX_RECORD) TRY(record_index_is_trusted(context->state, index, &is_usable, err));
     if (!is_usable) return PARKA_OK;
 
-    parka_status rc = key_texts_of(context->keys, &keys->keys, &formatted, err);
-    if (!rc && index->kind == INDEX_RECORD) rc = route_by_record(view, formatted.texts, count, out, err);
-    else if (!rc) rc = route_by_bucket(&context->state->config, index, formatted.texts, count, out, err);
+    parka_status rc;
+    TRY_DONE(key_texts_of(context->keys, &keys->keys, &formatted, err));
+    switch (index->kind) {
+    case INDEX_RECORD: rc = route_by_record(view, formatted.texts, count, out, err); break;
+    case INDEX_BUCKET: rc = route_by_bucket(&context->state->config, index, formatted.texts, count, out, err); break;
+    case INDEX_PROBE: break;
+    }
+done:
     key_texts_clear(&formatted);
     return rc;
 }

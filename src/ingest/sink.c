@@ -282,6 +282,7 @@ static parka_status format_checkpoint(const ingest_pass *pass, buf *out, parka_e
         .source = sink->source, .from = sink->position, .to = text_or(pass->load->position, staged.text)};
     range.details = sink->details;
     out->size = 0;
+    /* Stored checkpoints call the staged file "draft". */
     return json_put(range.details, "draft", json_string(staged.text)) ? checkpoint_format(&range, out, err)
                                                                       : err_memory(err);
 }

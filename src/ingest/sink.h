@@ -2,8 +2,8 @@
  * `ingest_load`. The sink writes them together with the source's checkpoint, creates the table from the first good rows
  * if there is none, and sends bad records to the quarantine.
  *
- * To add a source, follow ingest/folder/source.c: call sink_recover once, and then sink_commit for each load, for as
- * long as sink_proceeds. */
+ * To add a source, follow ingest/folder/source.c: call sink_commit for each load, for as long as sink_proceeds.
+ * api/ingest.c has called sink_recover by then, so a source needs that only after sink_turn_to. */
 #pragma once
 
 #include <jansson.h>

@@ -175,8 +175,7 @@ static void print_counts(const read_plan *plan, read_counts *counts, uint64_t ro
     }
 
     if (plan->selection.keys) {
-        static const char *const indexes[] = {"key ranges and filters", "the record index", "the bucket index"};
-        buf_printf(out, "keys: by %s, %" PRIu64 " compared\n", indexes[plan->index_used],
+        buf_printf(out, "keys: by %s, %" PRIu64 " compared\n", index_kind_words(plan->index_used),
                    (uint64_t)counts->keys_compared);
     }
 

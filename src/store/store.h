@@ -90,11 +90,11 @@ typedef struct {
     void (*free)(store *self);
 
     /* Takes the table's lock, or gives PARKA_EXISTS if another process has it. If this slot is NULL, `acquire_lease`
-     * serves as the lock. On a remote store the lock is Hudi's storage lock: a file that stays, and says until when it
-     * is held.
+     * serves as the lock. A remote store must fill it, and renew the lock by itself. There the lock is Hudi's storage
+     * lock: a file that stays, and says until when it is held.
      *
      * The lock is fenced. If its holder loses it, the holder's calls to create, replace or remove a file under .hoodie
-     * fail with PARKA_CONFLICT, until it releases the lock. */
+     * fail with PARKA_CONFLICT, until it releases the lock. So does its removal of a partition's metadata file. */
     parka_status (*lock)(store *self, const char *key, store_lease **out, parka_error *err);
     /* Takes the lock away from a holder that has stalled. The lock must have been last renewed at `renewed_ms`, and by
      * the storage's own clock that must be at least `idle_ms` ago; otherwise the result is PARKA_EXISTS. This slot is

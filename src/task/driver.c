@@ -109,7 +109,7 @@ static parka_status take_stats(const write_target *target, parka_tasks *tasks, f
             TRY(wire_status(&r, err));
             TRY(txn_add_stat(target->txn, &stat, err));
             VEC_PUSH(names, stat.name);
-            for (size_t j = 0; j < stat.num_change_files; j++) VEC_PUSH(names, stat.cdc_files[j].name);
+            for (size_t j = 0; j < stat.num_cdc_files; j++) VEC_PUSH(names, stat.cdc_files[j].name);
         }
         TRY(wire_status(&r, err));
     }

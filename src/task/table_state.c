@@ -104,9 +104,9 @@ void task_pack_stat(const tl_write_stat *stat, buf *out) {
     buf_put_varint(out, stat->offset);
     buf_put_varint(out, stat->size);
     wire_put_texts(out, stat->log_names);
-    buf_put_varint(out, stat->num_change_files);
+    buf_put_varint(out, stat->num_cdc_files);
 
-    for (size_t i = 0; i < stat->num_change_files; i++) {
+    for (size_t i = 0; i < stat->num_cdc_files; i++) {
         wire_put_text(out, stat->cdc_files[i].name);
         buf_put_varint(out, stat->cdc_files[i].size);
     }
@@ -122,9 +122,9 @@ void task_unpack_stat(wire_reader *r, tl_write_stat *out) {
     out->offset = wire_number(r);
     out->size = wire_number(r);
     out->log_names = wire_texts(r);
-    WIRE_ITEMS(r, out->cdc_files, out->num_change_files);
+    WIRE_ITEMS(r, out->cdc_files, out->num_cdc_files);
 
-    for (size_t i = 0; i < out->num_change_files; i++) {
+    for (size_t i = 0; i < out->num_cdc_files; i++) {
         out->cdc_files[i].name = wire_text(r);
         out->cdc_files[i].size = wire_number(r);
     }

@@ -18,7 +18,7 @@
  * a check of their own, in write/tombstones_commit.c.
  *
  * So a check ends in one of three states: a conflict, no conflict, or no conflict unless a suspect has one of the keys.
- * It never changes the table, and when in doubt it reports a conflict, which costs only a retry. */
+ * It never changes the table, and when in doubt it reports a conflict, which loses nothing. */
 #include "write/conflict.h"
 
 #include <assert.h>
@@ -205,8 +205,9 @@ static parka_status list_suspects(write_plan *plan, const unseen_commits *unseen
     return PARKA_OK;
 }
 
-/* The record index applies commits in the order of their instants. If a later one has deleted a key that came
- * meanwhile, no comparison finds it, and its delete would hide our row. */
+/* The record index applies commits in the order of their instants, not of their completion. Suppose that other writers
+ * added one of our new keys and deleted it again, under an instant later than ours. The files no longer have the key,
+ * so comparing keys finds no conflict. But in the index their delete would come after our insert, and hide our row. */
 static parka_status check_record_index(const write_target *target, const unseen_commits *unseen,
                                        const tl_group_ids *suspects, parka_error *err) {
     for (const unseen_commit *other = unseen->at; suspects->count && other < unseen->at + unseen->count; other++) {

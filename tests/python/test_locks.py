@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 from system_faults import ANOTHER_MACHINE, leave_lock, run
 from upkeep import fares, make_table, rides
@@ -51,6 +52,25 @@ def test_writers_exclude_each_other_even_if_the_locks_file_is_deleted(tmp_path, 
             paused.kill()
     assert fares(table)[10:] == [(11, 2.0)]
     assert table.doctor() == []
+
+
+def test_a_writer_that_lost_the_lock_leaves_the_new_partition_that_another_now_uses(tmp_path, cli, faulty):
+    """Spark takes a partition's folder for empty if it lacks the metadata file."""
+    table = make_table(tmp_path, "cow")
+    command = [*faulty("pause"), cli.path, "upsert", tmp_path, "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as paused:
+        try:
+            paused.stdin.write("id,city,fare\n20,pisa,1.0\n")
+            paused.stdin.close()
+            os.waitid(os.P_PID, paused.pid, os.WSTOPPED)
+            (tmp_path / ".hoodie/lock").unlink()
+            table.upsert(pa.table({"id": [21], "city": ["pisa"], "fare": [2.0]}))
+            paused.send_signal(signal.SIGCONT)
+            assert "took over the lock" in paused.stderr.read()
+        finally:
+            paused.kill()
+    assert fares(table)[10:] == [(21, 2.0)]
+    assert (tmp_path / "pisa/.hoodie_partition_metadata").exists()
 
 
 FORKS_UNDER_THE_LOCK = """

@@ -10,11 +10,11 @@ parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, a
     const tl_write_stat *end = commit->stats + commit->num_stats;
     size_t count = 1;
     *out = (mdt_files){.pending = instant};
-    for (const tl_write_stat *stat = commit->stats; stat < end; stat++) count += 1 + stat->num_change_files;
+    for (const tl_write_stat *stat = commit->stats; stat < end; stat++) count += 1 + stat->num_cdc_files;
     TRY(ARENA_NEW(a, out->at, count, err));
 
     for (const tl_write_stat *stat = commit->stats; stat < end; stat++) {
-        for (size_t i = 0; stat->name && i <= stat->num_change_files; i++) {
+        for (size_t i = 0; stat->name && i <= stat->num_cdc_files; i++) {
             tl_named_file file = i ? stat->cdc_files[i - 1] : (tl_named_file){stat->name, stat->size};
             out->at[out->count++] = (view_file){.partition = stat->partition,
                                                 .file_id = stat->file_id,

@@ -12,7 +12,7 @@ enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. Each private co
 typedef struct {
     file_load reading;
     ingest_sink *sink;
-    new_files waiting_files;
+    new_files listed;
     bool stopping;
     parka_error creation_failure; /* While there is no table: why the latest file could not create it. */
 
@@ -96,12 +96,12 @@ static parka_status open_files(ingest_load *load, const col_field *known, col_so
 
 /* Leaves the chosen files that have changed for the next round. */
 static parka_status drop_changed(folder_source *source, bool *out_any, parka_error *err) {
-    return new_files_drop_changed(&source->waiting_files, source->chosen.at, count_chosen(source), out_any, err);
+    return new_files_drop_changed(&source->listed, source->chosen.at, count_chosen(source), out_any, err);
 }
 
 static parka_status seal_files(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
     folder_source *source = (folder_source *)load;
-    seen_files *seen = &source->waiting_files.record.own;
+    seen_files *seen = &source->listed.record.own;
     bool changed;
     *again = false;
     TRY(drop_changed(source, &changed, err));
@@ -111,7 +111,7 @@ static parka_status seal_files(ingest_load *load, staged_file_id staged, bool *a
     seen_files_put_observed(seen, &source->entries);
     source->observed_bytes = source->entries.size;
     for (size_t i = 0; i < count_chosen(source); i++) {
-        seen_file entry = new_files_entry(&source->waiting_files, chosen_at(source, i));
+        seen_file entry = new_files_entry(&source->listed, chosen_at(source, i));
         seen_files_put_entry(&source->entries, &entry);
     }
     TRY(buf_status(&source->entries, err));
@@ -128,7 +128,7 @@ static void forget_chosen(folder_source *source) {
 static bool copies_a_chosen_file(const folder_source *source, const new_file *each) {
     for (size_t i = 0; i < count_chosen(source); i++) {
         if (chosen_at(source, i)->digest.content != each->digest.content) continue;
-        seen_file original = new_files_entry(&source->waiting_files, chosen_at(source, i));
+        seen_file original = new_files_entry(&source->listed, chosen_at(source, i));
         if (delivery_is_copy(&each->file, &original)) return true;
     }
     return false;
@@ -137,15 +137,15 @@ static bool copies_a_chosen_file(const folder_source *source, const new_file *ea
 /* Chooses the files of the next commit, from `first` on: up to `most` of them, and about the memory limit in bytes. A
  * file that has grown goes alone. */
 static parka_status choose_files(folder_source *source, size_t first, size_t most, parka_error *err) {
-    new_files *waiting_files = &source->waiting_files;
+    new_files *listed = &source->listed;
     uint64_t bytes = 0;
     size_t copies = 0;
     forget_chosen(source);
-    for (size_t i = first; i < waiting_files->files.count && count_chosen(source) < most; i++) {
-        new_file *each = &waiting_files->files.at[i];
+    for (size_t i = first; i < listed->files.count && count_chosen(source) < most; i++) {
+        new_file *each = &listed->files.at[i];
         input_file file = {each->file.path, .folder_bytes = (size_t)(each->file.name - each->file.path)};
         parka_status rc =
-            VEC_RESERVE(&source->files, 1) ? new_files_examine(waiting_files, each, &file.lent, err) : err_memory(err);
+            VEC_RESERVE(&source->files, 1) ? new_files_examine(listed, each, &file.lent, err) : err_memory(err);
         bool is_left = rc || each->done || (each->grew && source->chosen.count) || copies_a_chosen_file(source, each);
         if (is_left) io_close(file.lent);
         TRY(rc);
@@ -161,20 +161,20 @@ static parka_status choose_files(folder_source *source, size_t first, size_t mos
 
     source->reading.files = source->files.at;
     source->reading.num_files = count_chosen(source);
-    source->sink->totals.lag = waiting_files->waiting;
-    source->reading.load.lag = waiting_files->waiting - (int64_t)count_chosen(source);
+    source->sink->totals.lag = listed->waiting;
+    source->reading.load.lag = listed->waiting - (int64_t)count_chosen(source);
     return VEC_STATUS(&source->chosen, err);
 }
 
 static parka_status commit_chosen(folder_source *source, const char *refusal, bool *committed, parka_error *err) {
-    seen_files *seen = &source->waiting_files.record.own;
+    seen_files *seen = &source->listed.record.own;
     parka_error failure;
     source->refusal = refusal;
     TRY(sink_commit(source->sink, &source->reading.load, committed, err));
     if (!*committed) return PARKA_OK;
 
     for (size_t i = 0; i < count_chosen(source); i++) chosen_at(source, i)->done = true;
-    source->waiting_files.waiting = source->reading.load.lag;
+    source->listed.waiting = source->reading.load.lag;
     if (seen_files_tidy(seen, source->sink->staged, &failure))
         sink_notice(source->sink, "the record of ingested files was not merged: %s", failure.message);
     span taken = {source->entries.data + source->observed_bytes, source->entries.size - source->observed_bytes};
@@ -201,15 +201,15 @@ static parka_status handle_bad_file(folder_source *source, parka_status rc, bool
 /* A stray README.txt must not be the file that gives a new table its columns. This moves the first file that has a
  * format's suffix before those that have none, and says whether it moved any. */
 static bool put_data_first(folder_source *source, size_t first) {
-    new_file *waiting_files = source->waiting_files.files.at;
-    size_t at = first, count = source->waiting_files.files.count;
+    new_file *files = source->listed.files.at;
+    size_t at = first, count = source->listed.files.count;
     if (input_format_of_name(chosen_at(source, 0)->file.name)) return false;
-    while (at < count && (waiting_files[at].done || !input_format_of_name(waiting_files[at].file.name))) at++;
+    while (at < count && (files[at].done || !input_format_of_name(files[at].file.name))) at++;
     if (at == count) return false;
 
-    new_file data = waiting_files[at];
-    memmove(waiting_files + first + 1, waiting_files + first, (at - first) * sizeof data);
-    waiting_files[first] = data;
+    new_file data = files[at];
+    memmove(files + first + 1, files + first, (at - first) * sizeof data);
+    files[first] = data;
     return true;
 }
 
@@ -223,7 +223,7 @@ static bool has_changed(folder_source *source, parka_status rc) {
 
 /* Commits all waiting files. Files that cannot be read together, as when their columns differ, are tried in halves. */
 static parka_status take_new_files(folder_source *source, parka_error *err) {
-    const new_file *waiting_files = source->waiting_files.files.at;
+    const new_file *files = source->listed.files.at;
     bool passed_over = false;
     source->creation_failure.code = PARKA_OK;
     for (size_t first = 0, most = MOST_FILES;;) {
@@ -246,7 +246,7 @@ static parka_status take_new_files(folder_source *source, parka_error *err) {
         TRY(bad ? handle_bad_file(source, rc, &committed, err) : rc);
 
         /* Files that could not create the table get another chance once it exists. */
-        first = committed && passed_over ? 0 : (size_t)(chosen_at(source, count - 1) - waiting_files) + 1;
+        first = committed && passed_over ? 0 : (size_t)(chosen_at(source, count - 1) - files) + 1;
         passed_over = !committed;
         if (committed) source->creation_failure.code = PARKA_OK;
     }
@@ -263,10 +263,10 @@ static void wait_until(folder_source *source, int64_t due_ms) {
 
 static parka_status run_round(folder_source *source, parka_error *err) {
     ingest_sink *sink = source->sink;
-    parka_status rc = new_files_list(&source->waiting_files, false, err);
+    parka_status rc = new_files_list(&source->listed, false, err);
     if (!rc) rc = take_new_files(source, err);
     forget_chosen(source);
-    if (!rc) rc = new_files_finish(&source->waiting_files, err);
+    if (!rc) rc = new_files_finish(&source->listed, err);
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     return rc;
 }
@@ -296,11 +296,11 @@ static parka_status run_source(ingest_sink *sink, parka_error *err) {
     source.reading.load.open = open_files;
     source.reading.load.seal = seal_files;
 
-    if (!rc) rc = new_files_open(sink, &source.waiting_files, err);
+    if (!rc) rc = new_files_open(sink, &source.listed, err);
     if (!rc) rc = sink_recover(sink, err);
     if (!rc) rc = run_rounds(&source, err);
 
-    new_files_close(&source.waiting_files);
+    new_files_close(&source.listed);
     VEC_CLEAR(&source.chosen);
     VEC_CLEAR(&source.files);
     buf_clear(&source.entries);
@@ -323,10 +323,10 @@ parka_status folder_source_run(ingest_sink *sink, parka_error *err) {
 }
 
 parka_status folder_source_lag(ingest_sink *sink, int64_t *out, parka_error *err) {
-    new_files waiting_files;
-    parka_status rc = new_files_open(sink, &waiting_files, err);
-    if (!rc) rc = new_files_list(&waiting_files, true, err);
-    *out = waiting_files.waiting;
-    new_files_close(&waiting_files);
+    new_files listed;
+    parka_status rc = new_files_open(sink, &listed, err);
+    if (!rc) rc = new_files_list(&listed, true, err);
+    *out = listed.waiting;
+    new_files_close(&listed);
     return rc;
 }

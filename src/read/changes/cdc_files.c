@@ -253,8 +253,8 @@ parka_status cdc_files_open(const read_context *context, const tl_write_stat *st
     TRY(schema_as_written(context->schema, after->base->instant, &out->a, &written, err));
     out->image.children = written->children + META_COUNT;
     out->image.nullable = true;
-    TRY(ARENA_NEW(&out->a, out->files, stat->num_change_files, err));
-    while (out->num_files < stat->num_change_files) {
+    TRY(ARENA_NEW(&out->a, out->files, stat->num_cdc_files, err));
+    while (out->num_files < stat->num_cdc_files) {
         size_t i = out->num_files++;
         out->files[i].mem = mem;
         TRY(list_blocks(out, &stat->cdc_files[i], &out->files[i], err));

@@ -287,7 +287,7 @@ static parka_status plan_change(const commit_range *range, const tl_instant *ins
 
     /* Change files have no meta columns, so a query that wants those compares the slices. */
     bool logged =
-        stat && stat->num_change_files && split.after.base && split.after.base->writer == instant && !wants_meta(plan);
+        stat && stat->num_cdc_files && split.after.base && split.after.base->writer == instant && !wants_meta(plan);
     if (logged) split.logged = stat;
     if (!logged || plan->state->config.cdc_mode == CDC_KEY_ONLY) TRY(view_check_slice(&plan->view, &split.before, err));
     TRY(view_check_slice(&plan->view, &split.after, err));

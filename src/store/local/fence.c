@@ -99,12 +99,21 @@ void fence_remove(local_fence *fence) {
     remove_with_files(fence->path);
 }
 
+static const local_fence *entered_by(const store *self) {
+    const local_fence *fence = entered;
+    while (fence && fence->owner != self) fence = fence->outer;
+    return fence;
+}
+
 /* Only metadata is fenced. Data files count only once the metadata names them, and they may lie on another disk, which
  * a link cannot reach. */
 const local_fence *fence_for(const store *self, const char *key) {
-    const local_fence *fence = text_starts(key, ".hoodie/") || !strcmp(key, ".hoodie") ? entered : NULL;
-    while (fence && fence->owner != self) fence = fence->outer;
-    return fence;
+    return text_starts(key, ".hoodie/") || !strcmp(key, ".hoodie") ? entered_by(self) : NULL;
+}
+
+/* The next holder may have committed to a partition whose metadata file this one made. */
+const local_fence *fence_for_removal(const store *self, const char *key) {
+    return text_ends(key, ".hoodie_partition_metadata") ? entered_by(self) : fence_for(self, key);
 }
 
 int fence_unlink(const local_fence *fence, const char *path) {

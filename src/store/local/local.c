@@ -167,7 +167,7 @@ static parka_status local_list(store *self, const char *folder, bool sizes, aren
 static parka_status local_remove(store *self, const char *key, bool durably, parka_error *err) {
     char path[PATH_MAX];
     TRY(local_path(self, key, path, err));
-    const local_fence *fence = fence_for(self, key);
+    const local_fence *fence = fence_for_removal(self, key);
     remove_checksum(path);
 
     if (fence ? fence_unlink(fence, path) : unlink(path)) {

@@ -62,6 +62,7 @@ void fence_enter(local_fence *fence, const store *owner);
 void fence_remove(local_fence *fence);
 /* The fence that a change to `key` by this thread must pass through, or NULL. */
 const local_fence *fence_for(const store *self, const char *key);
+const local_fence *fence_for_removal(const store *self, const char *key);
 /* As unlink, but fails with ENOENT if the fence is gone. */
 int fence_unlink(const local_fence *fence, const char *path);
 /* PARKA_CONFLICT if another writer has revoked the fence. */

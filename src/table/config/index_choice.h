@@ -9,6 +9,16 @@
 
 typedef enum { INDEX_PROBE, INDEX_RECORD, INDEX_BUCKET } index_kind;
 
+/* How a report says that keys were found by it. */
+static inline const char *index_kind_words(index_kind kind) {
+    switch (kind) {
+    case INDEX_RECORD: return "the record index";
+    case INDEX_BUCKET: return "the bucket index";
+    case INDEX_PROBE: break;
+    }
+    return "key ranges and filters";
+}
+
 typedef struct {
     const char *type; /* Hudi's name, or NULL if none was chosen. */
     index_kind kind;

@@ -107,7 +107,7 @@ static void add_stat(commit_copier *copier, const avro_value *fields, json_t *ch
         return;
     json_object_foreach(changes, path, size) {
         tl_named_file file = {text_or(copy_name(copier, span_of_text(path)), ""), (uint64_t)json_integer_value(size)};
-        if (stat.cdc_files) stat.cdc_files[stat.num_change_files++] = file;
+        if (stat.cdc_files) stat.cdc_files[stat.num_cdc_files++] = file;
     }
     VEC_PUSH(&copier->stats, stat);
 }

@@ -38,7 +38,7 @@ typedef struct {
     int64_t num_writes, num_inserts, num_updates, num_deletes;
     const char *base_name; /* For a log: its slice's base file, or NULL. */
     text_list log_names;   /* For a log: its slice's logs, itself included. */
-    size_t num_change_files;
+    size_t num_cdc_files;
     tl_named_file *cdc_files;
 } tl_write_stat;
 

@@ -18,7 +18,7 @@ static bool add_log_fields(json_t *json, const tl_write_stat *stat) {
 
 static bool add_change_files(json_t *json, const tl_write_stat *stat) {
     bool ok = json_put(json, "cdcStats", json_object());
-    for (size_t i = 0; ok && i < stat->num_change_files; i++) {
+    for (size_t i = 0; ok && i < stat->num_cdc_files; i++) {
         json_t *path = path_of(stat, stat->cdc_files[i].name);
         ok = json_put(json_object_get(json, "cdcStats"), json_string_value(path),
                       json_integer((json_int_t)stat->cdc_files[i].size));
@@ -36,7 +36,7 @@ static bool add_stat(json_t *stats, const tl_write_stat *stat) {
                   (json_int_t)stat->size, "fileSizeInBytes", (json_int_t)stat->size, "totalWriteErrors", 0);
     if (!json_add_to_list(stats, stat->partition, json)) return false;
     return (!stat->log_names.count || add_log_fields(json, stat)) &&
-           (!stat->num_change_files || add_change_files(json, stat));
+           (!stat->num_cdc_files || add_change_files(json, stat));
 }
 
 /* Adds nothing for a NULL text. */

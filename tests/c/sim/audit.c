@@ -8,7 +8,7 @@
 static bool commit_names(const tl_commit *commit, const char *key) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
         if (stat->name && text_ends(key, stat->name)) return true;
-        for (size_t i = 0; i < stat->num_change_files; i++) {
+        for (size_t i = 0; i < stat->num_cdc_files; i++) {
             if (text_ends(key, stat->cdc_files[i].name)) return true;
         }
     }

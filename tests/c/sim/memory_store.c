@@ -31,7 +31,8 @@ static parka_status enter_fenced(store *self, const char *key, parka_error *err)
     const process *p = (process *)self;
     TRY(enter(self, key, err));
     bool was_evicted = p->lock && disk_find(p->disk, LOCK_FILE) != p->lock;
-    if (!was_evicted || !text_starts(key, ".hoodie/")) return PARKA_OK;
+    if (!was_evicted || !(text_starts(key, ".hoodie/") || text_ends(key, ".hoodie_partition_metadata")))
+        return PARKA_OK;
     return err_set(err, PARKA_CONFLICT, "this process lost the lock");
 }
 

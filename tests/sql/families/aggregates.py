@@ -104,6 +104,7 @@ EXAMPLES = [
 ]
 
 QUERIES = [
+    "SELECT count(*) OVER (ORDER BY x RANGE 2 PRECEDING) FROM VALUES (0.29) t(x)",
     *(f"SELECT {call} OVER (ORDER BY x) {_ROWS}" for call in ("ntile(0)", "ntile(x)", "nth_value(x, 0)", "lag(x, x)")),
     f"SELECT lag(NULL) OVER (ORDER BY x), nth_value(NULL, 1) OVER (ORDER BY x) {_ROWS}",
     f"SELECT x, rank() OVER (ORDER BY count(*)), collect_list(max(s)) OVER (ORDER BY x) {_ROWS} GROUP BY x",

@@ -37,6 +37,8 @@ def _bound(inner: Expressions, spec: exp.Expr, end: str, order: list[SortKey]) -
         # Spark counts days on a date, and otherwise casts the distance to the key's type.
         key = order[0].value.type
         value = cast(value, types.INT if key == types.DATE else key)
+        if key.kind == types.Kind.DECIMAL and value.is_constant and inner.statement.evaluate(value) is None:
+            raise BadInputError(f"the distance in RANGE does not fit in {key}, the type of the key; write a CAST")
     return f"{value.sql} {side}"
 
 
