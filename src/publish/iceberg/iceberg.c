@@ -69,7 +69,7 @@ static parka_status find_free_number(const tbl_env *env, int64_t last, arena *a,
 static parka_status describe_foreign_commit(arena *a, int64_t file_number, const char **out, parka_error *err) {
     *out = arena_printf(a,
                         "another engine committed v%" PRId64 METADATA_SUFFIX " to the Iceberg view; that did not "
-                        "change the table, and parka's next version of the view discards it",
+                        "change the table, and parka's own version of the view takes its place",
                         file_number);
     return *out ? PARKA_OK : err_memory(err);
 }
