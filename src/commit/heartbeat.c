@@ -44,11 +44,13 @@ parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_err
 }
 
 /* Takes the heartbeat's file, and replaces one that has stopped. */
-static parka_status acquire(const tbl_env *env, const char *instant, store_lease **out, parka_error *err) {
+static parka_status acquire(const tbl_env *env, const char *instant, store_lease **out, bool *out_had_one,
+                            parka_error *err) {
     heartbeat_key key = key_of(instant);
     heartbeat_state liveness;
     parka_status rc = env->store->ops->acquire_lease(env->store, key.text, true, out, err);
-    if (rc != PARKA_EXISTS) return rc;
+    *out_had_one = rc == PARKA_EXISTS;
+    if (!*out_had_one) return rc;
     TRY(heartbeat_examine(env, instant, &liveness, err));
     if (heartbeat_has_stopped(liveness)) TRY(heartbeat_remove(env, instant, err));
     return env->store->ops->acquire_lease(env->store, key.text, true, out, err);
@@ -57,10 +59,12 @@ static parka_status acquire(const tbl_env *env, const char *instant, store_lease
 parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat **out, parka_error *err) {
     int64_t acquired_ms = env->clock->now_ms(env->clock);
     store_lease *file;
-    TRY(acquire(env, instant, &file, err));
+    bool had_one;
+    TRY(acquire(env, instant, &file, &had_one, err));
 
     parka_status rc = lease_keep(env, file, acquired_ms, (lease_terms){LEASE_RENEW_EVERY_MS, DEAD_AFTER_MS}, out, err);
-    if (rc) file->abandon(file); /* The file may have replaced a dead one, so it stays for recovery. */
+    /* A file that replaced a dead one stays, since recovery finds the instant by it. */
+    if (rc) (had_one ? file->abandon : file->release)(file);
     return rc;
 }
 

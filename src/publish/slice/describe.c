@@ -37,7 +37,8 @@ static bool field_fits(fit_check *check, const col_field *own, const col_field *
         return col_same_type(own, wanted) || (!col_is_nested(wanted) && all_widen(check->formats, own, wanted));
     }
     if (own->kind != wanted->kind) return false;
-    if (own->kind == COL_MAP && !field_fits(check, own->children->children, wanted->children->children, written->children->children))
+    if (own->kind == COL_MAP &&
+        !field_fits(check, own->children->children, wanted->children->children, written->children->children))
         return false;
     if (col_is_repeated(own)) return field_fits(check, col_item(own), col_item(wanted), col_item(written));
 
