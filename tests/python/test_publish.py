@@ -414,8 +414,11 @@ def test_a_commit_writes_only_the_manifests_of_what_it_changed(tmp_path):
     assert_current(tmp_path, readers=[by_pyiceberg])
 
 
-def test_winning_rows_are_not_written_again_at_every_commit(tmp_path):
-    table = create(tmp_path, count=5000, publish="iceberg", partition_by=None)
+@pytest.mark.parametrize(
+    "options", [{}, {"hoodie.table.partial.update.mode": "IGNORE_DEFAULTS"}, {"hoodie.table.version": 6}], ids=str
+)
+def test_winning_rows_are_not_written_again_at_every_commit(tmp_path, options):
+    table = create(tmp_path, count=5000, publish="iceberg", partition_by=None, **options)
     for commit in range(64):
         table.upsert(trips(range(commit * 50, commit * 50 + 50), 2))
     files = [path for path in (tmp_path / ".hoodie/.aux/views/rows").glob("*.parquet") if "deletes" not in path.name]
