@@ -90,6 +90,7 @@ TEMPLATES = [
 _ROWS = "FROM VALUES (1, 'a'), (2, NULL), (2, 'b') t(x, s)"
 
 EXAMPLES = [
+    "percentile_approx(x, array(0, 0.5, 0.6, 1)) FROM VALUES (0D), (-0.0D), (-1D), (1D), (NULL) t(x)",
     "mode(x) FROM VALUES (NULL), (-0.0D), (-0.0D), (1D) t(x)",
     *(f"{name}(NULL) {_ROWS}" for name in ("count", "max", "first", "collect_list", "collect_set", "mode", "any")),
     *(f"{call} {_ROWS}" for call in ("count()", "count(t.*)", "count(DISTINCT *)", "count_if(x)", "bool_or(x)")),

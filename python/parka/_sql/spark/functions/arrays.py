@@ -174,8 +174,9 @@ def _arrays_zip(_: Call, first: Value, *others: Value) -> Value:
 @function("array_join", Kind.ARRAY, ANY)
 def _array_join(call: Call, items: Value, separator: Value, for_null: Value | None = None) -> Value:
     def join(texts: Value, between: Value) -> Value:
+        # DuckDB gives null for an array of nulls alone.
         if isinstance(between.known, str):
-            return sql("array_to_string({0}, {1})", STRING, texts, between)
+            return sql("coalesce(array_to_string({0}, {1}), '')", STRING, texts, between)
         # DuckDB's own function takes only a constant separator.
         pieces = "list_transform({0}, lambda piece, place: CASE WHEN place > 1 THEN {1} || piece ELSE piece END)"
         return sql(f"array_to_string({pieces}, '')", STRING, without_nulls(texts), between)

@@ -165,6 +165,12 @@ def _approximate(call: Call, value: Value, fractions: Value, accuracy: Value | N
         if value.kind in (Kind.BIGINT, Kind.DECIMAL):  # The summary holds doubles.
             found = cast(cast(found, DOUBLE), value.type)
         count = call.aggregate("count", BIGINT, value)
+        if value.kind in types.FLOATS:  # In the summary -0.0 comes before 0.0, and in DuckDB they tie.
+            negatives = call.aggregate("count", BIGINT, value, only=sql("{0} <= 0 AND signbit({0})", BOOLEAN, value))
+            template = (
+                "CASE WHEN {0} != 0 THEN {0} WHEN greatest(ceil({1} * {2}), 1) <= {3} THEN - abs({0}) ELSE abs({0}) END"
+            )
+            found = sql(template, value.type, found, double(fraction), count, negatives)
         return sql("CASE WHEN 2 * {0} < {1} THEN {2} ELSE {3} END", value.type, count, size, found, too_many)
 
     return _at_fractions(call, fractions, value, find)
