@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import hops
 import reads
+import views
 import writes
 from driver import driver
 from growth import growth
@@ -34,6 +35,8 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "incremental": reads.incremental,
     "cdc": reads.cdc,
     "one-key": reads.one_key,
+    "view-commit": views.commit,
+    "view-scan": views.scan,
     "silver-hop": hops.silver,
     "gold-hop": hops.gold,
     "record-index": record_index,
