@@ -69,10 +69,10 @@ def iceberg_table(folder):
     return StaticTable.from_metadata(parka.HudiTable(folder).iceberg_metadata())
 
 
-def iceberg_versions(folder):
-    """The snapshots' ids, oldest first."""
+def iceberg_commits(folder):
+    """For each snapshot's id, oldest first: the requested time of the last commit that it shows."""
     snapshots = sorted(iceberg_table(folder).snapshots(), key=lambda snapshot: snapshot.sequence_number)
-    return [snapshot.snapshot_id for snapshot in snapshots]
+    return {snapshot.snapshot_id: snapshot.summary["hudi.instant"] for snapshot in snapshots}
 
 
 def delta_versions(folder):
@@ -87,6 +87,10 @@ def delta_versions(folder):
 def delta_actions(folder, version, kind):
     lines = Path(folder, f"_delta_log/{version:020}.json").read_text().splitlines()
     return [action[kind] for action in map(json.loads, lines) if kind in action]
+
+
+def delta_commits(folder):
+    return {each: delta_actions(folder, each, "commitInfo")[0]["hudiRequestedTime"] for each in delta_versions(folder)}
 
 
 def by_pyiceberg(folder, version=None, where=None):
@@ -113,13 +117,13 @@ def by_polars_as_delta(folder, version=None, where=None):
 
 
 class View(NamedTuple):
-    versions: Callable
+    commits: Callable
     readers: list[Callable]
 
 
 VIEWS = {
-    "iceberg": View(iceberg_versions, [by_pyiceberg, by_polars_as_iceberg]),
-    "delta": View(delta_versions, [by_deltalake, by_polars_as_delta]),
+    "iceberg": View(iceberg_commits, [by_pyiceberg, by_polars_as_iceberg]),
+    "delta": View(delta_commits, [by_deltalake, by_polars_as_delta]),
 }
 READERS = [read for view in VIEWS.values() for read in view.readers]
 

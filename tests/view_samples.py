@@ -24,6 +24,7 @@ TYPES = {
     "wall": (pa.timestamp("us"), [datetime(year, 1, 1, 0, 0, 0, 1500) for year in (1969, 2024, 2200)]),
     "note": (pa.string(), ["", 'a"\n' + "é" * 200, "\U0001f600" * 100]),
     "blob": (pa.binary(), [b"", b"\0\1", b"\xff" * 100]),
+    "digest": (pa.binary(2), [b"\0\0", b"ab", b"\xff\xff"]),
     "tags": (pa.list_(pa.string()), [[], ["a", None], ["b"]]),
     "point": (pa.struct({"x": pa.int32(), "y": pa.list_(pa.int64())}), [{"x": n, "y": [n]} for n in range(3)]),
     "counts": (pa.map_(pa.string(), pa.int32()), [[], [("a", None)], [("a", 1), ("b", 2)]]),
@@ -31,6 +32,7 @@ TYPES = {
 PARTITION_VALUES = {
     "text": (pa.string(), ["a b", "50%", "%41", "a+b", "x=y", "12:30", "é", "a/b", "null", None]),
     "empty": (pa.string(), ["", None, "a"]),
+    "default": (pa.string(), ["__HIVE_DEFAULT_PARTITION__", "a"]),
     "number": (pa.int64(), [-(2**62), 0, None]),
     "day": (pa.date32(), [date(1969, 12, 31), date(2024, 2, 29), None]),
     "flag": (pa.bool_(), [True, False, None]),
@@ -56,7 +58,11 @@ def table_of_all_types(folder, table_type, **catalog):
     table.upsert(pa.Table.from_pylist(changed, schema))
     table.delete_keys([10])
 
-    flat = {name: values for name, (kind, values) in TYPES.items() if not pa.types.is_nested(kind) and name != "blob"}
+    flat = {
+        name: values
+        for name, (kind, values) in TYPES.items()
+        if not pa.types.is_nested(kind) and name not in ("blob", "digest")
+    }
     conditions = [Condition(name, "=", value) for name, values in flat.items() for value in values if value != math.inf]
     return rows + changed, [*conditions, Condition("small"), Condition("note")]
 

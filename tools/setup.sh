@@ -7,6 +7,8 @@ old_hudi_version=0.15.0
 kafka_version=4.1.2
 iceberg_rest_version=1.10.1
 debezium_version=3.7.1.Final
+trino_version=476
+view_artifacts=(io.delta:delta-{spark_2.12,storage}:3.3.2 org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.1)
 minio_version=2025.01.20.14.49.07
 s3a_artifacts=(org.apache.hadoop:hadoop-aws:3.3.4 com.amazonaws:aws-java-sdk-bundle:1.12.262)
 
@@ -165,19 +167,53 @@ need_minio() {
     fi
 }
 
+# Takes a folder, and Maven's artifacts. The folder appears when it has them, without what they depend on.
+copy_artifacts() {
+    local folder=$1 artifact
+    shift
+    have mvn || install_packages maven
+    for artifact; do
+        mvn --quiet --batch-mode dependency:copy -Dartifact="$artifact" -DoutputDirectory="$folder.partial" \
+            -Dmdep.overWriteReleases=true
+    done
+    mv "$folder.partial" "$folder"
+}
+
 # What Spark needs to reach s3a://.
 need_s3a() {
-    local artifact
     [[ -n ${PARKA_S3A_JARS:-} ]] && return 0
     export PARKA_S3A_JARS=$PWD/build/jars/s3a
     [[ -d $PARKA_S3A_JARS ]] && return 0
-    have mvn || install_packages maven
     say "Fetching Hadoop's S3A with Maven into $PARKA_S3A_JARS"
-    for artifact in "${s3a_artifacts[@]}"; do
-        mvn --quiet --batch-mode dependency:copy -Dartifact="$artifact" -DoutputDirectory="$PARKA_S3A_JARS.partial" \
-            -Dmdep.overWriteReleases=true
-    done
-    mv "$PARKA_S3A_JARS.partial" "$PARKA_S3A_JARS"
+    copy_artifacts "$PARKA_S3A_JARS" "${s3a_artifacts[@]}"
+}
+
+# What Spark needs to read Delta and Iceberg.
+need_view_jars() {
+    [[ -n ${PARKA_VIEW_JARS:-} ]] && return 0
+    export PARKA_VIEW_JARS=$PWD/build/jars/views
+    [[ -d $PARKA_VIEW_JARS ]] && return 0
+    say "Fetching Delta and Iceberg for Spark with Maven into $PARKA_VIEW_JARS"
+    copy_artifacts "$PARKA_VIEW_JARS" "${view_artifacts[@]}"
+}
+
+# Trino's server, of 820 MB, and the newer Java that it needs.
+need_trino() {
+    local java=$PWD/build/java-25 download=$PWD/build/jars/trino-download
+    if ! PARKA_TRINO_JAVA_HOME=$(JAVA_HOME=${PARKA_TRINO_JAVA_HOME:-$java/lib/jvm} find_java 25); then
+        have micromamba || die "Trino needs Java 25; set PARKA_TRINO_JAVA_HOME to it, or install micromamba"
+        say "Installing conda-forge's Java 25 with micromamba into $java"
+        micromamba create --yes --quiet --prefix "$java" --channel conda-forge openjdk=25
+        PARKA_TRINO_JAVA_HOME=$java/lib/jvm
+    fi
+    export PARKA_TRINO_JAVA_HOME PARKA_TRINO=${PARKA_TRINO:-$PWD/build/jars/trino-server-$trino_version}
+    [[ -d $PARKA_TRINO ]] && return 0
+    say "Fetching Trino with Maven into $PARKA_TRINO"
+    rm -rf "$download"
+    copy_artifacts "$download" "io.trino:trino-server:$trino_version:tar.gz"
+    tar --extract --file "$download/trino-server-$trino_version.tar.gz" --directory "$download"
+    mv "$download/trino-server-$trino_version" "$PARKA_TRINO"
+    rm -r "$download"
 }
 
 # Takes a folder, and artifacts as group:name:version[:classifier]. The folder appears when it has them and all that

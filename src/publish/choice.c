@@ -146,7 +146,7 @@ done:
 static parka_status remove_views(const tbl_env *env, arena *a, parka_error *err) {
     TRY(env->store->ops->remove(env->store, PUB_HEAD_KEY, true, err));
     for (pub_format_id id = 0; id < PUB_FORMATS; id++) {
-        parka_status rc = pub_format_of(id) ? pub_format_of(id)->drop(env, err) : PARKA_OK;
+        parka_status rc = pub_format_of(id)->drop(env, err);
         if (rc && rc != PARKA_BAD_INPUT) return rc;
     }
     TRY(store_remove_tree(env->store, PUBLISH_FOLDER, env->mem, err));

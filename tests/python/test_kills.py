@@ -13,21 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from endless_writer import SCHEMA, counters, entry
+from upkeep import BUSY_SERVICES
 
 import parka
 from support import files_under, soak_count
 
 both_types = pytest.mark.parametrize("table_type", ["cow", "mor"])
-
-# So that most commits are followed by a service, and many kills land in one.
-BUSY_SERVICES = {
-    "hoodie.clean.policy": "KEEP_LATEST_COMMITS",
-    "hoodie.clean.commits.retained": "2",
-    "hoodie.keep.min.commits": "4",
-    "hoodie.keep.max.commits": "6",
-    "hoodie.compact.inline": "true",
-    "hoodie.compact.inline.max.delta.commits": "3",
-}
 
 
 def start_writer(uri, writer, first):

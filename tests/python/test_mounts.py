@@ -12,8 +12,8 @@ from typing import NamedTuple
 import endless_writer
 import pytest
 from system_faults import age, run
-from test_kills import BUSY_SERVICES, whole_commits
-from upkeep import fares, make_table, rides
+from test_kills import whole_commits
+from upkeep import BUSY_SERVICES, fares, make_table, rides
 
 import parka
 from support import files_under, soak_count

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import shutil
+from pathlib import Path
 
 import deltalake
 import pyarrow as pa
@@ -14,7 +15,7 @@ from upkeep import BY_HAND, NO_PACKING, fares, make_table, rides
 
 import parka
 from stored_bytes import files_holding
-from support import files_under
+from support import ROOT, files_under
 from view_readers import (
     VIEWS,
     Condition,
@@ -22,6 +23,7 @@ from view_readers import (
     assert_views_hold,
     by_deltalake,
     delta_actions,
+    delta_commits,
     delta_versions,
 )
 from view_samples import PARTITION_VALUES, table_of_all_types, table_of_partitions
@@ -110,6 +112,29 @@ def test_deletion_vectors_of_every_density(tmp_path):
         assert sorted(read(tmp_path)["id"].to_pylist()) == wanted
 
 
+def test_columns_that_spark_renamed_widened_and_replaced(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/golden/cow_schema_on_read.tar.gz", tmp_path)
+    parka.HudiTable(tmp_path / "table").publish(["delta"])
+    assert_delta_agrees(tmp_path / "table")
+
+
+def test_old_files_serve_until_a_column_becomes_a_type_that_spark_cannot_read_them_as(tmp_path):
+    def rows(key, **columns):
+        return pa.table({"id": [key], "n": pa.array([1], pa.int32()), "x": pa.array([0.1], pa.float32())} | columns)
+
+    def published_folders():
+        return {Path(uri).parent for uri in deltalake.DeltaTable(tmp_path).file_uris()}
+
+    parka.write_hudi(tmp_path, rows(0), record_key="id", publish=["delta"], options=BY_HAND | NO_PACKING)
+    table = parka.HudiTable(tmp_path)
+    table.upsert(rows(1, added=["a"]))
+    assert published_folders() == {tmp_path}
+    assert_delta_agrees(tmp_path)
+    table.upsert(rows(2, n=[2**40], x=[0.1], added=["b"]))
+    assert published_folders() > {tmp_path}
+    assert_delta_agrees(tmp_path)
+
+
 def test_copy_on_write_asks_nothing_of_a_reader_until_a_type_does(tmp_path):
     table = published(tmp_path, "cow")
     table.upsert(rides([0], 1))
@@ -189,13 +214,9 @@ def test_the_cleaner_bounds_the_log_and_the_vectors(tmp_path, table_type):
     table.clean()
     assert len(delta_versions(tmp_path)) <= 30
     assert len(list(tmp_path.glob("deletionvectors/*"))) <= 15
-    kept = [
-        (version, info["hudiRequestedTime"])
-        for version in delta_versions(tmp_path)
-        for info in delta_actions(tmp_path, version, "commitInfo")
-    ]
+    versions = {requested: version for version, requested in delta_commits(tmp_path).items()}
     for commit in commits[-3:]:
-        version = next(version for version, requested in kept if requested == commit.requested_time)
+        version = versions[commit.requested_time]
         assert_view_rows(by_deltalake(tmp_path, version), table.read_snapshot(commit).to_arrow().to_pylist())
 
 

@@ -17,6 +17,16 @@ BY_HAND = {
     "hoodie.clean.automatic": False,
     "hoodie.archive.automatic": False,
 }
+BUSY_RETAINED = 2
+# So that most commits are followed by a service, and many kills land in one.
+BUSY_SERVICES = {
+    "hoodie.clean.policy": "KEEP_LATEST_COMMITS",
+    "hoodie.clean.commits.retained": BUSY_RETAINED,
+    "hoodie.keep.min.commits": "4",
+    "hoodie.keep.max.commits": "6",
+    "hoodie.compact.inline": "true",
+    "hoodie.compact.inline.max.delta.commits": "3",
+}
 NO_PACKING = {"hoodie.parquet.small.file.limit": 0}
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
 
@@ -41,6 +51,12 @@ def make_table(folder, table_type="mor", updates=0, options=BY_HAND, **layout):
 
 def fares(table, *timestamp):
     return sorted((row["id"], row["fare"]) for row in table.read_snapshot(*timestamp).to_arrow().to_pylist())
+
+
+def completed_commits(table):
+    """Writes and rewrites, archived ones too, in the order in which they completed."""
+    commits = [each for each in table.timeline(archived=True) if each.state == "completed" and "commit" in each.action]
+    return sorted(commits, key=lambda commit: commit.completion_time)
 
 
 def leave_heartbeat(folder, instant):

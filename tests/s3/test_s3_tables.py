@@ -13,8 +13,8 @@ import pytest
 import test_golden
 from endless_writer import SCHEMA, counters, entry
 from rowsets import assert_changes_rebuild, assert_same_rows, rows_of
-from test_kills import BUSY_SERVICES, kill_rivals, whole_commits
-from upkeep import BY_HAND, fares, make_table, rides
+from test_kills import kill_rivals, whole_commits
+from upkeep import BUSY_SERVICES, BY_HAND, fares, make_table, rides
 
 import parka
 from support import soak_count, staging_tree

@@ -1,4 +1,4 @@
-"""A second Spark, in a process of its own, since one JVM can hold only one release of Hudi."""
+"""A second Spark, in a process of its own, since one JVM can hold only one release of Hudi, and one catalog."""
 
 import multiprocessing
 import os
@@ -10,9 +10,9 @@ from spark_judge import Spark
 _started = []
 
 
-def _start(jar, scratch):
+def _start(*arguments):
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    _started.append(Spark(jar, scratch))
+    _started.append(Spark(*arguments))
 
 
 def _call(name, *arguments, **named):
@@ -25,8 +25,8 @@ def _call(name, *arguments, **named):
 class OtherSpark:
     """Has the methods of `Spark` whose arguments and results are plain data."""
 
-    def __init__(self, jar, scratch):
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (jar, scratch))
+    def __init__(self, jar, scratch, settings=None):
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (jar, scratch, settings))
 
     def _run(self, name, *arguments, **named):
         return self._process.submit(_call, name, *arguments, **named).result()

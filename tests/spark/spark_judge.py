@@ -42,14 +42,16 @@ def writer_options(options):
 
 
 class Spark:
-    def __init__(self, jar, scratch):
+    def __init__(self, jar, scratch, settings=None):
         from pyspark.sql import SparkSession
 
         s3a = sorted(Path(folder).glob("*.jar")) if (folder := os.environ.get("PARKA_S3A_JARS")) else []
         # On the class path from the start, since copying the AWS SDK into a session takes seconds.
         places = {"spark.driver.extraClassPath": os.pathsep.join(map(str, s3a))} if s3a else {}
         places |= {"spark.jars": jar, "spark.sql.warehouse.dir": str(scratch / "warehouse")}
-        self.session = SparkSession.builder.master("local[1]").config(map=SETTINGS | places).getOrCreate()
+        self.session = (
+            SparkSession.builder.master("local[1]").config(map=SETTINGS | places | (settings or {})).getOrCreate()
+        )
         self.session.sparkContext.setLogLevel("OFF")
         self._files = (str(scratch / f"rows-{number}") for number in itertools.count())
 
@@ -90,6 +92,14 @@ class Spark:
         self.session.conf.set(VECTORIZED, vectorized)
         folder = next(self._files)
         self.session.read.format("hudi").options(**options or {}).load(str(path)).where(where).write.parquet(folder)
+        return pq.read_table(folder)
+
+    def execute(self, statement):
+        self.session.sql(statement).collect()
+
+    def read_by_name(self, name, options, where):
+        folder = next(self._files)
+        self.session.read.options(**options).table(name).where(where).write.parquet(folder)
         return pq.read_table(folder)
 
     def commits(self, path):
