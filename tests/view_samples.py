@@ -23,8 +23,7 @@ TYPES = {
     "seen": (pa.timestamp("us", "UTC"), [datetime(year, 1, 1, 0, 0, 0, 1000, UTC) for year in (1969, 2024, 2200)]),
     "wall": (pa.timestamp("us"), [datetime(year, 1, 1, 0, 0, 0, 1500) for year in (1969, 2024, 2200)]),
     "note": (pa.string(), ["", 'a"\n' + "é" * 200, "\U0001f600" * 100]),
-    "blob": (pa.binary(), [b"", b"\0\1", b"\xff" * 100]),
-    "digest": (pa.binary(2), [b"\0\0", b"ab", b"\xff\xff"]),
+    "blob": (pa.binary(), [b"", b"\0\1\0", b"\xff" * 100]),
     "tags": (pa.list_(pa.string()), [[], ["a", None], ["b"]]),
     "point": (pa.struct({"x": pa.int32(), "y": pa.list_(pa.int64())}), [{"x": n, "y": [n]} for n in range(3)]),
     "counts": (pa.map_(pa.string(), pa.int32()), [[], [("a", None)], [("a", 1), ("b", 2)]]),
@@ -58,11 +57,7 @@ def table_of_all_types(folder, table_type, **catalog):
     table.upsert(pa.Table.from_pylist(changed, schema))
     table.delete_keys([10])
 
-    flat = {
-        name: values
-        for name, (kind, values) in TYPES.items()
-        if not pa.types.is_nested(kind) and name not in ("blob", "digest")
-    }
+    flat = {name: values for name, (kind, values) in TYPES.items() if not pa.types.is_nested(kind) and name != "blob"}
     conditions = [Condition(name, "=", value) for name, values in flat.items() for value in values if value != math.inf]
     return rows + changed, [*conditions, Condition("small"), Condition("note")]
 

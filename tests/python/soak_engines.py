@@ -44,7 +44,6 @@ def from_trino(value, kind):
         pa.types.is_decimal: lambda: Decimal(value),
         pa.types.is_date: lambda: date.fromisoformat(value),
         pa.types.is_binary: lambda: base64.b64decode(value),
-        pa.types.is_fixed_size_binary: lambda: base64.b64decode(value),
     }
     return next((parse() for fits, parse in parsers.items() if fits(kind)), value)
 

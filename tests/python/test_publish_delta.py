@@ -4,6 +4,7 @@ import json
 import math
 import random
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import deltalake
@@ -84,6 +85,21 @@ def test_bounds_are_rounded_outwards_or_left_out(tmp_path):
         "nullCount": {"id": 0, "at": 0, "odd": 0, "far": 0},
         "tightBounds": False,
     }
+
+
+def test_decimal_bounds_survive_a_reader_that_parses_them_as_doubles(tmp_path):
+    def column(*values):
+        return pa.array(map(Decimal, values), pa.decimal128(20, 2))
+
+    columns = {"short": column("-0.01", "9999999999999.99"), "long": column("-12345678901234.51", "12345678901234.51")}
+    rows = pa.table({"id": [1, 2], "full": column("0", "9" * 18 + ".99")} | columns)
+    parka.write_hudi(tmp_path, rows, record_key="id", publish=["delta"])
+    (add,) = delta_actions(tmp_path, delta_versions(tmp_path)[-1], "add")
+    stats = json.loads(add["stats"], parse_float=str)
+    assert stats["minValues"] == {"id": 1, "short": "-0.01", "long": "-12345678901234.60"}
+    assert stats["maxValues"] == {"id": 2, "short": "9999999999999.99", "long": "12345678901234.60"}
+    query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(tmp_path))
+    assert pa.table(query.execute('SELECT max("long") FROM t').read_all())[0][0] == rows["long"][1]
 
 
 @both_types
@@ -236,9 +252,16 @@ def test_an_erasure_takes_the_old_statistics_out_of_the_log(tmp_path, table_type
     assert_delta_agrees(tmp_path)
 
 
-@pytest.mark.parametrize("column", [pa.array([1], pa.time64("us")), pa.array([[1]], pa.list_(pa.time64("us")))])
-def test_a_type_that_delta_lacks_is_refused_by_name(tmp_path, column):
-    rows, message = rides([0], 1).append_column("opens", column), "column opens: Delta has no type for time"
+@pytest.mark.parametrize(
+    ("column", "type_name"),
+    [
+        (pa.array([1], pa.time64("us")), "time"),
+        (pa.array([[1]], pa.list_(pa.time64("us"))), "time"),
+        (pa.array([b"a\0"], pa.binary(2)), "fixed"),
+    ],
+)
+def test_a_type_that_delta_lacks_is_refused_by_name(tmp_path, column, type_name):
+    rows, message = rides([0], 1).append_column("odd", column), f"column odd: Delta has no type for {type_name}"
     parka.write_hudi(tmp_path / "before", rows, record_key="id")
     with pytest.raises(parka.UnsupportedError, match=message):
         parka.HudiTable(tmp_path / "before").publish(["delta"])

@@ -110,8 +110,8 @@ def test_old_files_checkpoints_time_travel_and_nan(tmp_path, named):
     assert list(tmp_path.glob("_delta_log/*.checkpoint.parquet"))
 
     named.check(table.read_snapshot().to_arrow().to_pylist(), forms=VIEWS)
-    for form, commits in (("iceberg", iceberg_commits), ("delta", delta_commits)):
-        assert_view_rows(named.read(form, versionAsOf=next(iter(commits(tmp_path)))), first, form)
+    for form, option, commits in (("iceberg", "snapshot-id", iceberg_commits), ("delta", "versionAsOf", delta_commits)):
+        assert_view_rows(named.read(form, **{option: next(iter(commits(tmp_path)))}), first, form)
         assert named.read(form, "fare > 100")["id"].to_pylist() == [2], "NaN is the greatest to Spark"
 
 

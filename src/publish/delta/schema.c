@@ -2,7 +2,8 @@
 
 #include <strings.h>
 
-/* NULL for a decimal, a nested type, and a type that Delta lacks. */
+/* NULL for a decimal, a nested type, and a type that Delta lacks. Bytes of a fixed length cannot pass for
+ * `binary`, since ClickHouse would then drop the zeros at their end. */
 static const char *primitive_name(const col_field *field) {
     switch (field->kind) {
     case COL_BOOL: return "boolean";
@@ -12,7 +13,6 @@ static const char *primitive_name(const col_field *field) {
     case COL_DOUBLE: return "double";
     case COL_DATE: return "date";
     case COL_STRING: return "string";
-    case COL_FIXED:
     case COL_BINARY: return "binary";
     case COL_TIMESTAMP:
         if (field->unit == COL_NANOS) return NULL;

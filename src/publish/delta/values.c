@@ -1,8 +1,10 @@
 #include "publish/delta/values.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
+#include "column/decimal.h"
 #include "column/text/format.h"
 
 /* Readers agree on the text of the years 1 to 9999 only. These are the first and the last day, since 1970. */
@@ -61,12 +63,23 @@ static int64_t bound_ms(const col_field *column, pub_value value, bool is_max) {
     return is_max ? whole_ms + (rest_us > 0) : whole_ms - (rest_us < 0);
 }
 
+/* Trino reads a bound by way of a double, and would then skip a file that has the value. So this rounds outwards to the
+ * digits that a double keeps. */
+static col_decimal bound_decimal(pub_value value, bool is_max) {
+    col_decimal exact = 0, step = 1;
+    (void)cur_read(&value, &exact, sizeof exact);
+    while (!decimal_fits(exact / step, decimal_power(DBL_DIG))) step *= 10;
+    col_decimal steps = exact / step, rest = exact % step, rounded;
+    steps = is_max ? steps + (rest > 0) : steps - (rest < 0);
+    return __builtin_mul_overflow(steps, step, &rounded) ? exact : rounded; /* Neither fits any type then. */
+}
+
 static bool has_text(const col_field *column, pub_value bound, bool is_max) {
     if (!bound.at) return false;
     switch (column->kind) {
     case COL_INT32:
-    case COL_INT64:
-    case COL_DECIMAL: return true;
+    case COL_INT64: return true;
+    case COL_DECIMAL: return decimal_fits(bound_decimal(bound, is_max), decimal_power(column->precision));
     case COL_FLOAT:
     case COL_DOUBLE: return isfinite(double_of(bound));
     case COL_STRING: return text_is_utf8(bound);
@@ -85,6 +98,9 @@ static void put_bound(buf *out, const col_field *column, pub_value bound, bool i
         col_field in_ms = {.kind = COL_TIMESTAMP, .unit = COL_MILLIS, .utc = column->utc};
         int64_t ms = bound_ms(column, bound, is_max);
         put_value(out, format_json, &in_ms, (span){(const uint8_t *)&ms, sizeof ms});
+    } else if (column->kind == COL_DECIMAL) {
+        col_decimal rounded = bound_decimal(bound, is_max);
+        put_value(out, format_json, column, (span){(const uint8_t *)&rounded, sizeof rounded});
     } else if (column->kind == COL_FLOAT) {
         /* The shortest text of a float is another number to a reader that parses it as a double. */
         double exact = double_of(bound);
