@@ -75,6 +75,10 @@ def iceberg_commits(folder):
     return {snapshot.snapshot_id: snapshot.summary["hudi.instant"] for snapshot in snapshots}
 
 
+def iceberg_versions(folder):
+    return list(iceberg_commits(folder))
+
+
 def delta_versions(folder):
     """The versions that the log can rebuild: all of them, or those from its first checkpoint on."""
     names = os.listdir(Path(folder, "_delta_log"))
