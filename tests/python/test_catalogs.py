@@ -207,6 +207,17 @@ def test_a_restore_is_followed(tmp_path, catalog):
     assert catalog.ids() == [1, 2, 3, 5]
 
 
+@in_all
+def test_an_erasure_leaves_no_earlier_version_in_the_catalog(tmp_path, catalog):
+    table = published(tmp_path, catalog, rows(1, note="forget-this-person"))
+    table.upsert(rows(2, note="stays"))
+    table.erase("id = 1")
+    assert catalog.ids() == [2]
+    for snapshot in catalog.iceberg().snapshots():
+        assert catalog.iceberg().scan(snapshot_id=snapshot.snapshot_id).to_arrow()["id"].to_pylist() == [2]
+    assert b"forget-this" not in stored_bytes(tmp_path) + catalog.relay.sent
+
+
 @in_hive_and_glue
 def test_columns_follow_the_schema_and_keep_what_others_added(tmp_path, catalog):
     table = published(tmp_path, catalog, rows(1, info={"a": 1}, last="x"), formats=BOTH)
@@ -273,6 +284,22 @@ def test_folders_that_hide_their_values_are_keyed_by_path(tmp_path, catalog):
         assert catalog.entry(name)["keys"] == [("_hoodie_partition_path", "string")]
         assert ("city", "string") in catalog.entry(name)["columns"]
         assert folders(catalog, name) == {("oslo",): "oslo", (NULL,): NULL}
+
+
+@in_glue
+@pytest.mark.parametrize(
+    ("partition_by", "values", "folder"),
+    [
+        ("fare", {"fare": 1.5}, "1.5"),
+        ("info.zone", {"info": {"zone": "north"}}, "north"),
+        (["city", "street"], {"street": "a/b"}, "oslo/a/b"),
+    ],
+)
+def test_other_layouts_are_keyed_by_path(tmp_path, catalog, partition_by, values, folder):
+    options = {"hoodie.datasource.write.partitionpath.urlencode": "false"}
+    published(tmp_path, catalog, rows(1, **values), "cow", partition_by=partition_by, options=options)
+    assert catalog.entry()["keys"] == [("_hoodie_partition_path", "string")]
+    assert folders(catalog) == {(folder,): folder}
 
 
 @in_hive_and_glue
@@ -571,6 +598,15 @@ def test_a_token_goes_only_to_the_catalog_that_it_is_for(tmp_path, catalog, monk
     table.upsert(rows(4))
     assert b"Bearer client-credentials-token:sub=me" in catalog.relay.sent
     assert catalog.ids() == [1, 2, 3, 4] and b"a-secret" not in stored_bytes(tmp_path)
+
+
+def test_a_warehouse_gives_its_prefix_to_later_requests(tmp_path, registry, monkeypatch):
+    registry.answer = lambda path, _: (200, {"overrides": {"prefix": "w/1"}}) if "config" in path else (403, {})
+    monkeypatch.setenv("no_proxy", "*")
+    with Relay(registry.server_port) as relay, pytest.warns(parka.ServiceWarning, match="403"):
+        made(tmp_path).publish(["iceberg"], catalog=f"http://127.0.0.1:{relay.port}/api?warehouse=lake", name="a.b.t")
+    assert b"GET /api/v1/config?warehouse=lake " in relay.sent
+    assert b"GET /api/v1/w/1/namespaces/a%1Fb/tables/t " in relay.sent
 
 
 def test_a_token_that_the_server_quotes_is_not_printed(tmp_path, cli, registry, monkeypatch):
