@@ -48,8 +48,9 @@ static bool is_foreign_write(const tl_instant *instant) {
 
 /* ---- What the table shows of its other writers ---- */
 
-static bool writes_file_group(const tl_commit *commit, const tl_group_id *id) {
-    return commit->num_stats && bsearch(id, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
+static bool writes_file_group(const tl_commit *commit, const tl_file_group_id *id) {
+    return commit->num_stats &&
+           bsearch(id, commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
 }
 
 /* Whether the table's writers use Hudi's non-blocking concurrency. Its signs are a NON_BLOCKING_FILE_ID, or two writes
@@ -61,7 +62,7 @@ static bool shows_non_blocking(const tl_timeline *timeline) {
             const tl_write_stat *stat = &first->commit->stats[i];
             if (text_ends(stat->file_id, NON_BLOCKING_FILE_ID)) return true;
 
-            tl_group_id id = {stat->partition, stat->file_id};
+            tl_file_group_id id = {stat->partition, stat->file_id};
             for (const tl_instant *later = first + 1; later < end && strcmp(later->requested, first->completed) < 0;
                  later++) {
                 if (is_foreign_write(later) && writes_file_group(later->commit, &id)) return true;
@@ -113,8 +114,9 @@ static bool could_meet(const tl_commit *ours, json_t *theirs, bool keys_are_glob
         if (overwrites) return true;
         for (size_t i = 0; i < json_array_size(stats); i++) {
             const json_t *stat = json_array_get(stats, i);
-            tl_group_id id = {partition, text_or(json_string_value(json_object_get(stat, "fileId")), "")};
-            if (writes_file_group(ours, &id) || tl_groups_have(&ours->replaced, id.partition, id.file_id)) return true;
+            tl_file_group_id id = {partition, text_or(json_string_value(json_object_get(stat, "fileId")), "")};
+            if (writes_file_group(ours, &id) || tl_file_groups_have(&ours->replaced, id.partition, id.file_id))
+                return true;
 
             bool has_new_rows = json_integer_value(json_object_get(stat, "numInserts")) > 0;
             if (has_new_rows && meets_new_rows(ours, partition, keys_are_global)) return true;

@@ -393,7 +393,7 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     /* Before the lock, do all that reads data files. */
     commit->stats = txn->stats.at;
     commit->num_stats = txn->stats.count;
-    sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
+    sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
     TRY_DONE(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
     TRY_DONE(mdt_update_prepare(changes, err));

@@ -12,11 +12,12 @@ static parka_status find_open_slice(const tbl_state *state, const view_slice *sl
     const tl_timeline *timeline = &state->timeline;
     *out = view_slice_instant(slice);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        tl_group_ids file_groups;
+        tl_file_group_ids file_groups;
         if (instant->completed || instant->action != ACTION_COMPACTION || strcmp(instant->requested, *out) <= 0)
             continue;
         TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &file_groups, err));
-        if (tl_groups_have(&file_groups, slice->group->partition, slice->group->file_id)) *out = instant->requested;
+        if (tl_file_groups_have(&file_groups, slice->group->partition, slice->group->file_id))
+            *out = instant->requested;
     }
     return PARKA_OK;
 }
@@ -34,7 +35,7 @@ static parka_status name_for_run(const tbl_state *state, const view_slice *slice
 
 parka_status v6_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,
                          const char **out_name, const char **out_slice_instant, parka_error *err) {
-    const view_group *file_group = slice->group;
+    const view_file_group *file_group = slice->group;
     uint32_t last = 0;
     if (state->is_task_state) return name_for_run(state, slice, a, out_name, out_slice_instant, err);
     TRY(find_open_slice(state, slice, a, out_slice_instant, err));

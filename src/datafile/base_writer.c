@@ -85,7 +85,7 @@ void base_file_free(base_file *file) {
 
 static parka_status append_row_group(base_file *file, encoded_row_group *row_group, parka_error *err) {
     if (!row_group->rows) return PARKA_OK;
-    TRY(pq_writer_add_group(file->writer, row_group->chunks, err));
+    TRY(pq_writer_add_row_group(file->writer, row_group->chunks, err));
     file->rows_encoded += row_group->rows;
     return bloom_join(&file->bloom, &row_group->keys, err);
 }
@@ -164,8 +164,8 @@ bool base_file_can_patch(const base_file *file, size_t row_group, uint64_t edit_
     const pq_file *old = file->old.parquet;
     uint64_t room = MAX(read_room_bytes(file->target->env), 4 * file->target->spill.run_bytes);
     /* A patch holds its edits, and the new row group as it will be stored. */
-    bool fits_in_memory = edit_bytes <= room && pq_group_stored_bytes(old, row_group) <= 2 * room;
-    return fits_in_memory && pq_group_decoded_bytes(old, row_group) + edit_bytes <= MOST_ROW_GROUP_BYTES;
+    bool fits_in_memory = edit_bytes <= room && pq_row_group_stored_bytes(old, row_group) <= 2 * room;
+    return fits_in_memory && pq_row_group_decoded_bytes(old, row_group) + edit_bytes <= MOST_ROW_GROUP_BYTES;
 }
 
 parka_status base_file_add_made(base_file *file, size_t count, row_group_maker *make, void *maker, parka_error *err) {

@@ -65,7 +65,7 @@ static parka_status check_first_row(const read_context *context, const view_file
         /* A rewrite would drop the column, and so make rows of its retractions. */
         TRY_DONE(err_set(err, PARKA_UNSUPPORTED, "writing to a table with Flink's _hoodie_operation is not supported"));
     }
-    if (!pq_file_groups(base.parquet) || !pq_group_rows(base.parquet, 0)) goto done;
+    if (!pq_file_groups(base.parquet) || !pq_row_group_rows(base.parquet, 0)) goto done;
 
     TRY_DONE(col_set_init(a, context->schema->full.num_children, &columns, err));
     col_set_add(&columns, META_RECORD_KEY);

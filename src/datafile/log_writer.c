@@ -9,7 +9,7 @@
 
 parka_status log_writer_open(write_target *target, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err) {
-    const view_group *file_group = slice->group;
+    const view_file_group *file_group = slice->group;
     /* Spark's CDC query finds the state before this log from the logs that the stat lists. */
     size_t listed = target->keys.config->cdc ? slice->num_originals : 0;
 

@@ -42,10 +42,10 @@ static parka_status divide_edits(log_patcher *patcher, parka_error *err) {
     const pq_file *old = patcher->file->old.parquet;
     TRY(ARENA_NEW(&patcher->file->a, patcher->edits, pq_file_groups(old) + 1, err));
     for (size_t row_group = 0, start = 0, next = 0; row_group < pq_file_groups(old);
-         start += pq_group_rows(old, row_group++)) {
+         start += pq_row_group_rows(old, row_group++)) {
         patcher->edits[row_group] =
             (pq_edits){.rows = patcher->rows + next, .sources = patcher->sources + next, .values = &patcher->winners};
-        for (; next < patcher->count && patcher->rows[next] < start + pq_group_rows(old, row_group);
+        for (; next < patcher->count && patcher->rows[next] < start + pq_row_group_rows(old, row_group);
              next++, patcher->edits[row_group].count++)
             patcher->rows[next] -= (uint32_t)start;
     }

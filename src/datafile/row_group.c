@@ -77,7 +77,7 @@ static parka_status rewrite_uniformly(const row_group_encoding *encoding, size_t
 
 parka_status row_group_add_old_keys(const base_file *file, size_t row_group, const pq_edits *edits, bloom_builder *keys,
                                     parka_error *err) {
-    row_range range = {.row_group = row_group, .count = pq_group_rows(file->old.parquet, row_group)};
+    row_range range = {.row_group = row_group, .count = pq_row_group_rows(file->old.parquet, row_group)};
     size_t column = META_RECORD_KEY;
     uint8_t *keep = mem_alloc(file->a.mem, range.count);
     if (!keep) return err_memory(err);
@@ -221,10 +221,10 @@ static parka_status encode_edited(row_group_encoding encoding, parka_error *err)
     io_prefetched *pages;
     encoding.first_row = (int64_t)pq_file_rows(old);
     size_t deletes = pq_edits_deletes(encoding.edits);
-    encoding.rows = pq_group_rows(old, encoding.row_group) + encoding.edits->append_count - deletes;
+    encoding.rows = pq_row_group_rows(old, encoding.row_group) + encoding.edits->append_count - deletes;
     encoding.lost_rows = deletes > 0;
     TRY(pq_file_prefetch(old, encoding.row_group, NULL, pq_file_schema(old)->num_children, 0,
-                         pq_group_rows(old, encoding.row_group), NULL, &pages, err));
+                         pq_row_group_rows(old, encoding.row_group), NULL, &pages, err));
     parka_status rc = encode(&encoding, err);
     io_release(pages);
     return rc;

@@ -158,7 +158,7 @@ static parka_status check_orphans(checkup *c, parka_error *err) {
  * commit's, and it may be one, so no fix deletes it. */
 static parka_status check_unaccounted(checkup *c, parka_error *err) {
     finding f = {.kind = "orphan_files"};
-    for (const view_group *file_group = c->view.at; file_group < c->view.at + c->view.count; file_group++) {
+    for (const view_file_group *file_group = c->view.at; file_group < c->view.at + c->view.count; file_group++) {
         const view_file *end = file_group->logs + (!tbl_logs_name_slices(&c->state->config) ? file_group->num_logs : 0);
         for (const view_file *file = file_group->bases; file < end; file++) {
             if (!file->writer)

@@ -25,7 +25,7 @@ static void print_file(buf *out, const char *colour, const char *what, const vie
 
 /* A slice is a base file and the logs that completed before the next. Logs may also come before any base file. */
 static void print_old_slices(buf *out, const view_slice *live, uint64_t scale) {
-    const view_group *file_group = live->group;
+    const view_file_group *file_group = live->group;
     size_t count = live->base                ? (size_t)(live->base - file_group->bases)
                    : view_slice_exists(live) ? 0
                                              : file_group->num_bases;
@@ -100,7 +100,7 @@ static void print_histogram(const checkup *c, buf *out) {
 
 void report_groups(const checkup *c, buf *out) {
     const tbl_view *view = &c->view;
-    const view_group *first;
+    const view_file_group *first;
     page_scale scale = {0};
     size_t drawn = 0;
     for (size_t i = 0; i < view->count; i++) {

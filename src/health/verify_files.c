@@ -150,7 +150,7 @@ static parka_status check_file(verify_job *job, const view_file *file, const vie
     return rc == PARKA_UNSUPPORTED ? data_file_add_context(&job->context, file->partition, file->name, rc, err) : rc;
 }
 
-static bool has_change_file(const view_group *file_group, const char *name) {
+static bool has_change_file(const view_file_group *file_group, const char *name) {
     for (size_t i = 0; i < file_group->num_changes; i++) {
         if (!strcmp(file_group->changes[i].name, name)) return true;
     }
@@ -158,7 +158,7 @@ static bool has_change_file(const view_group *file_group, const char *name) {
 }
 
 /* A change file is cleaned together with its base file, so only an erasure takes it while that is there. */
-static parka_status check_change_files(verify_job *job, const view_group *file_group, const view_file *file,
+static parka_status check_change_files(verify_job *job, const view_file_group *file_group, const view_file *file,
                                        parka_error *err) {
     for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_cdc_files; i++) {
         const tl_named_file *named = &file->stat->cdc_files[i];
@@ -180,7 +180,7 @@ static parka_status check_change_files(verify_job *job, const view_group *file_g
 
 parka_status verify_files(void *self, size_t index, parka_error *err) {
     verify_job *job = self;
-    const view_group *file_group = &job->view.at[index];
+    const view_file_group *file_group = &job->view.at[index];
     const view_slice *slice = &job->live[index];
     size_t next_log = 0;
     for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {

@@ -61,7 +61,7 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
 }
 
 typedef struct {
-    const view_group *file_group;
+    const view_file_group *file_group;
     atomic_size_t matches;
 } file_group_check;
 
@@ -99,7 +99,7 @@ static parka_status count_row(void *self, span key, mdt_values values, parka_err
 /* This also reads every row, and so finds any damage. */
 static parka_status count_rows(metadata_check *c, parka_error *err) {
     for (mdt_index index = MDT_FILES; index < MDT_INDEXES; index++) {
-        const mdt_groups *groups = &c->snapshot.groups[index];
+        const mdt_file_groups *groups = &c->snapshot.groups[index];
         uint64_t rows = 0;
         for (size_t i = 0; i < groups->count; i++) TRY(mdt_scan(&c->snapshot, &groups->at[i], count_row, &rows, err));
         if (index == MDT_RECORD_INDEX) c->keys_indexed = rows;

@@ -182,7 +182,7 @@ parka_status verify_rows(verify_job *job, parka_error *err) {
     TRY(ARENA_NEW(&job->a, list.starts, view->count + 1, err));
     for (size_t i = 0; i < view->count; i++) view_slice_use_compacted_log(&job->live[i]);
     for (size_t at = 0; at < view->count;) {
-        const view_group *first;
+        const view_file_group *first;
         at += index.global ? view->count : view_partition(view, view->at[at].partition, &first);
         list.starts[++list.count] = at;
     }

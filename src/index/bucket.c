@@ -54,7 +54,7 @@ uint32_t bucket_of_file(const char *file_id) {
 
 bool bucket_shapes_view(const tbl_view *view) {
     bool any = false;
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (file_group->replaced_by) continue;
         if (bucket_of_file(file_group->file_id) == BUCKET_NONE) return false;
         any = true;

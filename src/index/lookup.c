@@ -57,7 +57,7 @@ static parka_status route_by_record(const tbl_view *view, const col_array *texts
     bool *is_gone; /* Old releases left the entries of replaced file groups in the index. */
     TRY(ARENA_NEW(&lookup->a, is_gone, found.file_groups.count + 1, err));
     for (size_t i = 0; i < found.file_groups.count; i++) {
-        const view_group *file_group =
+        const view_file_group *file_group =
             view_find(view, found.file_groups.at[i].partition, found.file_groups.at[i].file_id);
         is_gone[i] = !file_group || file_group->replaced_by;
     }
@@ -107,15 +107,15 @@ static void put_slot(const index_lookup *lookup, size_t slot, key_numbers *numbe
     if (into && count) memcpy(into, lookup->numbers + lookup->starts[slot], count * sizeof *into);
 }
 
-bool index_lookup_into(const index_lookup *lookup, const view_group *file_group, key_numbers *numbers) {
+bool index_lookup_into(const index_lookup *lookup, const view_file_group *file_group, key_numbers *numbers) {
     if (lookup->kind == INDEX_PROBE) return false;
     if (lookup->kind == INDEX_BUCKET) {
         uint32_t bucket = bucket_of_file(file_group->file_id);
         if (bucket >= lookup->num_slots) return false;
         put_slot(lookup, bucket, numbers);
     } else if (lookup->num_slots) {
-        const tl_group_id *named =
-            bsearch(file_group, lookup->file_groups.at, lookup->num_slots, sizeof *named, tl_group_order);
+        const tl_file_group_id *named =
+            bsearch(file_group, lookup->file_groups.at, lookup->num_slots, sizeof *named, tl_file_group_order);
         if (named) put_slot(lookup, (size_t)(named - lookup->file_groups.at), numbers);
     }
     put_slot(lookup, lookup->num_slots, numbers);

@@ -15,12 +15,12 @@ typedef VEC(uint32_t) key_numbers;
 /* The keys, sorted into slots by where they may be. */
 typedef struct {
     arena a;
-    index_kind kind;          /* INDEX_PROBE if any key may be in any file group. */
-    uint32_t num_slots;       /* A slot is a bucket, or one of `file_groups`. The one past them is for keys that may be
-                                 anywhere. */
-    tl_group_ids file_groups; /* Those that the record index names. */
-    uint32_t *slots;          /* For each key, from the record index; KEY_ABSENT if no row has it. */
-    uint32_t *starts;         /* Where each slot's keys begin in `numbers`. */
+    index_kind kind;    /* INDEX_PROBE if any key may be in any file group. */
+    uint32_t num_slots; /* A slot is a bucket, or one of `file_groups`. The one past them is for keys that may be
+                           anywhere. */
+    tl_file_group_ids file_groups; /* Those that the record index names. */
+    uint32_t *slots;               /* For each key, from the record index; KEY_ABSENT if no row has it. */
+    uint32_t *starts;              /* Where each slot's keys begin in `numbers`. */
     uint32_t *numbers;
 } index_lookup;
 
@@ -34,10 +34,10 @@ static inline void index_lookup_clear(index_lookup *lookup) { arena_clear(&looku
 
 /* Appends the numbers of the keys that may be live in the file group. Gives false, and appends nothing, if any key may
  * be. */
-bool index_lookup_into(const index_lookup *lookup, const view_group *file_group, key_numbers *numbers);
+bool index_lookup_into(const index_lookup *lookup, const view_file_group *file_group, key_numbers *numbers);
 
 /* The file group that has the key, by the record index's word, or NULL. */
-static inline const tl_group_id *index_lookup_holder(const index_lookup *lookup, uint32_t key) {
+static inline const tl_file_group_id *index_lookup_holder(const index_lookup *lookup, uint32_t key) {
     return lookup->slots && lookup->slots[key] < lookup->num_slots ? &lookup->file_groups.at[lookup->slots[key]] : NULL;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 } found_keys;
 
 typedef struct {
-    tl_group_id id;
+    tl_file_group_id id;
     uint32_t number;
 } numbered_file_group;
 
@@ -33,7 +33,7 @@ static parka_status note_location(void *self, size_t row, mdt_values values, par
 
 /* Turns the distinct locations into a sorted list of file groups. `ranks` gets the index in that list of each
  * location. */
-static parka_status name_file_groups(const keymap *distinct, arena *a, tl_group_ids *out, uint32_t **ranks,
+static parka_status name_file_groups(const keymap *distinct, arena *a, tl_file_group_ids *out, uint32_t **ranks,
                                      parka_error *err) {
     numbered_file_group *file_groups;
     size_t count = keymap_count(distinct);
@@ -50,7 +50,7 @@ static parka_status name_file_groups(const keymap *distinct, arena *a, tl_group_
         file_groups[i] = (numbered_file_group){{partition, partition + strlen(partition) + 1}, i};
     }
 
-    sort_items(file_groups, count, sizeof *file_groups, tl_group_order);
+    sort_items(file_groups, count, sizeof *file_groups, tl_file_group_order);
     for (; out->count < count; out->count++) {
         out->at[out->count] = file_groups[out->count].id;
         (*ranks)[file_groups[out->count].number] = (uint32_t)out->count;

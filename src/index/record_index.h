@@ -8,8 +8,8 @@ typedef struct {
     /* False if the table has no such index, or none that answers for this very state. Nothing else is then set, and the
      * caller has to probe the files. */
     bool answered;
-    tl_group_ids file_groups; /* Those that hold any of the keys. */
-    uint32_t *file_group_of;  /* For each key its place in `file_groups`, or KEY_ABSENT if no row has it. */
+    tl_file_group_ids file_groups; /* Those that hold any of the keys. */
+    uint32_t *file_group_of;       /* For each key its place in `file_groups`, or KEY_ABSENT if no row has it. */
 } record_locations;
 
 /* Whether the properties list the index. Keys are then unique across partitions, and every write must keep them so. */

@@ -37,7 +37,7 @@ typedef struct parquet_source {
     lane lanes[MAX_LANES];
 } parquet_source;
 
-static size_t row_group_rows(const lane *self) { return pq_group_rows(self->owner->file, self->cursor.part); }
+static size_t row_group_rows(const lane *self) { return pq_row_group_rows(self->owner->file, self->cursor.part); }
 
 static parka_status decode_column(void *context, size_t index, parka_error *err) {
     lane *self = context;
@@ -93,7 +93,7 @@ static parka_status start_batch(parquet_source *self, lane *next, parka_error *e
 static parka_status start_row_group(parquet_source *self, lane *next, parka_error *err) {
     size_t count = pq_file_groups(self->file);
     next->rows = 0;
-    while (self->next_row_group < count && !pq_group_rows(self->file, self->next_row_group)) self->next_row_group++;
+    while (self->next_row_group < count && !pq_row_group_rows(self->file, self->next_row_group)) self->next_row_group++;
     if (self->next_row_group == count) return PARKA_OK;
     next->cursor = (batch_cursor){.part = self->next_row_group++};
     return start_batch(self, next, err);

@@ -64,7 +64,7 @@ void mdt_edits_free(mdt_edits *edits) {
     mem_free(edits);
 }
 
-size_t mdt_edits_groups(const mdt_edits *edits) { return edits->num_groups; }
+size_t mdt_edits_file_groups(const mdt_edits *edits) { return edits->num_groups; }
 bool mdt_edits_touch(const mdt_edits *edits, size_t file_group) {
     return edits->file_groups[file_group].in_memory.size || edits->file_groups[file_group].spilled.count;
 }
@@ -86,7 +86,7 @@ static parka_status spill(mdt_edits *edits, parka_error *err) {
 }
 
 static parka_status add_row(mdt_edits *edits, span key, uint32_t value, parka_error *err) {
-    buf *in_memory = &edits->file_groups[mdt_group_of(key, edits->num_groups)].in_memory;
+    buf *in_memory = &edits->file_groups[mdt_file_group_of(key, edits->num_groups)].in_memory;
     uint16_t size = (uint16_t)key.size;
     if (key.size > HFILE_MAX_KEY_BYTES) {
         return err_set(err, PARKA_BAD_INPUT, "a key has %zu bytes, and the index %s holds none of over %d", key.size,

@@ -12,7 +12,7 @@ typedef struct mdt_edits mdt_edits;
 parka_status mdt_edits_new(const tbl_env *env, mdt_index index, size_t num_groups, const char *spill_folder,
                            mdt_edits **out, parka_error *err);
 void mdt_edits_free(mdt_edits *edits); /* Accepts NULL. */
-size_t mdt_edits_groups(const mdt_edits *edits);
+size_t mdt_edits_file_groups(const mdt_edits *edits);
 bool mdt_edits_touch(const mdt_edits *edits, size_t file_group);
 
 /* Adds a row. A NULL `value` deletes the key, unless the key is also given a value. If either buffer has failed, so

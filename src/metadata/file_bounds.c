@@ -71,7 +71,7 @@ static parka_status add_file(void *self, span key, mdt_values values, parka_erro
 
 static parka_status scan_index(const mdt_snapshot *snapshot, mdt_index index, mdt_row_fn *visit,
                                mdt_file_bounds *bounds, parka_error *err) {
-    const mdt_groups *file_groups = &snapshot->groups[index];
+    const mdt_file_groups *file_groups = &snapshot->groups[index];
     for (size_t i = 0; i < file_groups->count; i++) TRY(mdt_scan(snapshot, &file_groups->at[i], visit, bounds, err));
     return PARKA_OK;
 }

@@ -70,7 +70,7 @@ static void want_if_small(store_prefetch *prefetch, const mdt_file *file) {
  * side by side. */
 static parka_status list_prefetched(mdt_snapshot *snapshot, arena *a, file_listing *out, parka_error *err) {
     store_prefetch prefetch = prefetch_new(a->mem, snapshot->files);
-    const mdt_group *file_group = snapshot->groups[MDT_FILES].at;
+    const mdt_file_group *file_group = snapshot->groups[MDT_FILES].at;
     want_if_small(&prefetch, file_group->base);
     for (size_t i = 0; i < file_group->num_logs; i++) want_if_small(&prefetch, file_group->logs[i]);
     parka_status rc = prefetch_fetch(&prefetch, err);

@@ -1,7 +1,7 @@
 #include "metadata/losses.h"
 #include "util/vec.h"
 
-static bool agrees_with_token(const mdt_groups *groups, const mdt_group *file_group, const mdt_file *file) {
+static bool agrees_with_token(const mdt_file_groups *groups, const mdt_file_group *file_group, const mdt_file *file) {
     const char *token = file->parts.kind == FILE_LOG ? strrchr(file->name, '_') : strchr(file->name, '_');
     char *rest = NULL;
     size_t count = token ? strtoul(token + 1, &rest, 10) : 0;
@@ -9,9 +9,9 @@ static bool agrees_with_token(const mdt_groups *groups, const mdt_group *file_gr
     return file_group->base && count == groups->count;
 }
 
-static bool agrees_with_tokens(const mdt_groups *groups) {
+static bool agrees_with_tokens(const mdt_file_groups *groups) {
     bool agrees = true;
-    for (const mdt_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
+    for (const mdt_file_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
         agrees &= !file_group->base || agrees_with_token(groups, file_group, file_group->base);
         for (size_t i = 0; i < file_group->num_logs; i++)
             agrees &= agrees_with_token(groups, file_group, file_group->logs[i]);
@@ -20,18 +20,18 @@ static bool agrees_with_tokens(const mdt_groups *groups) {
 }
 
 /* Every commit that completed before this time is in the base files of all the index's file groups. */
-static const char *folded_until(const mdt_snapshot *s, const mdt_groups *groups) {
+static const char *folded_until(const mdt_snapshot *s, const mdt_file_groups *groups) {
     const tl_instant *compaction = mdt_last_compaction(s);
     const char *oldest = "9";
-    for (const mdt_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
+    for (const mdt_file_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
         const char *time = file_group->base ? file_group->base->instant : "";
         if (strcmp(time, oldest) < 0) oldest = time;
     }
     return compaction && strcmp(compaction->requested, oldest) > 0 ? compaction->requested : oldest;
 }
 
-static mdt_file *find_file(const mdt_groups *groups, const char *file_id, const char *name) {
-    for (const mdt_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
+static mdt_file *find_file(const mdt_file_groups *groups, const char *file_id, const char *name) {
+    for (const mdt_file_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
         for (size_t i = 0; !strcmp(file_group->file_id, file_id) && i < file_group->num_files; i++) {
             if (!strcmp(file_group->files[i].name, name)) return &file_group->files[i];
         }

@@ -89,7 +89,7 @@ static int order_files(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-static parka_status find_slice(mdt_snapshot *snapshot, mdt_group *file_group, parka_error *err) {
+static parka_status find_slice(mdt_snapshot *snapshot, mdt_file_group *file_group, parka_error *err) {
     const mdt_file *end = file_group->files + file_group->num_files;
     bool by_slice = tbl_logs_name_slices(&snapshot->own.config);
     TRY(ARENA_NEW(&snapshot->a, file_group->logs, file_group->num_files, err));
@@ -104,7 +104,7 @@ static parka_status find_slice(mdt_snapshot *snapshot, mdt_group *file_group, pa
     return PARKA_OK;
 }
 
-bool mdt_group_has_number(const mdt_group *file_group, size_t number) {
+bool mdt_file_group_has_number(const mdt_file_group *file_group, size_t number) {
     char id[64];
     size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(file_group->index), number);
     return text_starts(file_group->file_id, id) &&
@@ -113,7 +113,7 @@ bool mdt_group_has_number(const mdt_group *file_group, size_t number) {
 
 static parka_status form_file_groups(mdt_snapshot *snapshot, mdt_index index, const store_listing *names,
                                      parka_error *err) {
-    mdt_groups *groups = &snapshot->groups[index];
+    mdt_file_groups *groups = &snapshot->groups[index];
     mdt_file *files;
     size_t count = 0;
 
@@ -132,20 +132,20 @@ static parka_status form_file_groups(mdt_snapshot *snapshot, mdt_index index, co
     sort_items(files, count, sizeof *files, order_files);
     for (size_t first = 0, end; first < count; first = end) {
         span id = files[first].parts.file_id;
-        mdt_group *file_group = &groups->at[groups->count];
+        mdt_file_group *file_group = &groups->at[groups->count];
         for (end = first; end < count && span_equal(id, files[end].parts.file_id);) end++;
-        *file_group =
-            (mdt_group){index, arena_strndup(&snapshot->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
+        *file_group = (mdt_file_group){
+            index, arena_strndup(&snapshot->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
         TRY(file_group->file_id ? find_slice(snapshot, file_group, err) : err_memory(err));
         snapshot->is_intact &=
-            mdt_group_has_number(file_group, groups->count++) && (file_group->base || file_group->num_logs);
+            mdt_file_group_has_number(file_group, groups->count++) && (file_group->base || file_group->num_logs);
     }
     snapshot->is_intact &= groups->count > 0;
     return PARKA_OK;
 }
 
 static bool has_base_after(const mdt_snapshot *snapshot, const char *horizon) {
-    for (const mdt_groups *groups = snapshot->groups; groups < snapshot->groups + MDT_INDEXES; groups++) {
+    for (const mdt_file_groups *groups = snapshot->groups; groups < snapshot->groups + MDT_INDEXES; groups++) {
         for (size_t i = 0; i < groups->count; i++) {
             if (groups->at[i].base && strcmp(groups->at[i].base->completed, horizon) >= 0) return true;
         }

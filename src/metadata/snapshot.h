@@ -25,19 +25,19 @@ typedef struct {
     const mdt_file *base; /* Or NULL. */
     size_t num_logs;
     const mdt_file **logs; /* Those that count, in the order in which they apply. */
-} mdt_group;
+} mdt_file_group;
 
 typedef struct {
     size_t count;
-    mdt_group *at; /* By number. */
-} mdt_groups;
+    mdt_file_group *at; /* By number. */
+} mdt_file_groups;
 
 typedef struct {
     const tbl_state *data;
     store *files;  /* Where its files are opened: the table's store, unless they were fetched ahead. */
     tbl_state own; /* The metadata table's own state. Its timeline has no commits, only names. */
     arena a;
-    mdt_groups groups[MDT_INDEXES];
+    mdt_file_groups groups[MDT_INDEXES];
     VEC(const char *) hidden; /* The sorted times of the data table's instants that do not count. */
     const char *lost;         /* A file that is gone or cut short, or the folder that lacks one; else NULL. */
 
@@ -56,7 +56,7 @@ void mdt_close(mdt_snapshot *snapshot); /* Accepts a zeroed one. */
 
 /* Whether the file group's id has this number. A key is hashed to a place among the file groups, so none may be
  * missing. */
-bool mdt_group_has_number(const mdt_group *file_group, size_t number);
+bool mdt_file_group_has_number(const mdt_file_group *file_group, size_t number);
 /* Whether the logs and blocks of that instant count. */
 bool mdt_counts(const mdt_snapshot *snapshot, const char *instant);
 /* Whether the data table's instant is a commit that the metadata table should have and lacks. */

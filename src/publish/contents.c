@@ -61,7 +61,7 @@ static size_t find_segment(const pub_head *head, const void *file_group) {
     size_t low = 0, high = head->num_segments;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
-        if (tl_group_order(&head->segments[middle], file_group) <= 0) low = middle;
+        if (tl_file_group_order(&head->segments[middle], file_group) <= 0) low = middle;
         else high = middle;
     }
     return low;
@@ -80,14 +80,15 @@ static parka_status load_touched_segments(const pub_contents *contents, const pu
 
 /* ---- Finding the file groups that changed ---- */
 
-static const pub_file_group *find_before(const pub_head *head, const tl_group_id *id) {
+static const pub_file_group *find_before(const pub_head *head, const tl_file_group_id *id) {
     const pub_segment *segment = head->num_segments ? &head->segments[find_segment(head, id)] : NULL;
     if (!segment || !segment->num_groups) return NULL;
-    return bsearch(id, segment->groups, segment->num_groups, sizeof *segment->groups, tl_group_order);
+    return bsearch(id, segment->groups, segment->num_groups, sizeof *segment->groups, tl_file_group_order);
 }
 
-static parka_status consider(pub_contents *contents, const tbl_view *view, tl_group_id id, arena *a, parka_error *err) {
-    const view_group *stored = view_find(view, id.partition, id.file_id);
+static parka_status consider(pub_contents *contents, const tbl_view *view, tl_file_group_id id, arena *a,
+                             parka_error *err) {
+    const view_file_group *stored = view_find(view, id.partition, id.file_id);
     slice_files job = {.before = find_before(contents->head, &id),
                        .describes_anew = contents->describes_anew,
                        .a.mem = a->mem,
@@ -110,7 +111,7 @@ static parka_status consider(pub_contents *contents, const tbl_view *view, tl_gr
 
 static parka_status consider_touched(pub_contents *contents, const pub_version *version, tbl_view *view,
                                      parka_error *err) {
-    const tl_group_ids *touched = contents->touched;
+    const tl_file_group_ids *touched = contents->touched;
     text_list partitions = {0};
     if (!touched->count) return PARKA_OK;
     TRY(ARENA_NEW(version->a, partitions.at, touched->count, err));
@@ -125,19 +126,19 @@ static parka_status consider_touched(pub_contents *contents, const pub_version *
 }
 
 static int order_jobs(const void *a, const void *b) {
-    return tl_group_order(&((const slice_files *)a)->after, &((const slice_files *)b)->after);
+    return tl_file_group_order(&((const slice_files *)a)->after, &((const slice_files *)b)->after);
 }
 
 static parka_status consider_all(pub_contents *contents, const pub_version *version, tbl_view *view, parka_error *err) {
     const pub_head *head = contents->head;
     TRY(view_load(version->state, NULL, version->a, view, err));
-    for (const view_group *group = view->at; group < view->at + view->count; group++)
-        TRY(consider(contents, view, (tl_group_id){group->partition, group->file_id}, version->a, err));
+    for (const view_file_group *group = view->at; group < view->at + view->count; group++)
+        TRY(consider(contents, view, (tl_file_group_id){group->partition, group->file_id}, version->a, err));
 
     for (const pub_segment *segment = head->segments; segment < head->segments + head->num_segments; segment++) {
         for (const pub_file_group *group = segment->groups; group < segment->groups + segment->num_groups; group++) {
             if (view_find(view, group->partition, group->file_id)) continue;
-            TRY(consider(contents, view, (tl_group_id){group->partition, group->file_id}, version->a, err));
+            TRY(consider(contents, view, (tl_file_group_id){group->partition, group->file_id}, version->a, err));
         }
     }
     sort_runs(contents->jobs.at, contents->jobs.count, sizeof *contents->jobs.at, order_jobs);
@@ -183,7 +184,7 @@ static parka_status change_segment(pub_contents *contents, const pub_segment *be
     TRY(ARENA_NEW(a, out->groups, before->num_groups + num_jobs + 1, err));
     size_t next = 0;
     for (const slice_files *job = jobs; job < jobs + num_jobs; job++) {
-        while (next < before->num_groups && tl_group_order(&before->groups[next], &job->after) < 0)
+        while (next < before->num_groups && tl_file_group_order(&before->groups[next], &job->after) < 0)
             out->groups[out->num_groups++] = before->groups[next++];
         next += job->before != NULL;
         if (view_slice_exists(&job->slice)) out->groups[out->num_groups++] = job->after;
@@ -221,7 +222,7 @@ static parka_status build_segments(pub_contents *contents, arena *a, segment_lis
         const slice_files *first_job = job;
         size_t num_changes = changes->count;
         bool groups_differ = false;
-        for (; job < end && (i + 1 >= head->num_segments || tl_group_order(&job->after, before + 1) < 0); job++) {
+        for (; job < end && (i + 1 >= head->num_segments || tl_file_group_order(&job->after, before + 1) < 0); job++) {
             list_changes(job, changes);
             groups_differ |= !job->before || job->before->slice_hash != job->after.slice_hash;
         }

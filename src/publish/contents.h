@@ -9,8 +9,8 @@ typedef VEC(const char *) key_list;
 typedef struct {
     const pub_head *head; /* The last version. Its segments are loaded as they are needed. */
     slice_files_context files;
-    const tl_group_ids *touched; /* The only file groups that may have changed; NULL for any. */
-    bool describes_anew;         /* Every file is to be among the changes. */
+    const tl_file_group_ids *touched; /* The only file groups that may have changed; NULL for any. */
+    bool describes_anew;              /* Every file is to be among the changes. */
     /* Before version 8 another engine appends to logs, so the same names may stand for other rows. */
     bool logs_may_have_changed;
 

@@ -43,21 +43,21 @@ pub_lag pub_lag_of(const pub_head *head, const tl_timeline *timeline) {
     return lag;
 }
 
-parka_status pub_lag_file_groups(const pub_head *head, const tl_timeline *timeline, arena *a, tl_group_ids *out,
+parka_status pub_lag_file_groups(const pub_head *head, const tl_timeline *timeline, arena *a, tl_file_group_ids *out,
                                  parka_error *err) {
-    VEC(tl_group_id) named = {.mem = a->mem};
+    VEC(tl_file_group_id) named = {.mem = a->mem};
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!is_unpublished(head, instant)) continue;
         const tl_commit *commit = instant->commit;
         for (size_t i = 0; i < commit->num_stats; i++)
-            VEC_PUSH(&named, (tl_group_id){commit->stats[i].partition, commit->stats[i].file_id});
+            VEC_PUSH(&named, (tl_file_group_id){commit->stats[i].partition, commit->stats[i].file_id});
         for (size_t i = 0; i < commit->replaced.count; i++) VEC_PUSH(&named, commit->replaced.at[i]);
     }
-    sort_items(named.at, named.count, sizeof *named.at, tl_group_order);
+    sort_items(named.at, named.count, sizeof *named.at, tl_file_group_order);
 
     size_t distinct = 0;
     for (size_t i = 0; i < named.count; i++) {
-        if (!distinct || tl_group_order(&named.at[distinct - 1], &named.at[i])) named.at[distinct++] = named.at[i];
+        if (!distinct || tl_file_group_order(&named.at[distinct - 1], &named.at[i])) named.at[distinct++] = named.at[i];
     }
     named.count = distinct;
     return VEC_ADOPT(&named, a, &out->at, &out->count, err);

@@ -22,7 +22,7 @@ static inline bool pub_lag_is_none(pub_lag lag) {
 }
 
 /* The file groups that the commits since `head` wrote or replaced, each once. */
-parka_status pub_lag_file_groups(const pub_head *head, const tl_timeline *timeline, arena *a, tl_group_ids *out,
+parka_status pub_lag_file_groups(const pub_head *head, const tl_timeline *timeline, arena *a, tl_file_group_ids *out,
                                  parka_error *err);
 /* Notes in `head` that it shows the timeline. It borrows from that. */
 parka_status pub_lag_reset(pub_head *head, const tl_timeline *timeline, arena *a, parka_error *err);

@@ -180,7 +180,7 @@ static parka_status find_contents(attempt *t, parka_error *err) {
         (t->lag.has_foreign_commits || t->lag.has_discarded_commits || t->lag.is_unaccounted);
     if (!describes_anew && !t->lag.has_discarded_commits && !t->lag.is_unaccounted &&
         !t->publisher->request->is_thorough) {
-        tl_group_ids *touched;
+        tl_file_group_ids *touched;
         TRY(ARENA_NEW(&t->a, touched, 1, err));
         TRY(pub_lag_file_groups(head, &t->state->timeline, &t->a, touched, err));
         t->contents.touched = touched;

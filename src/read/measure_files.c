@@ -51,7 +51,7 @@ static parka_status measure_base(const read_context *context, const view_file *f
     data_file base;
     parka_status rc = data_file_open_base(context, file, &base, err);
     for (row_range range = {0}; !rc && range.row_group < pq_file_groups(base.parquet); range.row_group++) {
-        range.count = pq_group_rows(base.parquet, range.row_group);
+        range.count = pq_row_group_rows(base.parquet, range.row_group);
         rc = measure_rows(&base, &range, columns, err);
         range.row_group_start += range.count;
     }
@@ -75,7 +75,7 @@ static parka_status measure_log(const read_context *context, const view_file *fi
 }
 
 parka_status measure_files(const read_context *context, const tbl_view *view, col_field *columns, parka_error *err) {
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {
             if (file->missing || !file->size) continue;
             parka_status rc = (file->kind == FILE_BASE ? measure_base : measure_log)(context, file, columns, err);

@@ -110,13 +110,13 @@ json_t *service_plan_metrics(slice_list slices) {
                      2 * megabytes, "TOTAL_IO_READ_MB", megabytes, "TOTAL_IO_WRITE_MB", megabytes);
 }
 
-static bool touches(const tl_commit *commit, const view_group *file_group, bool logs_too) {
+static bool touches(const tl_commit *commit, const view_file_group *file_group, bool logs_too) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
-        if (!tl_group_order(stat, file_group) && stat->name &&
+        if (!tl_file_group_order(stat, file_group) && stat->name &&
             (logs_too || file_name_parse(stat->name).kind == FILE_BASE))
             return true;
     }
-    return tl_groups_have(&commit->replaced, file_group->partition, file_group->file_id);
+    return tl_file_groups_have(&commit->replaced, file_group->partition, file_group->file_id);
 }
 
 parka_status service_check_untouched(const write_target *target, const tbl_state *fresh, slice_list slices,

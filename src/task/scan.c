@@ -59,7 +59,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
 /* Makes two slices point to the same view_file for a file that both have, because the comparison of slices goes by
  * address. */
 static void share_files(const view_slice *before, view_slice *after) {
-    if (!before->group || !after->group || tl_group_order(before->group, after->group)) return;
+    if (!before->group || !after->group || tl_file_group_order(before->group, after->group)) return;
     if (before->base && after->base && !strcmp(before->base->name, after->base->name)) after->base = before->base;
     for (size_t i = 0; i < MIN(before->num_logs, after->num_logs); i++) {
         if (!strcmp(before->logs[i]->name, after->logs[i]->name)) after->logs[i] = before->logs[i];

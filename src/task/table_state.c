@@ -131,14 +131,15 @@ void task_unpack_stat(wire_reader *r, tl_write_stat *out) {
 }
 
 /* Before version 8, only the commits can tell a damaged block from the scar of a crash. */
-static void pack_log_stats(const tbl_state *state, const view_group *file_group, buf *out) {
+static void pack_log_stats(const tbl_state *state, const view_file_group *file_group, buf *out) {
     const tl_timeline *timeline = &state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         const tl_commit *commit = instant->commit;
         if (!commit || !commit->num_stats) continue;
-        const tl_write_stat *stat = bsearch(file_group, commit->stats, commit->num_stats, sizeof *stat, tl_group_order);
-        while (stat && stat > commit->stats && !tl_group_order(stat - 1, file_group)) stat--;
-        for (; stat && stat < commit->stats + commit->num_stats && !tl_group_order(stat, file_group); stat++) {
+        const tl_write_stat *stat =
+            bsearch(file_group, commit->stats, commit->num_stats, sizeof *stat, tl_file_group_order);
+        while (stat && stat > commit->stats && !tl_file_group_order(stat - 1, file_group)) stat--;
+        for (; stat && stat < commit->stats + commit->num_stats && !tl_file_group_order(stat, file_group); stat++) {
             wire_put_text(out, instant->requested);
             task_pack_stat(stat, out);
         }
@@ -173,7 +174,7 @@ static void pack_file(const view_file *file, buf *out) {
     buf_put_varint(out, file->is_compacted_log);
 }
 
-static void unpack_file(wire_reader *r, const view_group *file_group, file_kind kind, view_file *out) {
+static void unpack_file(wire_reader *r, const view_file_group *file_group, file_kind kind, view_file *out) {
     *out = (view_file){
         .partition = file_group->partition, .file_id = file_group->file_id, .kind = kind, .name = wire_text(r)};
     out->instant = wire_text(r);
@@ -189,7 +190,7 @@ static void pack_choice(const view_file *const *logs, size_t count, const view_f
 }
 
 /* Reads what pack_choice wrote. The array has spare room, which view_slice_use_compacted_log needs. */
-static const view_file **unpack_choice(wire_reader *r, const view_group *file_group, size_t *out_count) {
+static const view_file **unpack_choice(wire_reader *r, const view_file_group *file_group, size_t *out_count) {
     const view_file **logs = wire_items(r, 3 * sizeof(view_file *), out_count);
     for (size_t i = 0; i < *out_count; i++) logs[i] = &file_group->logs[wire_number_below(r, file_group->num_logs)];
     return logs;
@@ -229,11 +230,11 @@ void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) 
 
 void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     const char *partition = wire_text_or_null(r);
-    view_group *file_group = partition ? wire_alloc(r, 1, sizeof *file_group) : NULL;
+    view_file_group *file_group = partition ? wire_alloc(r, 1, sizeof *file_group) : NULL;
     view_file base;
     *out = (view_slice){.group = file_group};
     if (!file_group) return;
-    *file_group = (view_group){.partition = partition, .file_id = wire_text(r)};
+    *file_group = (view_file_group){.partition = partition, .file_id = wire_text(r)};
     out->as_of.time = wire_text_or_null(r);
     out->as_of.by_completion = wire_number(r);
     out->as_of.exclusive = wire_number(r);
@@ -243,13 +244,13 @@ void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     size_t num_logs = wire_number_below(r, r->in.size), num_compacted_logs;
     view_file *files = wire_alloc(r, num_bases + num_logs, sizeof *files);
     if (!files) return;
-    *file_group = (view_group){.partition = partition,
-                               .file_id = file_group->file_id,
-                               .num_bases = num_bases,
-                               .num_logs = num_logs,
-                               .bases = files,
-                               .logs = files + num_bases,
-                               .changes = files + num_bases + num_logs};
+    *file_group = (view_file_group){.partition = partition,
+                                    .file_id = file_group->file_id,
+                                    .num_bases = num_bases,
+                                    .num_logs = num_logs,
+                                    .bases = files,
+                                    .logs = files + num_bases,
+                                    .changes = files + num_bases + num_logs};
     if (num_bases) files[0] = base;
     out->base = num_bases ? files : NULL;
     if (!num_logs) return;

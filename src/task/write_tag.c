@@ -51,7 +51,8 @@ static void pack_unit(void *context, size_t index, buf *out) {
         for (const write_file_group *file_group = p->file_groups; file_group < p->file_groups + p->num_file_groups;
              file_group++) {
             task_pack_slice(plan->target->state, &file_group->slice, out);
-            buf_put_varint(out, tl_groups_have(&plan->pending.compacting, p->path, file_group->slice.group->file_id));
+            buf_put_varint(out,
+                           tl_file_groups_have(&plan->pending.compacting, p->path, file_group->slice.group->file_id));
         }
     }
 }
@@ -154,7 +155,7 @@ static parka_status unpack_scope(task_worker *worker, const write_input *input, 
     write_plan *plan = &worker->job.plan;
     const write_target *target = plan->target;
     wire_reader *r = &worker->task->in;
-    VEC(tl_group_id) compacting = {.mem = target->env->mem};
+    VEC(tl_file_group_id) compacting = {.mem = target->env->mem};
     WIRE_ITEMS(r, plan->partitions, plan->num_partitions);
 
     for (write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
@@ -164,8 +165,8 @@ static parka_status unpack_scope(task_worker *worker, const write_input *input, 
              file_group++) {
             file_group->row_group_ends.mem = target->env->mem;
             task_unpack_slice(r, target->state, &file_group->slice);
-            const view_group *id = file_group->slice.group;
-            if (wire_number(r)) VEC_PUSH(&compacting, (tl_group_id){id->partition, id->file_id});
+            const view_file_group *id = file_group->slice.group;
+            if (wire_number(r)) VEC_PUSH(&compacting, (tl_file_group_id){id->partition, id->file_id});
         }
     }
     TRY(VEC_ADOPT(&compacting, &plan->a, &plan->pending.compacting.at, &plan->pending.compacting.count, err));

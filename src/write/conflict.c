@@ -88,7 +88,7 @@ parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, boo
 /* ---- File groups that both writers changed ---- */
 
 /* NULL unless the plan writes a file in that file group. */
-static const write_file_group *find_written(const write_plan *plan, const tl_group_id *id) {
+static const write_file_group *find_written(const write_plan *plan, const tl_file_group_id *id) {
     const write_partition *partition = write_plan_partition(plan, id->partition);
     for (size_t i = 0; partition && i < partition->num_file_groups; i++) {
         const write_file_group *file_group = &partition->file_groups[i];
@@ -102,9 +102,9 @@ parka_status conflict_check_services(const write_plan *plan, const tbl_state *st
                                      parka_error *err) {
     if (tl_is_restoring(&state->timeline))
         return err_set(err, PARKA_CONFLICT, "a restore is pending; `parka rollback` finishes one that was cut short");
-    for (const tl_group_id *id = pending->clustering.at; id < pending->clustering.at + pending->clustering.count;
+    for (const tl_file_group_id *id = pending->clustering.at; id < pending->clustering.at + pending->clustering.count;
          id++) {
-        if (!find_written(plan, id) && !tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id))
+        if (!find_written(plan, id) && !tl_file_groups_have(&plan->target->commit.replaced, id->partition, id->file_id))
             continue;
         return err_set(err, PARKA_CONFLICT, "the file group %s is in a pending clustering, which has to finish first",
                        id->file_id);
@@ -114,13 +114,13 @@ parka_status conflict_check_services(const write_plan *plan, const tbl_state *st
 
 /* Whether the plan and a compaction of the file group `id` cannot both stand. `was_seen` says that the compaction was
  * pending already in the state that the plan was made from. */
-static bool disturbs_compaction(const write_plan *plan, const tl_group_id *id, bool was_seen) {
-    bool was_allowed_for = was_seen && tl_groups_have(&plan->pending.compacting, id->partition, id->file_id);
+static bool disturbs_compaction(const write_plan *plan, const tl_file_group_id *id, bool was_seen) {
+    bool was_allowed_for = was_seen && tl_file_groups_have(&plan->pending.compacting, id->partition, id->file_id);
     if (was_allowed_for) return false;
 
     /* If the compaction's instant is the later, archival would take our commit first, and its file would be
      * live again. */
-    if (tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id)) return true;
+    if (tl_file_groups_have(&plan->target->commit.replaced, id->partition, id->file_id)) return true;
 
     const write_file_group *file_group = find_written(plan, id);
     if (!file_group) return false;
@@ -134,7 +134,7 @@ static bool disturbs_compaction(const write_plan *plan, const tl_group_id *id, b
 }
 
 /* Whether another commit's change to the file group `id` makes the plan wrong. */
-static bool overlaps(const write_plan *plan, const tl_group_id *id) {
+static bool overlaps(const write_plan *plan, const tl_file_group_id *id) {
     const write_partition *partition = write_plan_partition(plan, id->partition);
     bool overwrites_partition = partition && !partition->only_searched && staged_replaces(plan->staged);
     if (plan->staged->options.mode == PARKA_OVERWRITE || overwrites_partition) return true;
@@ -150,7 +150,7 @@ static bool shares_files(const write_plan *plan, const unseen_commit *unseen) {
     const tl_commit *other = unseen->commit;
     bool is_compaction = other->moves_rows_only && !other->replaced.count;
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
-        tl_group_id id = {stat->partition, stat->file_id};
+        tl_file_group_id id = {stat->partition, stat->file_id};
         if (is_compaction ? disturbs_compaction(plan, &id, unseen->was_pending) : overlaps(plan, &id)) return true;
     }
     for (size_t i = 0; i < other->replaced.count; i++) {
@@ -161,7 +161,7 @@ static bool shares_files(const write_plan *plan, const unseen_commit *unseen) {
 
 /* ---- Keys that both writers added ---- */
 
-typedef VEC(tl_group_id) file_group_ids;
+typedef VEC(tl_file_group_id) file_group_ids;
 
 /* Other engines count a row in a log as an update without knowing whether its key was there. */
 static bool may_add_keys(const tl_commit *commit, const tl_write_stat *stat) {
@@ -180,7 +180,7 @@ static void add_suspects(write_plan *plan, const unseen_commits *unseen, bool cl
             uint64_t absent = is_suspect ? absent_count(plan, stat->partition) : 0;
             if (!absent) continue;
 
-            tl_group_id id = {arena_strdup(&plan->a, stat->partition), arena_strdup(&plan->a, stat->file_id)};
+            tl_file_group_id id = {arena_strdup(&plan->a, stat->partition), arena_strdup(&plan->a, stat->file_id)};
             ids->failed |= !id.partition || !id.file_id;
             VEC_PUSH(ids, id);
             *work = MAX(*work, absent) + (uint64_t)stat->num_writes;
@@ -195,11 +195,11 @@ static parka_status list_suspects(write_plan *plan, const unseen_commits *unseen
     if (!ids.count && !ids.failed) return PARKA_OK;
 
     size_t count;
-    tl_group_ids *distinct = &out->file_groups;
+    tl_file_group_ids *distinct = &out->file_groups;
     TRY(VEC_ADOPT(&ids, &plan->a, &distinct->at, &count, err));
-    sort_items(distinct->at, count, sizeof *distinct->at, tl_group_order);
+    sort_items(distinct->at, count, sizeof *distinct->at, tl_file_group_order);
     for (size_t i = 0; i < count; i++) {
-        if (!i || tl_group_order(&distinct->at[distinct->count - 1], &distinct->at[i]) != 0)
+        if (!i || tl_file_group_order(&distinct->at[distinct->count - 1], &distinct->at[i]) != 0)
             distinct->at[distinct->count++] = distinct->at[i];
     }
     return PARKA_OK;
@@ -209,14 +209,14 @@ static parka_status list_suspects(write_plan *plan, const unseen_commits *unseen
  * added one of our new keys and deleted it again, under an instant later than ours. The files no longer have the key,
  * so comparing keys finds no conflict. But in the index their delete would come after our insert, and hide our row. */
 static parka_status check_record_index(const write_target *target, const unseen_commits *unseen,
-                                       const tl_group_ids *suspects, parka_error *err) {
+                                       const tl_file_group_ids *suspects, parka_error *err) {
     for (const unseen_commit *other = unseen->at; suspects->count && other < unseen->at + unseen->count; other++) {
         const tl_commit *commit = other->commit;
         if (commit->moves_rows_only || strcmp(other->requested, txn_instant(target->txn)) < 0) continue;
 
         bool deletes = commit->replaced.count;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++)
-            deletes |= stat->num_deletes && tl_groups_have(suspects, stat->partition, stat->file_id);
+            deletes |= stat->num_deletes && tl_file_groups_have(suspects, stat->partition, stat->file_id);
         if (deletes)
             return err_set(err, PARKA_CONFLICT, "the commit %s may have deleted the same keys first", other->requested);
     }
@@ -237,13 +237,13 @@ static const char *last_written(const view_slice *slice) {
     return (slice->num_logs ? slice->logs[slice->num_logs - 1] : slice->base)->completed;
 }
 
-static bool was_changed_since(const write_target *target, const tl_timeline *now, const view_group *file_group) {
+static bool was_changed_since(const write_target *target, const tl_timeline *now, const view_file_group *file_group) {
     for (const tl_instant *other = now->at; other < now->at + now->count; other++) {
         const tl_commit *commit = other->commit;
         if (!commit || tl_sees_time(&target->state->timeline, TL_NOW, other->requested)) continue;
-        if (tl_groups_have(&commit->replaced, file_group->partition, file_group->file_id)) return true;
+        if (tl_file_groups_have(&commit->replaced, file_group->partition, file_group->file_id)) return true;
         if (commit->num_stats &&
-            bsearch(file_group, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order))
+            bsearch(file_group, commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order))
             return true;
     }
     return false;

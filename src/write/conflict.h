@@ -18,8 +18,8 @@ void conflict_mark_contested(write_plan *plan, const tbl_state *now);
 
 /* File groups to which other commits may have added a key that the write found absent. */
 typedef struct {
-    tl_group_ids file_groups; /* They live as long as the attempt. */
-    uint64_t work;            /* About how many keys a comparison reads. */
+    tl_file_group_ids file_groups; /* They live as long as the attempt. */
+    uint64_t work;                 /* About how many keys a comparison reads. */
 } key_suspects;
 
 /* PARKA_CONFLICT if the write has to be tagged again because of a commit that `seen` lacks, or a compaction that was

@@ -41,7 +41,7 @@ typedef struct staged_input {
     parka_write_options options;
     bad_record_sink *bad_records; /* Takes bad rows, which otherwise fail the write. */
     bool reloads;                 /* The write overwrites partitions with their own rows, for a repair. */
-    tl_group_ids renewed;         /* File groups that get a new base file in any case. */
+    tl_file_group_ids renewed;    /* File groups that get a new base file in any case. */
 
     /* The layouts of a staged row, of an edit, and of a row that is only a key. A staged row has the table's columns,
      * or in a delete just those that find a row. With `has_flag`, a last boolean column marks the deletes. */

@@ -81,7 +81,7 @@ static parka_status take_matches(staged_input *staged, const char *filter, parka
 }
 
 /* After a conflict the filter runs again, since other rows may match by then. */
-static parka_status delete_matches(parka_table *table, const char *filter, tl_group_ids renewed,
+static parka_status delete_matches(parka_table *table, const char *filter, tl_file_group_ids renewed,
                                    const parka_write_options *deleting, write_turn *turn, parka_commit *out,
                                    parka_error *err) {
     util_clock *clock = table->env.clock;
@@ -111,7 +111,7 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_gr
     }
 }
 
-static parka_status delete_where(parka_table *table, const char *filter, tl_group_ids renewed,
+static parka_status delete_where(parka_table *table, const char *filter, tl_file_group_ids renewed,
                                  const parka_write_options *options, parka_commit *out, parka_error *err) {
     parka_write_options deleting = *options;
     write_turn turn = turn_borrow_from_handle(table);
@@ -124,17 +124,17 @@ static parka_status delete_where(parka_table *table, const char *filter, tl_grou
 
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err) {
-    return delete_where(table, filter, (tl_group_ids){0}, options, out, err);
+    return delete_where(table, filter, (tl_file_group_ids){0}, options, out, err);
 }
 
-parka_status write_delete_renewing(parka_table *table, const char *filter, const tl_group_ids *renewed,
+parka_status write_delete_renewing(parka_table *table, const char *filter, const tl_file_group_ids *renewed,
                                    const parka_write_options *options, parka_commit *out, parka_error *err) {
     parka_write_options naming = *options; /* A write lists the partitions that it names, also without rows. */
     const char **paths;
     TRY(MEM_NEW(table->env.mem, paths, renewed->count + 1, err));
     naming.partitions = paths;
     naming.num_partitions = 0;
-    for (const tl_group_id *id = renewed->at; id < renewed->at + renewed->count; id++) {
+    for (const tl_file_group_id *id = renewed->at; id < renewed->at + renewed->count; id++) {
         if (id == renewed->at || strcmp(id[-1].partition, id->partition) != 0)
             paths[naming.num_partitions++] = id->partition;
     }

@@ -14,7 +14,7 @@ parka_status write_rows(parka_table *table, tbl_state *state, const write_steps 
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err);
 /* The same, but each of the `renewed` file groups gets a new base file, whether or not it has a match. */
-parka_status write_delete_renewing(parka_table *table, const char *filter, const tl_group_ids *renewed,
+parka_status write_delete_renewing(parka_table *table, const char *filter, const tl_file_group_ids *renewed,
                                    const parka_write_options *options, parka_commit *out, parka_error *err);
 parka_status write_check_partitions(const text_list *paths, parka_error *err);
 parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err);

@@ -40,7 +40,7 @@ void fuzz_reseal_parquet(span file) {
     size_t pages_left = MOST_PAGES;
     CHECK_OK(io_open_span(test_mem, file, &in, &test_error));
     if (!pq_file_open(test_mem, in, &parquet, NULL)) {
-        for (const pq_stored_group *group = parquet->groups; group < parquet->groups + parquet->num_groups; group++)
+        for (const pq_stored_row_group *group = parquet->groups; group < parquet->groups + parquet->num_groups; group++)
             for (size_t i = 0; i < group->num_chunks; i++) reseal_chunk(file, group->chunks[i].pages, &pages_left);
     }
     pq_file_free(parquet);

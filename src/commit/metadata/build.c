@@ -53,9 +53,9 @@ static parka_status start_table(index_build *builder, parka_error *err) {
     return rc;
 }
 
-static bool has_file_groups_in_order(const mdt_groups *file_groups) {
+static bool has_file_groups_in_order(const mdt_file_groups *file_groups) {
     for (size_t i = 0; i < file_groups->count; i++) {
-        if (!mdt_group_has_number(&file_groups->at[i], i)) return false;
+        if (!mdt_file_group_has_number(&file_groups->at[i], i)) return false;
     }
     return file_groups->count;
 }

@@ -100,7 +100,7 @@ static parka_status add_base(file_stats *gathered, const view_file *file, parka_
     data_file base;
     parka_status rc = data_file_open_base(gathered->job->context, file, &base, err);
     for (row_range range = {0}; !rc && range.row_group < pq_file_groups(base.parquet); range.row_group++) {
-        range.count = pq_group_rows(base.parquet, range.row_group);
+        range.count = pq_row_group_rows(base.parquet, range.row_group);
         if (range.count) rc = add_rows(gathered, &base, &range, err);
         range.row_group_start += range.count;
     }

@@ -17,13 +17,13 @@
 
 #define AFTER_EVERY_INSTANT "9" /* As text, it sorts after any time. */
 
-typedef VEC(mdt_group) file_group_list;
+typedef VEC(mdt_file_group) file_group_list;
 
 #define FOR_EACH_FILE_GROUP(file_group, snapshot)                                                                      \
-    for (const mdt_groups *file_groups = (snapshot)->groups; file_groups < (snapshot)->groups + MDT_INDEXES;           \
+    for (const mdt_file_groups *file_groups = (snapshot)->groups; file_groups < (snapshot)->groups + MDT_INDEXES;      \
          file_groups++)                                                                                                \
-        for (const mdt_group *(file_group) = file_groups->at; (file_group) < file_groups->at + file_groups->count;     \
-             (file_group)++)
+        for (const mdt_file_group *(file_group) = file_groups->at;                                                     \
+             (file_group) < file_groups->at + file_groups->count; (file_group)++)
 
 static uint64_t count_commits(const mdt_snapshot *snapshot) {
     const tl_timeline *timeline = &snapshot->own.timeline;
@@ -74,7 +74,7 @@ bool mdt_compact_is_due(const mdt_compact_debt *debt, const tbl_settings *settin
     return is_users_schedule || pays_for_rewrite || debt->commits >= MOST_COMMITS;
 }
 
-static json_t *plan_file_group(const mdt_group *file_group) {
+static json_t *plan_file_group(const mdt_file_group *file_group) {
     const mdt_file *first = file_group->base ? file_group->base : file_group->logs[0];
     json_t *json = json_pack("{ss ss ss s[]}", "baseInstantTime", first->instant, "fileId", file_group->file_id,
                              "partitionPath", mdt_index_name(file_group->index), "deltaFilePaths");
@@ -91,7 +91,7 @@ static json_t *plan_file_group(const mdt_group *file_group) {
                                                         "TOTAL_LOG_FILES_SIZE", log_bytes)));
 }
 
-static parka_status print_plan(const mdt_group *file_groups, size_t count, buf *out, parka_error *err) {
+static parka_status print_plan(const mdt_file_group *file_groups, size_t count, buf *out, parka_error *err) {
     json_t *plan = json_pack("{s[] sb}", "operations", "preserveHoodieMetadata", true);
     bool is_built = plan;
     for (size_t i = 0; is_built && i < count; i++)
@@ -103,9 +103,9 @@ static parka_status print_plan(const mdt_group *file_groups, size_t count, buf *
 }
 
 /* Adds the file group's slice as it was at `instant`, if that has logs, and removes what an earlier run left. */
-static parka_status choose_slice(const mdt_snapshot *snapshot, const mdt_group *file_group, const char *instant,
+static parka_status choose_slice(const mdt_snapshot *snapshot, const mdt_file_group *file_group, const char *instant,
                                  arena *a, file_group_list *chosen, parka_error *err) {
-    mdt_group slice = *file_group;
+    mdt_file_group slice = *file_group;
     slice.num_logs = 0;
     TRY(ARENA_NEW(a, slice.logs, file_group->num_logs + 1, err));
     for (const mdt_file *file = file_group->files; file < file_group->files + file_group->num_files; file++) {
@@ -127,7 +127,7 @@ static parka_status compact(const locked_table *locked, const mdt_snapshot *snap
     buf plan = {.mem = a.mem};
     parka_status rc = PARKA_OK;
     FOR_EACH_FILE_GROUP(file_group, snapshot) TRY_DONE(choose_slice(snapshot, file_group, instant, &a, &chosen, err));
-    const mdt_group *slices = chosen.at;
+    const mdt_file_group *slices = chosen.at;
     size_t count = chosen.count;
     if (!requested && count) TRY_DONE(print_plan(slices, count, &plan, err));
     if (requested || count)
@@ -163,8 +163,8 @@ static const char *first_instant(const tl_timeline *timeline, bool savepoint) {
 
 /* Removes the file group's old slices. The one before the latest stays, since a reader may still be using it. So does
  * the slice of the earliest savepoint, to which Spark's restore goes back. */
-static parka_status clean_file_group(const mdt_snapshot *snapshot, const mdt_group *file_group, const char *savepoint,
-                                     parka_error *err) {
+static parka_status clean_file_group(const mdt_snapshot *snapshot, const mdt_file_group *file_group,
+                                     const char *savepoint, parka_error *err) {
     const mdt_file *end = file_group->files + file_group->num_files, *kept = NULL;
     for (const mdt_file *file = file_group->files; file_group->base && file < file_group->base; file++) {
         if (file->parts.kind == FILE_BASE && file->completed && strcmp(file->instant, savepoint) <= 0) kept = file;

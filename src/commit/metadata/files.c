@@ -30,14 +30,14 @@ parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, a
 }
 
 parka_status mdt_files_of_view(const tbl_view *view, arena *a, mdt_files *out, parka_error *err) {
-    const view_group *end = view->at + view->count;
+    const view_file_group *end = view->at + view->count;
     size_t count = 1;
     *out = (mdt_files){0};
-    for (const view_group *file_group = view->at; file_group < end; file_group++)
+    for (const view_file_group *file_group = view->at; file_group < end; file_group++)
         count += file_group->num_bases + file_group->num_logs + file_group->num_changes;
     TRY(ARENA_NEW(a, out->at, count, err));
 
-    for (const view_group *file_group = view->at; file_group < end; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < end; file_group++) {
         for (const view_file *file = file_group->bases; file < file_group->changes + file_group->num_changes; file++) {
             if (!file->missing && file->size) out->at[out->count++] = *file;
         }

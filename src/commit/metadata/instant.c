@@ -12,8 +12,8 @@ typedef enum { WRITE_LOG, WRITE_BASE, WRITE_FOLD } write_kind;
 
 typedef struct {
     const mdt_edits *edits;
-    size_t number;               /* Of the file group, within its index. */
-    const mdt_group *file_group; /* NULL for a new one. */
+    size_t number;                    /* Of the file group, within its index. */
+    const mdt_file_group *file_group; /* NULL for a new one. */
     const char *key;
 } planned_file;
 
@@ -37,13 +37,13 @@ parka_status mdt_instant_reopen(const locked_table *locked, mdt_snapshot *snapsh
     return mdt_open(locked->state, mdt_listed(&locked->state->config), snapshot, err);
 }
 
-static const char *slice_instant(const mdt_group *file_group) {
+static const char *slice_instant(const mdt_file_group *file_group) {
     if (file_group->base) return file_group->base->instant;
     return file_group->num_logs ? file_group->logs[0]->instant : file_group->files->instant;
 }
 
 /* metadata/losses.h says what a name's write token holds. */
-static const char *name_log(instant_writer *writer, const mdt_group *file_group) {
+static const char *name_log(instant_writer *writer, const mdt_file_group *file_group) {
     size_t num_file_groups = file_group->base ? writer->snapshot->groups[file_group->index].count : 0;
     if (!tbl_logs_name_slices(&writer->snapshot->own.config))
         return arena_printf(&writer->a, ".%s_%s.log.1_%zu-0-0", file_group->file_id, writer->instant, num_file_groups);
@@ -54,7 +54,7 @@ static const char *name_log(instant_writer *writer, const mdt_group *file_group)
 }
 
 static parka_status add_write(instant_writer *writer, mdt_index index, planned_file planned, parka_error *err) {
-    const mdt_group *file_group = planned.file_group;
+    const mdt_file_group *file_group = planned.file_group;
     tl_write_stat stat = {
         .partition = mdt_index_name(index),
         .file_id = file_group ? file_group->file_id
@@ -67,7 +67,7 @@ static parka_status add_write(instant_writer *writer, mdt_index index, planned_f
         stat.base_name = file_group->base ? file_group->base->name : NULL;
     } else if (stat.file_id) {
         size_t num_file_groups =
-            planned.edits ? mdt_edits_groups(planned.edits) : writer->snapshot->groups[index].count;
+            planned.edits ? mdt_edits_file_groups(planned.edits) : writer->snapshot->groups[index].count;
         stat.name = arena_printf(&writer->a, "%s_%zu-0-0_%s.hfile", stat.file_id, num_file_groups, writer->instant);
     }
     if (!(planned.key = store_join(&writer->a, mdt_folder(index), stat.name))) return err_memory(err);
@@ -93,8 +93,9 @@ static parka_status write_file(void *self, size_t i, parka_error *err) {
 
     store_upload *upload;
     TRY(s->ops->upload(s, planned->key, &upload, err));
-    rc = writer->kind == WRITE_FOLD ? mdt_fold_group(writer->snapshot, planned->file_group, &upload->output, stat, err)
-                                    : mdt_edits_write_base(planned->edits, planned->number, &upload->output, stat, err);
+    rc = writer->kind == WRITE_FOLD
+             ? mdt_fold_file_group(writer->snapshot, planned->file_group, &upload->output, stat, err)
+             : mdt_edits_write_base(planned->edits, planned->number, &upload->output, stat, err);
     if (!rc) rc = upload->finish(upload, err);
     upload->free(upload);
     return rc;
@@ -156,8 +157,8 @@ static parka_status commit_edits(instant_writer *writer, const mdt_update_edits 
     parka_status rc = PARKA_OK;
     for (mdt_index index = MDT_FILES; index < MDT_INDEXES; index++) {
         const mdt_edits *rows = edits->of[index];
-        const mdt_groups *file_groups = &writer->snapshot->groups[index];
-        for (size_t i = 0; !rc && rows && i < mdt_edits_groups(rows); i++) {
+        const mdt_file_groups *file_groups = &writer->snapshot->groups[index];
+        for (size_t i = 0; !rc && rows && i < mdt_edits_file_groups(rows); i++) {
             if (writer->kind == WRITE_LOG && !mdt_edits_touch(rows, i)) continue;
             rc = add_write(writer, index,
                            (planned_file){rows, i, i < file_groups->count ? &file_groups->at[i] : NULL, NULL}, err);
@@ -179,7 +180,7 @@ parka_status mdt_commit_bases(const locked_table *locked, const mdt_snapshot *sn
 }
 
 parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
-                              const buf *plan, const mdt_group *file_groups, size_t count, parka_error *err) {
+                              const buf *plan, const mdt_file_group *file_groups, size_t count, parka_error *err) {
     instant_writer writer = begin(locked, snapshot, instant, WRITE_FOLD);
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < count; i++)
@@ -187,8 +188,8 @@ parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *sn
     return finish(&writer, rc, plan, err);
 }
 
-parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *file_group, const mdt_file *file,
-                                     bool durably, parka_error *err) {
+parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_file_group *file_group,
+                                     const mdt_file *file, bool durably, parka_error *err) {
     store *s = snapshot->data->env->store;
     arena a = {.mem = snapshot->a.mem};
     const char *key = store_join(&a, mdt_folder(file_group->index), file->name);
@@ -198,7 +199,7 @@ parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_gro
 }
 
 /* An old log's name does not say who wrote it, but its blocks do. */
-static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group *file_group, const mdt_file *file,
+static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_file_group *file_group, const mdt_file *file,
                                   const char *instant, arena *a, bool *out, parka_error *err) {
     *out = !strcmp(file->instant, instant);
     if (file->parts.kind != FILE_LOG || !tbl_logs_name_slices(&snapshot->own.config)) return PARKA_OK;
@@ -217,9 +218,9 @@ static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group 
 }
 
 static parka_status remove_files(const mdt_snapshot *snapshot, const char *instant, arena *a, parka_error *err) {
-    for (const mdt_groups *file_groups = snapshot->groups; file_groups < snapshot->groups + MDT_INDEXES;
+    for (const mdt_file_groups *file_groups = snapshot->groups; file_groups < snapshot->groups + MDT_INDEXES;
          file_groups++) {
-        for (const mdt_group *file_group = file_groups->at; file_group < file_groups->at + file_groups->count;
+        for (const mdt_file_group *file_group = file_groups->at; file_group < file_groups->at + file_groups->count;
              file_group++) {
             for (const mdt_file *file = file_group->files; file < file_group->files + file_group->num_files; file++) {
                 bool written;

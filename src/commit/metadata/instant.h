@@ -24,10 +24,10 @@ parka_status mdt_commit_bases(const locked_table *locked, const mdt_snapshot *sn
                               const mdt_update_edits *edits, parka_error *err);
 /* A compaction that folds the file groups. With a NULL `plan` it has been requested already. */
 parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
-                              const buf *plan, const mdt_group *file_groups, size_t count, parka_error *err);
+                              const buf *plan, const mdt_file_group *file_groups, size_t count, parka_error *err);
 
 /* Removes a deltacommit and its files, if there is one. The snapshot has every index open. This needs no lock while the
  * data table has the instant pending. */
 parka_status mdt_instant_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err);
-parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *file_group, const mdt_file *file,
-                                     bool durably, parka_error *err);
+parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_file_group *file_group,
+                                     const mdt_file *file, bool durably, parka_error *err);

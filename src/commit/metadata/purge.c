@@ -4,7 +4,7 @@
 #include "commit/metadata/compact.h"
 #include "commit/metadata/instant.h"
 
-static bool is_needed(const tbl_state *data, const mdt_group *file_group, const mdt_file *file) {
+static bool is_needed(const tbl_state *data, const mdt_file_group *file_group, const mdt_file *file) {
     const tl_instant *writer = tl_find_write(&data->timeline, file->instant);
     for (size_t i = 0; i < file_group->num_logs; i++) {
         if (file_group->logs[i] == file) return true;
@@ -12,7 +12,8 @@ static bool is_needed(const tbl_state *data, const mdt_group *file_group, const 
     return file == file_group->base || (writer && !writer->completed);
 }
 
-static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_group *file_group, parka_error *err) {
+static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_file_group *file_group,
+                                       parka_error *err) {
     for (const mdt_file *file = file_group->files; file < file_group->files + file_group->num_files; file++) {
         if (!is_needed(snapshot->data, file_group, file))
             TRY(mdt_instant_remove_file(snapshot, file_group, file, true, err));
@@ -50,7 +51,8 @@ parka_status mdt_purge(const locked_table *locked, parka_error *err) {
 
     TRY_DONE(mdt_build_again(locked, locked->state, err));
     TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
-    for (const mdt_groups *file_groups = snapshot.groups; file_groups < snapshot.groups + MDT_INDEXES; file_groups++) {
+    for (const mdt_file_groups *file_groups = snapshot.groups; file_groups < snapshot.groups + MDT_INDEXES;
+         file_groups++) {
         for (size_t i = 0; i < file_groups->count; i++)
             TRY_DONE(remove_older_files(&snapshot, &file_groups->at[i], err));
     }

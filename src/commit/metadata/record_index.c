@@ -91,7 +91,7 @@ done:
 
 static parka_status find_before(const tbl_view *view, const char *partition, const char *file_id, arena *a,
                                 view_slice *out, parka_error *err) {
-    const view_group *file_group = view_find(view, partition, file_id);
+    const view_file_group *file_group = view_find(view, partition, file_id);
     if (!file_group) return PARKA_OK;
     TRY(view_slice_at(view, file_group, TL_NOW, a, out, err));
     view_slice_use_compacted_log(out);
@@ -100,10 +100,10 @@ static parka_status find_before(const tbl_view *view, const char *partition, con
 
 static parka_status describe_write(const tbl_view *view, const view_file *file, const char *instant, arena *a,
                                    file_group_change *out, parka_error *err) {
-    view_group *file_group;
+    view_file_group *file_group;
     TRY(find_before(view, file->partition, file->file_id, a, &out->before, err));
     TRY(ARENA_NEW(a, file_group, 1, err));
-    *file_group = (view_group){.partition = file->partition, .file_id = file->file_id};
+    *file_group = (view_file_group){.partition = file->partition, .file_id = file->file_id};
     out->after = (view_slice){.group = file_group, .base = file, .pending = instant};
     if (file->kind == FILE_BASE) return PARKA_OK;
 
@@ -146,7 +146,7 @@ static parka_status locate_commit(const read_context *basis, const tl_commit *co
     tbl_view view;
     TRY(load_view(basis->state, commit, files, a, &view, err));
     TRY(ARENA_NEW(a, changes, files->count + commit->replaced.count + 1, err));
-    for (const tl_group_id *id = commit->replaced.at; id < commit->replaced.at + commit->replaced.count; id++)
+    for (const tl_file_group_id *id = commit->replaced.at; id < commit->replaced.at + commit->replaced.count; id++)
         TRY(find_before(&view, id->partition, id->file_id, a, &changes[count++].before, err));
     for (const view_file *file = files->at; file < files->at + files->count; file++) {
         if (may_change_keys(file)) TRY(describe_write(&view, file, files->pending, a, &changes[count++], err));

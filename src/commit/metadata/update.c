@@ -86,7 +86,7 @@ static parka_status discard_if_outdated(mdt_update *update, const mdt_snapshot *
     mdt_columns now;
     for (size_t i = 0; i < MDT_INDEXES; i++)
         update->prepared &=
-            snapshot->groups[i].count == (update->edits.of[i] ? mdt_edits_groups(update->edits.of[i]) : 0);
+            snapshot->groups[i].count == (update->edits.of[i] ? mdt_edits_file_groups(update->edits.of[i]) : 0);
     if (!update->prepared || !update->edits.of[MDT_COLUMN_STATS]) return PARKA_OK;
     TRY(mdt_columns_load(snapshot->data, update->basis->schema, &update->a, &now, err));
     update->prepared = now.count == update->columns.count && now.typed == update->columns.typed;

@@ -118,7 +118,7 @@ size_t log_data_rows(const log_data *data) { return data->rows; }
 uint64_t log_data_decoded_bytes(const log_data *data) {
     uint64_t bytes = 0;
     for (size_t group = 0; data->parquet && group < pq_file_groups(data->parquet); group++)
-        bytes += pq_group_decoded_bytes(data->parquet, group);
+        bytes += pq_row_group_decoded_bytes(data->parquet, group);
     return MAX(bytes, data->block.content.size);
 }
 
@@ -150,8 +150,8 @@ static parka_status read_parquet(const pq_file *file, size_t column, const uint8
     for (size_t group = 0; group < pq_file_groups(file); group++) {
         pq_column *reader;
         TRY(pq_column_open(file, group, column, &reader, err));
-        parka_status rc = pq_column_read(reader, (size_t)pq_group_rows(file, group), keep, out, err);
-        if (keep) keep += pq_group_rows(file, group);
+        parka_status rc = pq_column_read(reader, (size_t)pq_row_group_rows(file, group), keep, out, err);
+        if (keep) keep += pq_row_group_rows(file, group);
         pq_column_free(reader);
         TRY(rc);
     }

@@ -24,15 +24,15 @@ void pq_file_free(pq_file *file);
 const col_field *pq_file_schema(const pq_file *file);
 uint64_t pq_file_rows(const pq_file *file);
 size_t pq_file_groups(const pq_file *file);
-uint64_t pq_group_rows(const pq_file *file, size_t row_group);
+uint64_t pq_row_group_rows(const pq_file *file, size_t row_group);
 /* Whether parka wrote the file, and whether it did so in a release that left deleted values behind. */
 bool pq_file_is_ours(const pq_file *file);
 bool pq_file_may_hold_residue(const pq_file *file);
 /* About what the column takes once decoded, for sizing batches. */
 uint64_t pq_column_decoded_bytes(const pq_file *file, size_t row_group, size_t column);
 /* The same for all columns, and what they take in the file. */
-uint64_t pq_group_decoded_bytes(const pq_file *file, size_t row_group);
-uint64_t pq_group_stored_bytes(const pq_file *file, size_t row_group);
+uint64_t pq_row_group_decoded_bytes(const pq_file *file, size_t row_group);
+uint64_t pq_row_group_stored_bytes(const pq_file *file, size_t row_group);
 
 /* What other readers go by, and ours does not. Leaves are numbered depth first. */
 typedef struct {

@@ -41,7 +41,7 @@ typedef struct {
 parka_status pq_writer_open(mem_pool *mem, const col_field *schema, io_output *output, pq_writer **out,
                             parka_error *err);
 /* Takes a chunk for each column, all of one length, which stay the caller's. A row group of no rows is left out. */
-parka_status pq_writer_add_group(pq_writer *writer, pq_chunk *const *chunks, parka_error *err);
+parka_status pq_writer_add_row_group(pq_writer *writer, pq_chunk *const *chunks, parka_error *err);
 /* Encodes the columns of `batch` on `pool`, and adds them as one row group. */
 parka_status pq_writer_add_batch(pq_writer *writer, const pq_write_options *options, thread_pool *pool,
                                  const col_array *batch, parka_error *err);

@@ -8,7 +8,7 @@
 
 #define NAME_SEED UINT64_C(0xFFFFFFFFDABADABA)
 
-size_t mdt_group_of(span key, size_t num_groups) {
+size_t mdt_file_group_of(span key, size_t num_groups) {
     return num_groups == 1 ? 0 : (size_t)llabs(java_string_hash(key)) % num_groups;
 }
 

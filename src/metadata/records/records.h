@@ -25,7 +25,7 @@ typedef struct {
 } mdt_values;
 
 /* Which of `num_groups` file groups holds the key. */
-size_t mdt_group_of(span key, size_t num_groups);
+size_t mdt_file_group_of(span key, size_t num_groups);
 /* Whether Java may sort the text differently. Java orders strings by UTF-16, which differs from the order of UTF-8
  * bytes only from U+E000 on. */
 static inline bool mdt_java_may_reorder(span text) {

@@ -45,8 +45,8 @@ static parka_status write_row(void *self, span key, mdt_values values, parka_err
     return fold->value.size ? hfile_write_row(fold->writer, key, buf_span(&fold->value), err) : PARKA_OK;
 }
 
-parka_status mdt_fold_group(const mdt_snapshot *snapshot, const mdt_group *file_group, io_output *to,
-                            tl_write_stat *stat, parka_error *err) {
+parka_status mdt_fold_file_group(const mdt_snapshot *snapshot, const mdt_file_group *file_group, io_output *to,
+                                 tl_write_stat *stat, parka_error *err) {
     const tbl_env *env = snapshot->data->env;
     slice_fold fold = {.index = file_group->index, .entries.mem = env->mem, .value.mem = env->mem};
     parka_status rc = mdt_hfile_start(env, to, true, &fold.writer, err);

@@ -226,7 +226,8 @@ static parka_status add_log(mdt_runs *runs, const mdt_file *log, parka_error *er
     return rc;
 }
 
-parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_runs *out, parka_error *err) {
+parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_runs *out,
+                           parka_error *err) {
     mem_pool *mem = snapshot->a.mem;
     *out = (mdt_runs){snapshot, file_group, {.mem = mem}, {.mem = mem}, {.mem = mem}, NULL};
     if (file_group->base) {

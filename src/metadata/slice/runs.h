@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const mdt_snapshot *snapshot;
-    const mdt_group *file_group;
+    const mdt_file_group *file_group;
     arena a;
     VEC(io_input *) inputs; /* The open files. */
     VEC(mdt_run *) runs;    /* Oldest first. */
@@ -31,7 +31,8 @@ static inline size_t mdt_runs_count(const mdt_runs *runs) { return runs->runs.co
 static inline mdt_run *mdt_run_at(const mdt_runs *runs, size_t i) { return runs->runs.at[i]; }
 
 /* The caller closes `out` even after a failure. */
-parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_runs *out, parka_error *err);
+parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_runs *out,
+                           parka_error *err);
 void mdt_runs_close(mdt_runs *runs);
 
 /* Sorts, in memory, any run that Spark left in Java's order of strings. */

@@ -5,7 +5,7 @@
 
 typedef struct {
     const mdt_snapshot *snapshot;
-    const mdt_groups *groups;
+    const mdt_file_groups *groups;
     mdt_keys *wanted; /* For each file group. */
     mdt_found_fn *found;
     void *context;
@@ -15,7 +15,7 @@ static mdt_value value_at_cursor(const mdt_run *run) {
     return (mdt_value){run->schema, run->as_ours, run->cursor.value};
 }
 
-static parka_status add_file_group_context(const mdt_group *file_group, parka_status rc, parka_error *err) {
+static parka_status add_file_group_context(const mdt_file_group *file_group, parka_status rc, parka_error *err) {
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", mdt_folder(file_group->index), file_group->file_id) : rc;
 }
 
@@ -72,7 +72,7 @@ parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_a
     for (size_t i = 0; i < count; i++) s.wanted[i].mem = snapshot->a.mem;
     for (uint32_t row = 0; count && row < keys->length; row++) {
         mdt_key key = mdt_key_of(col_bytes_at(keys, row), row);
-        size_t file_group = mdt_group_of(mdt_key_span(&key), count);
+        size_t file_group = mdt_file_group_of(mdt_key_span(&key), count);
         VEC_PUSH(&s.wanted[file_group], key);
     }
 
@@ -134,7 +134,7 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
     return PARKA_OK;
 }
 
-parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_row_fn *visit, void *context,
+parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_row_fn *visit, void *context,
                       parka_error *err) {
     scan s = {0};
     parka_status rc = mdt_runs_open(snapshot, file_group, &s.runs, err);

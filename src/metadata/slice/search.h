@@ -14,5 +14,5 @@ parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_a
                       mdt_found_fn *found, void *context, parka_error *err);
 
 /* Calls `visit` for each key of the file group, in rising order. */
-parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *file_group, mdt_row_fn *visit, void *context,
+parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_row_fn *visit, void *context,
                       parka_error *err);

@@ -44,7 +44,7 @@ static parka_status print_deletes(mem_pool *mem, span path, const uint32_t *dead
     TRY_DONE(pq_chunk_encode(mem, &options, &delete_columns[1], &positions, &chunks[1], err));
 
     TRY_DONE(pq_writer_open(mem, &schema, &output.output, &writer, err));
-    TRY_DONE(pq_writer_add_group(writer, chunks, err));
+    TRY_DONE(pq_writer_add_row_group(writer, chunks, err));
     rc = pq_writer_finish(writer, NULL, 0, err);
 done:
     pq_writer_free(writer);

@@ -95,7 +95,7 @@ static parka_status copy_live_rows(const data_file *file, const row_range *range
 parka_status side_copy_file(const data_file *file, const uint32_t *dead, size_t num_dead, side_writer *side,
                             parka_error *err) {
     for (row_range range = {0}; range.row_group < pq_file_groups(file->parquet); range.row_group++) {
-        uint64_t rows = pq_group_rows(file->parquet, range.row_group);
+        uint64_t rows = pq_row_group_rows(file->parquet, range.row_group);
         size_t batch_rows = data_file_batch_rows(file, range.row_group, &side->layout->columns);
         for (range.first = 0; range.first < rows; range.first += range.count) {
             range.count = MIN(batch_rows, rows - range.first);

@@ -102,7 +102,7 @@ static parka_status add_row_group(const data_file *file, size_t row_group, size_
     if (zones.count && !zones.min.null_count && !zones.max.null_count) {
         keep_extreme(&summary->min, &zones.min, -1);
         keep_extreme(&summary->max, &zones.max, 1);
-    } else if (nulls != (int64_t)pq_group_rows(file->parquet, row_group)) {
+    } else if (nulls != (int64_t)pq_row_group_rows(file->parquet, row_group)) {
         summary->lacks_bounds = true;
     }
     pq_zones_clear(&zones);
@@ -176,7 +176,7 @@ static parka_status find_single_value(const data_file *file, const col_field *fi
     }
 
     for (row_range range = {0}; *out_is_single && range.row_group < pq_file_groups(file->parquet); range.row_group++) {
-        range.count = pq_group_rows(file->parquet, range.row_group);
+        range.count = pq_row_group_rows(file->parquet, range.row_group);
         TRY(compare_rows(file, &range, column, a, out, out_is_single, err));
         range.row_group_start += range.count;
     }

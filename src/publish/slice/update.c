@@ -177,7 +177,7 @@ static parka_status kill_log_rows(slice_update *u, earlier_file *file, parka_err
     TRY_DONE(open_rows(u, file, err));
     TRY_DONE(keybits_make(&u->keys, file->published->num_rows, &bits, err));
     for (row_range range = {0}; range.row_group < pq_file_groups(file->rows.parquet); range.row_group++) {
-        range.count = pq_group_rows(file->rows.parquet, range.row_group);
+        range.count = pq_row_group_rows(file->rows.parquet, range.row_group);
         TRY_DONE(find_keys_in_range(u, &file->rows, &range, &bits, &found, err));
         range.row_group_start += range.count;
     }

@@ -166,7 +166,7 @@ static parka_status keep_split_keys(read_plan *plan, const key_numbers *numbers,
     return index_lookup_pick(plan->selection.keys, numbers, some, err);
 }
 
-parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_group *file_group,
+parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_file_group *file_group,
                                scan_split *split, bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     key_numbers numbers = {.mem = plan->a.mem};

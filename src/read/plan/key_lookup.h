@@ -12,7 +12,7 @@ parka_status key_lookup_settle(read_plan *plan, const col_array *key_rows, parka
 parka_status key_lookup_route(read_plan *plan, const tbl_view *view, index_lookup *out, parka_error *err);
 /* Sets `*out` to whether the file group may hold a wanted key. If the index says which keys, the split is limited to
  * them. */
-parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_group *file_group,
+parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_file_group *file_group,
                                scan_split *split, bool *out, parka_error *err);
 
 void key_lookup_clear(read_plan *plan);

@@ -3,7 +3,7 @@
 #include "metadata/file_list.h"
 #include "read/plan/key_lookup.h"
 
-parka_status plan_allows(read_plan *plan, const view_group *file_group, bool *allowed, parka_error *err) {
+parka_status plan_allows(read_plan *plan, const view_file_group *file_group, bool *allowed, parka_error *err) {
     if (file_group > plan->view.at && !strcmp(file_group[-1].partition, file_group->partition)) return PARKA_OK;
     TRY(selection_allows_partition(plan->shape.filter, &plan->context, file_group->partition, allowed, err));
     plan->partitions_read += *allowed;
@@ -27,7 +27,8 @@ static parka_status plan_file_groups(read_plan *plan, tl_as_of as_of, const inde
     bool reads_every_file_group = !plan->shape.filter && !plan->selection.keys;
     if (reads_every_file_group && !VEC_RESERVE(&plan->splits, plan->view.count)) return err_memory(err);
 
-    for (const view_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++) {
+    for (const view_file_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count;
+         file_group++) {
         scan_split split = {.kind = SPLIT_ROWS};
         TRY(plan_allows(plan, file_group, &allowed, err));
         if (allowed) TRY(key_lookup_admits(plan, routes, file_group, &split, &admitted, err));

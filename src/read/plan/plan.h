@@ -110,4 +110,4 @@ parka_status plan_cdc(read_plan *plan, parka_error *err);
 parka_status plan_skip_slices(read_plan *plan, parka_error *err);
 /* Sets `*allowed` to whether the filter lets rows of the file group's partition through. Call it for every file
  * group in the view's order, with the same variable: it decides and counts only at the first of each partition. */
-parka_status plan_allows(read_plan *plan, const view_group *file_group, bool *allowed, parka_error *err);
+parka_status plan_allows(read_plan *plan, const view_file_group *file_group, bool *allowed, parka_error *err);

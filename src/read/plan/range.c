@@ -118,14 +118,14 @@ static void note_touched(const commit_range *range, touched_file_group *touched)
         for (size_t j = 0; tl_commit_is_blank(commit) && j < view->count; j++)
             touched[j].written = touched[j].may_lose_keys = touched[j].by_others = true;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
-            const view_group *file_group = view_find(view, stat->partition, stat->file_id);
+            const view_file_group *file_group = view_find(view, stat->partition, stat->file_id);
             if (!file_group) continue;
             touched[file_group - view->at].written = true;
             touched[file_group - view->at].by_others |= !commit->by_parka;
             touched[file_group - view->at].may_lose_keys |= stat->num_deletes || !commit->by_parka;
         }
         for (size_t j = 0; j < commit->replaced.count; j++) {
-            const view_group *file_group =
+            const view_file_group *file_group =
                 view_find(view, commit->replaced.at[j].partition, commit->replaced.at[j].file_id);
             if (file_group) touched[file_group - view->at].may_lose_keys = true;
         }
@@ -157,15 +157,15 @@ static bool drop_older_files(const read_plan *plan, view_slice *slice) {
 /* Gives the split the file group's slice at the start of the range. If there is one, also gives it the slices in
  * which those keys may be at the end: the file group's own, and those of the partition that the range wrote to. */
 static parka_status find_slices_around_range(read_plan *plan, const touched_file_group *touched,
-                                             const view_group *file_group, scan_split *split, parka_error *err) {
-    const view_group *first;
+                                             const view_file_group *file_group, scan_split *split, parka_error *err) {
+    const view_file_group *first;
     size_t count = view_partition(&plan->view, file_group->partition, &first);
     TRY(view_slice_at(&plan->view, file_group, query_as_of(plan, plan->query.start), &plan->a, &split->before, err));
     TRY(view_check_slice(&plan->view, &split->before, err));
     if (!view_slice_exists(&split->before)) return PARKA_OK;
     TRY(ARENA_NEW(&plan->a, split->afters, count, err));
     split->afters[split->num_afters++] = &touched[file_group - plan->view.at].after;
-    for (const view_group *other = first; other < first + count; other++) {
+    for (const view_file_group *other = first; other < first + count; other++) {
         const touched_file_group *written = &touched[other - plan->view.at];
         if (other != file_group && written->written && view_slice_exists(&written->after))
             split->afters[split->num_afters++] = &written->after;
@@ -173,7 +173,7 @@ static parka_status find_slices_around_range(read_plan *plan, const touched_file
     return PARKA_OK;
 }
 
-static parka_status plan_removed(read_plan *plan, const touched_file_group *touched, const view_group *file_group,
+static parka_status plan_removed(read_plan *plan, const touched_file_group *touched, const view_file_group *file_group,
                                  parka_error *err) {
     scan_split split = {.kind = SPLIT_REMOVED};
     TRY(find_slices_around_range(plan, touched, file_group, &split, err));
@@ -272,10 +272,10 @@ static bool wants_meta(const read_plan *plan) {
 
 /* Plans what one commit changed in one file group. `stat` is NULL if the commit replaced the file group, or is blank
  * and may have written to it. */
-static parka_status plan_change(const commit_range *range, const tl_instant *instant, const tl_group_id *id,
+static parka_status plan_change(const commit_range *range, const tl_instant *instant, const tl_file_group_id *id,
                                 const tl_write_stat *stat, split_changes gives, parka_error *err) {
     read_plan *plan = range->plan;
-    const view_group *file_group = view_find(&plan->view, id->partition, id->file_id);
+    const view_file_group *file_group = view_find(&plan->view, id->partition, id->file_id);
     if (!file_group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
     if (!range->allowed[file_group - plan->view.at]) return PARKA_OK;
 
@@ -312,16 +312,16 @@ static parka_status plan_written_file_groups(const commit_range *range, const tl
     const tl_write_stat *end = commit->stats + commit->num_stats;
     for (const tl_write_stat *stat = commit->stats, *next; stat < end; stat = next) {
         bool loses_rows = false, gains_rows = false;
-        for (next = stat; next < end && !tl_group_order(stat, next); next++) {
+        for (next = stat; next < end && !tl_file_group_order(stat, next); next++) {
             loses_rows |= next->num_deletes > 0;
             gains_rows |= next->num_inserts > 0 || !commit->by_parka;
         }
-        if (tl_groups_have(&commit->replaced, stat->partition, stat->file_id)) continue;
+        if (tl_file_groups_have(&commit->replaced, stat->partition, stat->file_id)) continue;
 
         bool in_two_halves = loses_rows && gains_rows && may_move_rows(commit);
         if (!in_two_halves && loses_rows != deletes) continue;
         split_changes half = deletes ? GIVES_DELETES : GIVES_OTHERS;
-        tl_group_id id = {stat->partition, stat->file_id};
+        tl_file_group_id id = {stat->partition, stat->file_id};
         TRY(plan_change(range, instant, &id, stat, in_two_halves ? half : GIVES_ALL, err));
     }
     return PARKA_OK;
@@ -337,7 +337,7 @@ parka_status plan_cdc(read_plan *plan, parka_error *err) {
         const tl_commit *commit = instant->commit;
         if (commit->moves_rows_only) continue;
         for (size_t j = 0; tl_commit_is_blank(commit) && j < plan->view.count; j++) {
-            tl_group_id id = {plan->view.at[j].partition, plan->view.at[j].file_id};
+            tl_file_group_id id = {plan->view.at[j].partition, plan->view.at[j].file_id};
             TRY(plan_change(&range, instant, &id, NULL, GIVES_ALL, err));
         }
         for (size_t j = 0; j < commit->replaced.count; j++)

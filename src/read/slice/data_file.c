@@ -201,7 +201,7 @@ parka_status data_file_read(const data_file *rows, const row_range *range, const
 }
 
 size_t data_file_batch_rows(const data_file *base, size_t row_group, const col_set *columns) {
-    uint64_t rows = MAX(pq_group_rows(base->parquet, row_group), 1);
+    uint64_t rows = MAX(pq_row_group_rows(base->parquet, row_group), 1);
     uint64_t bytes = 0;
     for (size_t i = 0; i < columns->count; i++) {
         size_t own = data_file_column(base, columns->at[i]);

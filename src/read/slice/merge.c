@@ -237,7 +237,7 @@ static size_t count_shards(const slice_merge *m) {
     uint64_t base_bytes = 0;
     for (size_t row_group = 0; partial_merges && m->base.parquet && row_group < pq_file_groups(m->base.parquet);
          row_group++)
-        base_bytes += pq_group_decoded_bytes(m->base.parquet, row_group);
+        base_bytes += pq_row_group_decoded_bytes(m->base.parquet, row_group);
     return (size_t)MIN(MAX(shards, base_bytes / LIMIT_MB(1024) + 1), MOST_SHARDS);
 }
 

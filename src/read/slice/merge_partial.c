@@ -82,7 +82,7 @@ static parka_status read_sources(gathering *g, const col_set *columns, parka_err
 
     for (row_range range = {0}; sources->length < g->num_refs;
          range.row_group++, range.row_group_start += range.count) {
-        range.count = pq_group_rows(m->base.parquet, range.row_group);
+        range.count = pq_row_group_rows(m->base.parquet, range.row_group);
         TRY(take_range(g, &m->base, &range, columns, err));
     }
     return PARKA_OK;

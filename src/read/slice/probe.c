@@ -71,7 +71,7 @@ static parka_status plan_row_group(prober *p, size_t row_group, uint64_t start, 
 
     if (column != COL_ABSENT) TRY(data_file_zones(p->base, row_group, column, true, &zones, err));
     if (!zones.count)
-        ranges_add(&p->ranges, row_group, start, 0, pq_group_rows(p->base->parquet, row_group), RANGE_ROWS);
+        ranges_add(&p->ranges, row_group, start, 0, pq_row_group_rows(p->base->parquet, row_group), RANGE_ROWS);
     const uint64_t *edges = zones.first_rows.at;
     for (size_t zone = 0; zone < zones.count; zone++) {
         if (may_hold(p, &zones, zone))
@@ -170,7 +170,7 @@ static parka_status plan_ranges(prober *p, parka_error *err) {
     uint64_t start = 0;
     for (size_t row_group = 0; row_group < pq_file_groups(p->base->parquet); row_group++) {
         TRY(plan_row_group(p, row_group, start, err));
-        start += pq_group_rows(p->base->parquet, row_group);
+        start += pq_row_group_rows(p->base->parquet, row_group);
     }
     return PARKA_OK;
 }
@@ -260,7 +260,7 @@ static parka_status plan_known(prober *p, parka_error *err) {
     const uint32_t *rows = p->known->rows.at;
     uint64_t start = 0;
     for (size_t row_group = 0; row_group < pq_file_groups(p->base->parquet); row_group++) {
-        uint64_t end = start + pq_group_rows(p->base->parquet, row_group);
+        uint64_t end = start + pq_row_group_rows(p->base->parquet, row_group);
         size_t first = count_below(p->known, start), past = count_below(p->known, end);
         if (first < past)
             ranges_add(&p->ranges, row_group, start, rows[first] - start, rows[past - 1] + 1 - start, RANGE_ROWS);

@@ -78,7 +78,7 @@ static parka_status plan_found_rows(slice_reader *reader, parka_error *err) {
     for (uint64_t row_group = 0, start = 0, end; row_group < pq_file_groups(m->base.parquet);
          row_group++, start = end) {
         size_t first = next;
-        end = start + pq_group_rows(m->base.parquet, row_group);
+        end = start + pq_row_group_rows(m->base.parquet, row_group);
         while (next < count && rows[next] < end) next++;
         if (next > first)
             ranges_add(&reader->ranges, row_group, start, rows[first] - start, rows[next - 1] + 1 - start, SIZE_MAX);

@@ -78,7 +78,7 @@ static parka_status walk_file(zone_walk *walk, arena *a, row_ranges *ranges, par
     for (row_range row_group = {0}; row_group.row_group < pq_file_groups(walk->base->parquet);
          row_group.row_group++, row_group.row_group_start += row_group.count) {
         uint64_t passed;
-        row_group.count = pq_group_rows(walk->base->parquet, row_group.row_group);
+        row_group.count = pq_row_group_rows(walk->base->parquet, row_group.row_group);
         TRY(walk_row_group(walk, &row_group, NULL, &passed, err));
         if (passed) TRY(walk_row_group(walk, &row_group, ranges, &passed, err));
         READ_COUNT(context, groups_read, passed > 0);

@@ -46,7 +46,7 @@ static parka_status add_remains(erasure *job, const char *sentence, parka_error 
 
 /* Reports a partition that loses all its rows. Its name is made of their values, and stays in every commit that
  * wrote to it. */
-static parka_status note_if_emptied(erasure *job, const view_group *first, size_t count, parka_error *err) {
+static parka_status note_if_emptied(erasure *job, const view_file_group *first, size_t count, parka_error *err) {
     const erase_plan *plan = &job->plan;
     size_t from = (size_t)(first - plan->view.at);
     const erase_file_group *last = &plan->file_groups[from + count - 1];
@@ -136,7 +136,7 @@ static parka_status note_rows(erasure *job, parka_error *err) {
     VEC_RESET(&job->remains);
     TRY(note_copies(job, err));
     for (size_t i = 0, count; i < plan->view.count; i += count) {
-        const view_group *first;
+        const view_file_group *first;
         count = view_partition(&plan->view, plan->view.at[i].partition, &first);
         TRY(note_if_emptied(job, first, count, err));
     }
@@ -205,18 +205,18 @@ static parka_status plan_again(erasure *job, parka_error *err) {
 }
 
 /* Lists the file groups that need a new base file. */
-static parka_status list_renewed(erase_plan *plan, tl_group_ids *out, parka_error *err) {
-    *out = (tl_group_ids){0};
+static parka_status list_renewed(erase_plan *plan, tl_file_group_ids *out, parka_error *err) {
+    *out = (tl_file_group_ids){0};
     TRY(ARENA_NEW(&plan->a, out->at, plan->view.count + 1, err));
     for (size_t i = 0; i < plan->view.count; i++) {
-        const view_group *file_group = &plan->view.at[i];
+        const view_file_group *file_group = &plan->view.at[i];
         if (plan->file_groups[i].is_renewed)
-            out->at[out->count++] = (tl_group_id){file_group->partition, file_group->file_id};
+            out->at[out->count++] = (tl_file_group_id){file_group->partition, file_group->file_id};
     }
     return PARKA_OK;
 }
 
-static parka_status delete_and_renew(erasure *job, const tl_group_ids *renewed, parka_error *err) {
+static parka_status delete_and_renew(erasure *job, const tl_file_group_ids *renewed, parka_error *err) {
     parka_write_options options = {.progress = job->run.options.progress,
                                    .progress_data = job->run.options.progress_data};
     parka_commit commit;
@@ -313,7 +313,7 @@ static parka_status renew_metadata(erasure *job, parka_error *err) {
 /* Takes the next step that the plan calls for: waiting, the delete, or removing the files. */
 static parka_status take_round(erasure *job, bool *out_done, parka_error *err) {
     const tl_timeline *timeline = &job->plan.state->timeline;
-    tl_group_ids renewed;
+    tl_file_group_ids renewed;
     bool waited;
     TRY(refuse_obstacles(job, err));
     if (!*job->waits_until.text && timeline->count)

@@ -16,7 +16,7 @@ static parka_status clean_names(const tbl_state *state, const tl_instant *clean,
     return PARKA_OK;
 }
 
-static bool has_missing_file(const view_group *file_group) {
+static bool has_missing_file(const view_file_group *file_group) {
     for (const view_file *file = file_group->bases; file < file_group->changes; file++) {
         if (file->missing) return true;
     }
@@ -25,7 +25,7 @@ static bool has_missing_file(const view_group *file_group) {
 
 /* An archived clean's record is not at hand. But an erasure removes a change file only along with an older file of
  * its file group, or after one was cleaned, so a missing file stands in as evidence. */
-parka_status erased_change_file(const tbl_view *view, const view_group *file_group, const view_file *base,
+parka_status erased_change_file(const tbl_view *view, const view_file_group *file_group, const view_file *base,
                                 const char *name, bool *out, parka_error *err) {
     const tl_timeline *timeline = &view->state->timeline;
     *out = tl_has_pending(timeline, ACTION_CLEAN);

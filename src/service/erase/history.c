@@ -12,7 +12,7 @@
  * file. */
 static tl_instant superseder_of(const erase_file *entry) {
     const view_file *file = entry->file;
-    const view_group *file_group = entry->file_group;
+    const view_file_group *file_group = entry->file_group;
     const char *time =
         file->kind == FILE_LOG && strcmp(file->completed, file->instant) > 0 ? file->completed : file->instant;
     if (entry->is_live) return (tl_instant){.requested = END_OF_TIME, .completed = END_OF_TIME};
@@ -142,13 +142,13 @@ parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, ar
 
 parka_status erase_meets_pending(const erase_plan *plan, const tl_instant *pending, arena *a, bool *out,
                                  parka_error *err) {
-    tl_group_ids file_groups;
+    tl_file_group_ids file_groups;
     *out = tl_changes_rows(pending);
     if (*out || !tl_action_writes(pending->action)) return PARKA_OK;
 
     TRY(pending_groups(plan->state, pending->action, pending->requested, a, &file_groups, err));
     for (const erase_file *file = plan->files; !*out && file < plan->files + plan->num_files; file++)
-        *out = file->goes && tl_groups_have(&file_groups, file->file->partition, file->file->file_id);
+        *out = file->goes && tl_file_groups_have(&file_groups, file->file->partition, file->file->file_id);
     return PARKA_OK;
 }
 

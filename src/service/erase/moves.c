@@ -69,7 +69,7 @@ static const tl_instant *find_departure(key_history history, const erase_file *f
 /* Whether the commit put the key into the file's file group. If the commit's own file has been cleaned, we assume
  * that it did. */
 static bool is_arrival(key_history history, const erase_file *file, const tl_instant *commit) {
-    const view_group *file_group = file->file_group;
+    const view_file_group *file_group = file->file_group;
     if (file->file->writer != commit) {
         for (const view_file *own = file_group->bases; own < file_group->changes; own++) {
             if (own->writer == commit && own->missing && own->stat && own->stat->num_inserts) return true;

@@ -19,7 +19,7 @@ typedef VEC(const char *) path_list;
 
 /* Adds a file group's files to the plan, and their paths to `paths`. */
 static parka_status add_file_group(erase_plan *plan, size_t index, path_list *paths, parka_error *err) {
-    const view_group *file_group = &plan->view.at[index];
+    const view_file_group *file_group = &plan->view.at[index];
     erase_file_group *entry = &plan->file_groups[index];
     *entry = (erase_file_group){.first_file = plan->num_files};
 
@@ -67,7 +67,7 @@ static parka_status list_files(erase_plan *plan, parka_error *err) {
     TRY(tl_list(state->env, &state->config, &plan->a, &now, err));
 
     size_t most = listed.count + 1;
-    for (const view_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++)
+    for (const view_file_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++)
         most += file_group->num_bases + file_group->num_logs + file_group->num_changes;
     TRY(ARENA_NEW(&plan->a, plan->files, most, err));
     TRY(ARENA_NEW(&plan->a, plan->file_groups, plan->view.count + 1, err));
@@ -126,7 +126,7 @@ static parka_status find_survivors(void *self, size_t index, parka_error *err) {
 }
 
 /* Searches the merged rows of the slice as it was just before `completed`, if all its files are left. */
-static parka_status search_before(erase_plan *plan, const view_group *file_group, const char *completed, arena *a,
+static parka_status search_before(erase_plan *plan, const view_file_group *file_group, const char *completed, arena *a,
                                   parka_error *err) {
     view_slice slice;
     TRY(view_slice_at(&plan->view, file_group, (tl_as_of){completed, true, true}, a, &slice, err));
@@ -141,7 +141,7 @@ static parka_status search_before(erase_plan *plan, const view_group *file_group
  * they are now, and as they were before each commit that may have ended one. */
 static parka_status find_merged_matches(void *self, size_t index, parka_error *err) {
     erase_plan *plan = self;
-    const view_group *file_group = &plan->view.at[index];
+    const view_file_group *file_group = &plan->view.at[index];
     const erase_file *files = plan->files + plan->file_groups[index].first_file,
                      *end = files + plan->file_groups[index].num_files;
     bool is_partial = plan->state->config.partial != PARTIAL_NONE;
@@ -163,7 +163,7 @@ static parka_status find_merged_matches(void *self, size_t index, parka_error *e
  * rows that were gone. Such a file is free of the erased rows only if the file before it is too, and is still there
  * to prove it. */
 static void mark_residue(erase_plan *plan, size_t index) {
-    const view_group *file_group = &plan->view.at[index];
+    const view_file_group *file_group = &plan->view.at[index];
     erase_file *file = plan->files + plan->file_groups[index].first_file,
                *end = file + plan->file_groups[index].num_files;
     const tl_write_stat *first = file_group->num_bases ? file_group->bases->stat : NULL;
@@ -180,7 +180,7 @@ static void mark_residue(erase_plan *plan, size_t index) {
 }
 
 static bool has_lost_or_going_files(const erase_plan *plan, size_t index) {
-    const view_group *file_group = &plan->view.at[index];
+    const view_file_group *file_group = &plan->view.at[index];
     const erase_file *files = plan->files + plan->file_groups[index].first_file;
     bool has =
         plan->file_groups[index].num_files < file_group->num_bases + file_group->num_logs + file_group->num_changes ||

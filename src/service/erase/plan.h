@@ -22,11 +22,11 @@ typedef VEC(uint32_t) erase_key_numbers;   /* Of subjects, in `erase_subjects.ke
 
 typedef struct {
     const view_file *file;
-    const view_group *file_group; /* NULL for a stray, which no commit owns. */
-    bool is_live;                 /* It is in the latest slice of its file group. */
-    bool goes;                    /* The erasure has to remove it. */
-    bool is_spared;               /* It would go, but it is somebody's copy. */
-    bool may_hold_residue;        /* Its dictionaries or bounds may have values of rows that were deleted earlier. */
+    const view_file_group *file_group; /* NULL for a stray, which no commit owns. */
+    bool is_live;                      /* It is in the latest slice of its file group. */
+    bool goes;                         /* The erasure has to remove it. */
+    bool is_spared;                    /* It would go, but it is somebody's copy. */
+    bool may_hold_residue; /* Its dictionaries or bounds may have values of rows that were deleted earlier. */
     bool has_rows, has_partial_rows, has_deletes; /* Of a log. */
 } erase_file;
 

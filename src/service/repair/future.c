@@ -104,7 +104,7 @@ static parka_status choose_touched(repair_scope *scope, arena *a, parka_error *e
             VEC_PUSH(&scope->partitions, commit->replaced.at[i].partition);
 
         /* A commit with no file may still have stored a checkpoint, columns or tombstones, which need a new commit. */
-        const tl_group_id nowhere = {"", ""};
+        const tl_file_group_id nowhere = {"", ""};
         if (!commit->num_stats && !commit->replaced.count) VEC_PUSH(&scope->partitions, nowhere.partition);
     }
     return PARKA_OK;

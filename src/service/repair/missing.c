@@ -16,9 +16,9 @@ const view_file *repair_missing_file(const view_slice *slice, size_t *index) {
 }
 
 /* Gives the latest slice that can be made of a file group's remaining files. */
-static parka_status find_what_is_left(const tbl_view *view, const view_group *file_group, arena *a, view_slice *out,
-                                      parka_error *err) {
-    view_group left = {.partition = file_group->partition, .file_id = file_group->file_id};
+static parka_status find_what_is_left(const tbl_view *view, const view_file_group *file_group, arena *a,
+                                      view_slice *out, parka_error *err) {
+    view_file_group left = {.partition = file_group->partition, .file_id = file_group->file_id};
     view_file *files;
     TRY(ARENA_NEW(a, files, file_group->num_bases + file_group->num_logs, err));
     for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {
@@ -41,7 +41,7 @@ static parka_status choose_damaged(repair_scope *scope, arena *a, parka_error *e
     const tbl_view *view = scope->view;
     const tbl_state *state = view->state;
     bool revives_rows = false;
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         view_slice slice;
         TRY(view_slice_at(view, file_group, TL_NOW, a, &slice, err));
         if (!repair_missing_file(&slice, &(size_t){0})) continue;

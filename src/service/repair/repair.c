@@ -24,7 +24,7 @@ static parka_status gather_slices(const repair_scope *scope, text_list partition
         if (view_slice_exists(&stand_ins[i])) out->at[out->count++] = stand_ins[i];
     }
 
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (passed < num_stand_ins && stand_ins[passed].group == file_group) {
             passed++;
             continue;

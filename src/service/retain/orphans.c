@@ -4,7 +4,7 @@
 typedef VEC(const char *) path_list;
 
 static parka_status list_owned(const tbl_view *view, arena *a, path_list *paths, parka_error *err) {
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         for (const view_file *file = file_group->bases; file < file_group->changes + file_group->num_changes; file++) {
             const char *path = store_join(a, file->partition, file->name);
             if (!path) return err_memory(err);

@@ -35,7 +35,7 @@ parka_status retention_heed_holds(const tbl_state *state, arena *a, tl_time *hor
 
 /* The oldest base file that has to stay: the newest that was complete before the horizon, or an older one if the
  * policy keeps several versions. NULL if all have to stay. */
-static const view_file *oldest_needed(const view_group *file_group, const tbl_retention *retention,
+static const view_file *oldest_needed(const view_file_group *file_group, const tbl_retention *retention,
                                       const char *horizon) {
     size_t spare = retention->policy == KEEP_VERSIONS ? MIN(retention->amount - 1, file_group->num_bases) : 0;
     for (size_t i = file_group->num_bases - spare; i > 0; i--) {
@@ -74,7 +74,7 @@ static parka_status list_savepointed(const tbl_state *state, arena *a, as_of_lis
     return PARKA_OK;
 }
 
-static parka_status mark_savepointed(const tbl_view *view, const view_group *file_group, as_of_list savepointed,
+static parka_status mark_savepointed(const tbl_view *view, const view_file_group *file_group, as_of_list savepointed,
                                      arena *a, uint8_t *saved, parka_error *err) {
     for (const tl_as_of *as_of = savepointed.at; as_of < savepointed.at + savepointed.count; as_of++) {
         view_slice slice;
@@ -89,9 +89,9 @@ static parka_status mark_savepointed(const tbl_view *view, const view_group *fil
     return PARKA_OK;
 }
 
-static parka_status add_unneeded(const tbl_view *view, const view_group *file_group, const tbl_retention *retention,
-                                 const char *horizon, as_of_list savepointed, arena *a, listed_files *files,
-                                 parka_error *err) {
+static parka_status add_unneeded(const tbl_view *view, const view_file_group *file_group,
+                                 const tbl_retention *retention, const char *horizon, as_of_list savepointed, arena *a,
+                                 listed_files *files, parka_error *err) {
     bool replaced = file_group->replaced_by && strcmp(file_group->replaced_by->completed, horizon) < 0;
     const view_file *oldest = oldest_needed(file_group, retention, horizon);
     size_t count = file_group->num_bases + file_group->num_logs + file_group->num_changes;
@@ -122,7 +122,7 @@ parka_status retention_unneeded(const tbl_view *view, const tbl_retention *reten
 
 parka_status retention_needs_commit(const tbl_state *state, const tl_commit *commit, arena *a, bool *out,
                                     parka_error *err) {
-    const tl_group_ids *replaced = &commit->replaced;
+    const tl_file_group_ids *replaced = &commit->replaced;
     /* The metadata table lists a deleted file until its clean completes. */
     *out = replaced->count && tl_has_pending(&state->timeline, ACTION_CLEAN);
     for (size_t i = 0; !*out && i < replaced->count; i++) {
@@ -132,7 +132,7 @@ parka_status retention_needs_commit(const tbl_state *state, const tl_commit *com
         for (const listed_file *file = files.at; !*out && file < files.at + files.count; file++) {
             const char *file_id = arena_strndup(a, file->parts.file_id.at, file->parts.file_id.size);
             if (!file_id) return err_memory(err);
-            *out = tl_groups_have(replaced, file->partition, file_id);
+            *out = tl_file_groups_have(replaced, file->partition, file_id);
         }
     }
     return PARKA_OK;

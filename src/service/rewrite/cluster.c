@@ -45,7 +45,7 @@ size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only
 }
 
 static int order_by_file_group(const void *left, const void *right) {
-    return tl_group_order(((const view_slice *)left)->group, ((const view_slice *)right)->group);
+    return tl_file_group_order(((const view_slice *)left)->group, ((const view_slice *)right)->group);
 }
 
 /* For workers, a large partition is cut into several bins, each sorted by itself, as Hudi's are. */
@@ -72,7 +72,7 @@ static parka_status choose_bins(const service_run *run, const tbl_state *state, 
         return err_set(err, PARKA_UNSUPPORTED, "sorting a table with a bucket index is not supported");
     TRY(ARENA_NEW(a, c->slices.at, c->view.count + 1, err));
     TRY(ARENA_NEW(a, c->bins, c->view.count + 1, err));
-    for (const view_group *file_group = c->view.at, *end = file_group; file_group < c->view.at + c->view.count;
+    for (const view_file_group *file_group = c->view.at, *end = file_group; file_group < c->view.at + c->view.count;
          file_group = end) {
         slice_list bin = {0, c->slices.at + c->slices.count};
         for (; end < c->view.at + c->view.count && !strcmp(end->partition, file_group->partition); end++) {
@@ -181,11 +181,11 @@ static parka_status check_under_lock(void *context, const tbl_state *fresh, park
 
 static parka_status list_replaced(clustering *c, parka_error *err) {
     write_target *target = c->target;
-    tl_group_ids *replaced = &target->commit.replaced;
+    tl_file_group_ids *replaced = &target->commit.replaced;
     TRY(ARENA_NEW(&target->a, replaced->at, c->slices.count, err));
     for (; replaced->count < c->slices.count; replaced->count++) {
-        const view_group *file_group = c->slices.at[replaced->count].group;
-        replaced->at[replaced->count] = (tl_group_id){file_group->partition, file_group->file_id};
+        const view_file_group *file_group = c->slices.at[replaced->count].group;
+        replaced->at[replaced->count] = (tl_file_group_id){file_group->partition, file_group->file_id};
     }
     return PARKA_OK;
 }

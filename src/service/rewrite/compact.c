@@ -28,7 +28,7 @@ parka_status compact_candidates(const tbl_state *state, const text_list *partiti
     TRY(pending_load(state, a, &pending, err));
     TRY(view_load(state, partitions, a, view, err));
     TRY(ARENA_NEW(a, out->at, view->count + 1, err));
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         TRY(view_slice_at(view, file_group, TL_NOW, a, &out->at[out->count], err));
         out->count +=
             out->at[out->count].num_logs && !pending_has(&pending, file_group->partition, file_group->file_id);
@@ -197,12 +197,12 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
 /* The plan's slices are those of the moment at which it was requested. */
 static parka_status find_planned(const tbl_state *state, const tl_instant *instant, arena *a, compaction *c,
                                  parka_error *err) {
-    tl_group_ids file_groups;
+    tl_file_group_ids file_groups;
     TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &file_groups, err));
     TRY(view_load(state, NULL, a, &c->view, err));
     TRY(ARENA_NEW(a, c->slices.at, file_groups.count + 1, err));
-    for (const tl_group_id *id = file_groups.at; id < file_groups.at + file_groups.count; id++) {
-        const view_group *file_group = view_find(&c->view, id->partition, id->file_id);
+    for (const tl_file_group_id *id = file_groups.at; id < file_groups.at + file_groups.count; id++) {
+        const view_file_group *file_group = view_find(&c->view, id->partition, id->file_id);
         if (!file_group || file_group->replaced_by) continue;
         TRY(view_slice_at(&c->view, file_group, (tl_as_of){instant->requested, true, true}, a,
                           &c->slices.at[c->slices.count], err));

@@ -107,7 +107,7 @@ static parka_status write_folded(log_fold *fold, arena *a, parka_error *err) {
 /* Lists the instants that the new log stands for, with commas between: those of all the slice's logs, earlier
  * compacted logs too. */
 static const char *list_instants(const view_slice *slice, arena *a) {
-    const view_group *file_group = slice->group;
+    const view_file_group *file_group = slice->group;
     buf text = {.mem = a->mem};
     const char *last = "";
     for (const view_file *log = file_group->logs; log < file_group->logs + file_group->num_logs; log++) {
@@ -155,10 +155,10 @@ parka_status compact_logs_rewrite(write_target *target, const service_work *work
 /* Completing after a new base file, or the plan of one, would put the old logs' rows on top of it. */
 static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
     log_compaction *c = context;
-    tl_group_ids compacting;
+    tl_file_group_ids compacting;
     TRY(pending_groups(fresh, ACTION_COMPACTION, NULL, &c->target->a, &compacting, err));
     for (const view_slice *slice = c->slices.at; slice < c->slices.at + c->slices.count; slice++) {
-        if (tl_groups_have(&compacting, slice->group->partition, slice->group->file_id))
+        if (tl_file_groups_have(&compacting, slice->group->partition, slice->group->file_id))
             return err_set(err, PARKA_CONFLICT, "a compaction was planned meanwhile");
     }
     return service_check_untouched(c->target, fresh, c->slices, false, err);

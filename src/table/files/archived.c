@@ -9,7 +9,7 @@
 
 static bool is_undated(const view_file *file) { return !file->writer && !file->unlisted && !file->cached_size; }
 
-static bool may_be_compacted_log(const view_group *file_group, const view_file *file, bool for_history) {
+static bool may_be_compacted_log(const view_file_group *file_group, const view_file *file, bool for_history) {
     const view_file *latest = file_group->num_bases ? &file_group->bases[file_group->num_bases - 1] : NULL;
     bool is_in_latest_slice = !latest || strcmp(file->instant, latest->instant) > 0;
     return file->kind == FILE_LOG && file_group->num_logs >= LEAST_LOGS_WITH_COMPACTED_LOG &&
@@ -17,14 +17,14 @@ static bool may_be_compacted_log(const view_group *file_group, const view_file *
 }
 
 /* A log that completed after a compaction was requested is not in that compaction's file, whenever the log began. */
-static bool log_needs_date(const view_group *file_group, const view_file *log, bool compaction_pending) {
+static bool log_needs_date(const view_file_group *file_group, const view_file *log, bool compaction_pending) {
     bool has_later_base =
         file_group->num_bases && strcmp(file_group->bases[file_group->num_bases - 1].instant, log->instant) > 0;
     return has_later_base || compaction_pending || file_group->num_logs >= LEAST_LOGS_WITH_COMPACTED_LOG;
 }
 
 /* Until a base file was complete, snapshots needed the files before it. */
-static bool base_needs_date(const view_group *file_group, const view_file *base) {
+static bool base_needs_date(const view_file_group *file_group, const view_file *base) {
     return base > file_group->bases || (file_group->num_logs && strcmp(file_group->logs[0].instant, base->instant) < 0);
 }
 
@@ -44,7 +44,7 @@ typedef struct {
 
 static void find_undated(const tbl_view *view, view_file *files, bool for_history, undated_files *out) {
     bool compaction_pending = tl_has_pending(&view->state->timeline, ACTION_COMPACTION);
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         for (view_file *file = files + (file_group->bases - files); file < file_group->changes; file++) {
             bool goes_by_slice = file->kind == FILE_LOG && tbl_logs_name_slices(&view->state->config);
             if (!is_undated(file) || goes_by_slice) continue;

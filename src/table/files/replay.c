@@ -7,7 +7,7 @@
 typedef struct {
     arena *a;
     VEC(view_file) files;
-    VEC(tl_group_id) replaced; /* These borrow from the commits. */
+    VEC(tl_file_group_id) replaced; /* These borrow from the commits. */
     const char *archived_until;
 } archive_replay;
 
@@ -52,17 +52,17 @@ static parka_status add_commit(archive_replay *replay, const tl_instant *instant
 }
 
 static parka_status drop_replaced_files(archive_replay *replay, parka_error *err) {
-    tl_group_ids replaced = {replay->replaced.count, replay->replaced.at};
+    tl_file_group_ids replaced = {replay->replaced.count, replay->replaced.at};
     view_file *files = replay->files.at;
     size_t kept = 0;
     if (!replaced.count) return PARKA_OK;
 
-    sort_items(replaced.at, replaced.count, sizeof *replaced.at, tl_group_order);
+    sort_items(replaced.at, replaced.count, sizeof *replaced.at, tl_file_group_order);
     for (size_t i = 0; i < replay->files.count; i++) {
         span id = file_name_parse(files[i].name).file_id;
         const char *file_id = arena_strndup(replay->a, id.at, id.size);
         if (!file_id) return err_memory(err);
-        if (!tl_groups_have(&replaced, files[i].partition, file_id)) files[kept++] = files[i];
+        if (!tl_file_groups_have(&replaced, files[i].partition, file_id)) files[kept++] = files[i];
     }
     replay->files.count = kept;
     return PARKA_OK;

@@ -19,7 +19,7 @@ static bool is_visible(const tbl_state *state, const view_file *file, tl_as_of a
 
 /* A pending compaction needs no case of its own: its base file is not visible, so the logs from before and after its
  * plan all join the older base file. */
-parka_status view_slice_at(const tbl_view *view, const view_group *file_group, tl_as_of as_of, arena *a,
+parka_status view_slice_at(const tbl_view *view, const view_file_group *file_group, tl_as_of as_of, arena *a,
                            view_slice *out, parka_error *err) {
     assert(file_group->logs == file_group->bases + file_group->num_bases);
     *out = (view_slice){.group = file_group, .as_of = as_of};
@@ -61,7 +61,7 @@ uint64_t view_slice_bytes(const view_slice *slice) {
 }
 
 /* The instant from which queries no longer need the file, or NULL if today's still do. */
-static const char *superseded_at(const view_group *file_group, const view_file *file) {
+static const char *superseded_at(const view_file_group *file_group, const view_file *file) {
     const char *time = file->kind == FILE_LOG ? file->completed : file->instant;
     for (size_t i = 0; i < file_group->num_bases; i++) {
         if (strcmp(file_group->bases[i].instant, time) > 0) return file_group->bases[i].instant;
@@ -70,7 +70,7 @@ static const char *superseded_at(const view_group *file_group, const view_file *
 }
 
 /* Whether the file group had a base file before the first one that we know of. */
-static bool has_lost_past(const view_group *file_group) {
+static bool has_lost_past(const view_file_group *file_group) {
     const tl_write_stat *stat = file_group->num_bases ? file_group->bases[0].stat : NULL;
     if (!stat || !stat->prev_commit || strcmp(stat->prev_commit, file_group->bases[0].instant) >= 0) return false;
     return !file_group->num_logs || strcmp(file_group->logs[0].instant, file_group->bases[0].instant) >= 0;
@@ -85,7 +85,7 @@ bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit) {
 
 bool view_has_unlisted_commit(const tbl_view *view, const char *after) {
     const tl_timeline *timeline = &view->state->timeline;
-    for (const view_group *file_group = view->at; timeline->first_active && file_group < view->at + view->count;
+    for (const view_file_group *file_group = view->at; timeline->first_active && file_group < view->at + view->count;
          file_group++) {
         for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {
             const char *time = file->stat ? file->stat->prev_commit : file->instant;
@@ -105,7 +105,7 @@ const char *view_earliest_whole(const tbl_view *view) {
             earliest = instant->requested;
     }
 
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (has_lost_past(file_group) && strcmp(file_group->bases[0].instant, earliest) > 0)
             earliest = file_group->bases[0].instant;
         for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {
@@ -141,7 +141,7 @@ static parka_status look_for(const tbl_env *env, view_file *file, parka_error *e
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
-static parka_status check_file(const tbl_view *view, const view_group *file_group, const view_file *known,
+static parka_status check_file(const tbl_view *view, const view_file_group *file_group, const view_file *known,
                                parka_error *err) {
     const tbl_state *state = view->state;
     view_file found = *known, *file = &found;
@@ -173,7 +173,7 @@ static parka_status check_file(const tbl_view *view, const view_group *file_grou
 }
 
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err) {
-    const view_group *file_group = slice->group;
+    const view_file_group *file_group = slice->group;
     bool is_replaced = file_group->replaced_by && tl_sees(slice->as_of, file_group->replaced_by);
     bool lacks_older_base = !slice->base && !is_replaced && has_lost_past(file_group) &&
                             tl_sees_time(&view->state->timeline, slice->as_of, file_group->bases[0].stat->prev_commit);

@@ -10,7 +10,7 @@ view_totals view_add_up(const view_slice *slices, size_t count) {
     view_totals sum = {0};
     const char *partition = NULL;
     for (const view_slice *slice = slices; slice < slices + count; slice++) {
-        const view_group *file_group = slice->group;
+        const view_file_group *file_group = slice->group;
         uint64_t live_bytes = view_slice_bytes(slice), base_bytes = slice->base ? slice->base->size : 0;
         for (const view_file *file = file_group->bases; file < file_group->changes + file_group->num_changes; file++)
             sum.history_bytes += file->size;

@@ -73,7 +73,7 @@ static parka_status add_named_files(view_builder *builder, parka_error *err) {
  * and then those of commits, oldest first. */
 static int order_files(const void *left, const void *right) {
     const view_file *a = left, *b = right;
-    int order = tl_group_order(a, b);
+    int order = tl_file_group_order(a, b);
     if (!order) order = (int)a->kind - (int)b->kind;
     if (!order) order = strcmp(a->instant, b->instant);
     if (!order) order = (a->number > b->number) - (a->number < b->number);
@@ -120,7 +120,7 @@ static size_t keep_committed(const tbl_state *state, view_file *files, size_t co
     size_t kept = 0;
     for (size_t i = 0; i < count;) {
         view_file file = files[i++];
-        for (; i < count && !tl_group_order(&file, &files[i]) && !strcmp(file.name, files[i].name); i++) {
+        for (; i < count && !tl_file_group_order(&file, &files[i]) && !strcmp(file.name, files[i].name); i++) {
             if (!file.writer) file.writer = files[i].writer;
             file.stat = files[i].stat;
             if (files[i].cached_size) merge_cached(&file, &files[i]);
@@ -138,12 +138,13 @@ static inline bool may_follow(const view_file *earlier, const view_file *file) {
 
 static parka_status form_file_groups(arena *a, const view_file *files, size_t count, tbl_view *view, parka_error *err) {
     size_t num_file_groups = 1;
-    for (size_t i = 1; i < count; i++) num_file_groups += tl_group_order(&files[i - 1], &files[i]) != 0;
+    for (size_t i = 1; i < count; i++) num_file_groups += tl_file_group_order(&files[i - 1], &files[i]) != 0;
     TRY(ARENA_NEW(a, view->at, num_file_groups, err));
     for (size_t i = 0; i < count;) {
-        view_group *file_group = &view->at[view->count++];
-        *file_group = (view_group){.partition = files[i].partition, .file_id = files[i].file_id, .bases = &files[i]};
-        for (; i < count && !tl_group_order(file_group, &files[i]); i++) {
+        view_file_group *file_group = &view->at[view->count++];
+        *file_group =
+            (view_file_group){.partition = files[i].partition, .file_id = files[i].file_id, .bases = &files[i]};
+        for (; i < count && !tl_file_group_order(file_group, &files[i]); i++) {
             assert(may_follow(i ? &files[i - 1] : NULL, &files[i]));
             if (files[i].kind == FILE_BASE) file_group->num_bases++;
             else if (files[i].kind == FILE_LOG) file_group->num_logs++;
@@ -159,8 +160,8 @@ static void mark_replaced(tbl_view *view) {
     const tl_timeline *timeline = &view->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         for (size_t i = 0; instant->commit && i < instant->commit->replaced.count; i++) {
-            const tl_group_id *id = &instant->commit->replaced.at[i];
-            const view_group *file_group = view_find(view, id->partition, id->file_id);
+            const tl_file_group_id *id = &instant->commit->replaced.at[i];
+            const view_file_group *file_group = view_find(view, id->partition, id->file_id);
             if (file_group && !file_group->replaced_by) view->at[file_group - view->at].replaced_by = instant;
         }
     }
@@ -168,7 +169,8 @@ static void mark_replaced(tbl_view *view) {
 
 /* Two base files of one file group and one instant, of which the commit named only one. */
 static bool are_twins(const view_file *a, const view_file *b) {
-    return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_group_order(a, b) && !strcmp(a->instant, b->instant);
+    return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_file_group_order(a, b) &&
+           !strcmp(a->instant, b->instant);
 }
 
 static bool is_empty(const view_file *file) { return !file->size && !file->unlisted && !file->cached_size; }
@@ -235,7 +237,7 @@ static size_t keep_named_file_groups(view_file *files, size_t count) {
     size_t kept = 0;
     for (size_t first = 0, end; first < count; first = end) {
         bool is_named = false;
-        for (end = first; end < count && !tl_group_order(&files[first], &files[end]); end++)
+        for (end = first; end < count && !tl_file_group_order(&files[first], &files[end]); end++)
             is_named |= files[end].unlisted || files[end].writer;
         for (size_t i = first; is_named && i < end; i++) {
             if (!files[i].unlisted) files[kept++] = files[i];
@@ -321,12 +323,12 @@ parka_status view_load_given(const tbl_state *state, const file_listing *files, 
     return load(state, NULL, files, GIVEN_FILES, a, out, err);
 }
 
-const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id) {
-    tl_group_id id = {partition, file_id};
-    return view->count ? bsearch(&id, view->at, view->count, sizeof *view->at, tl_group_order) : NULL;
+const view_file_group *view_find(const tbl_view *view, const char *partition, const char *file_id) {
+    tl_file_group_id id = {partition, file_id};
+    return view->count ? bsearch(&id, view->at, view->count, sizeof *view->at, tl_file_group_order) : NULL;
 }
 
-size_t view_partition(const tbl_view *view, const char *partition, const view_group **first) {
+size_t view_partition(const tbl_view *view, const char *partition, const view_file_group **first) {
     size_t low = 0, high = view->count;
     while (low < high) {
         size_t middle = (low + high) / 2;

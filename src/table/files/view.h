@@ -48,16 +48,16 @@ typedef struct {
     size_t num_bases, num_logs, num_changes;
     const view_file *bases, *logs, *changes; /* One after the other, each in the order in which they apply. */
     const tl_instant *replaced_by;           /* The clustering or overwrite that ended the file group, or NULL. */
-} view_group;
+} view_file_group;
 
 typedef struct {
     const tbl_state *state;
     size_t count;
-    view_group *at; /* By partition, then file id. */
+    view_file_group *at; /* By partition, then file id. */
 } tbl_view;
 
 typedef struct {
-    const view_group *group;
+    const view_file_group *group;
     const view_file *base; /* NULL if the file group has only logs. */
     size_t num_logs;
     const view_file **logs;
@@ -92,12 +92,12 @@ parka_status view_load_undated(const tbl_state *state, arena *a, tbl_view *out, 
 parka_status view_load_given(const tbl_state *state, const file_listing *files, arena *a, tbl_view *out,
                              parka_error *err);
 
-const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id);
+const view_file_group *view_find(const tbl_view *view, const char *partition, const char *file_id);
 /* Returns how many file groups the partition has, and points `*first` at the first of them. */
-size_t view_partition(const tbl_view *view, const char *partition, const view_group **first);
+size_t view_partition(const tbl_view *view, const char *partition, const view_file_group **first);
 
 /* A file group that does not exist at that time gives a slice with no files. */
-parka_status view_slice_at(const tbl_view *view, const view_group *file_group, tl_as_of as_of, arena *a,
+parka_status view_slice_at(const tbl_view *view, const view_file_group *file_group, tl_as_of as_of, arena *a,
                            view_slice *out, parka_error *err);
 /* Puts the compacted log in place of the logs that it stands for. The slice's rows stay the same, but its blocks no
  * longer show what each commit did. */

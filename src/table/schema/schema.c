@@ -71,7 +71,7 @@ static parka_status columns_of_newest_file(const tbl_state *state, arena *a, col
     tbl_view view;
     const view_file *newest = NULL;
     TRY(view_load(state, NULL, a, &view, err));
-    for (const view_group *file_group = view.at; file_group < view.at + view.count; file_group++) {
+    for (const view_file_group *file_group = view.at; file_group < view.at + view.count; file_group++) {
         const view_file *base = file_group->num_bases ? &file_group->bases[file_group->num_bases - 1] : NULL;
         if (base && !base->missing && (!newest || strcmp(base->instant, newest->instant) > 0)) newest = base;
     }

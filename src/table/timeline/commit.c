@@ -14,15 +14,15 @@
 
 const char *const tl_keys_notes[KEYS_NOTES] = {NULL, "unique", "in doubt", "unchanged"};
 
-int tl_group_order(const void *a, const void *b) {
-    const tl_group_id *x = a, *y = b;
+int tl_file_group_order(const void *a, const void *b) {
+    const tl_file_group_id *x = a, *y = b;
     int order = x->partition == y->partition ? 0 : strcmp(x->partition, y->partition);
     return order ? order : strcmp(x->file_id, y->file_id);
 }
 
-bool tl_groups_have(const tl_group_ids *groups, const char *partition, const char *file_id) {
-    tl_group_id id = {partition, file_id};
-    return groups->count && bsearch(&id, groups->at, groups->count, sizeof id, tl_group_order);
+bool tl_file_groups_have(const tl_file_group_ids *groups, const char *partition, const char *file_id) {
+    tl_file_group_id id = {partition, file_id};
+    return groups->count && bsearch(&id, groups->at, groups->count, sizeof id, tl_file_group_order);
 }
 
 parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *err) {
@@ -200,12 +200,12 @@ static void copy_files(commit_copier *copier, const json_t *json, tl_commit *com
     json_object_foreach(replaced, path, list) {
         const char *partition = copy_partition(copier, span_of_text(path));
         for (size_t i = 0; i < json_array_size(list); i++) {
-            tl_group_id id = {partition, text_or(copy(copier, json_string_value(json_array_get(list, i))), "")};
+            tl_file_group_id id = {partition, text_or(copy(copier, json_string_value(json_array_get(list, i))), "")};
             commit->replaced.at[commit->replaced.count++] = id;
         }
     }
-    sort_runs(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
-    sort_items(commit->replaced.at, commit->replaced.count, sizeof *commit->replaced.at, tl_group_order);
+    sort_runs(commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
+    sort_items(commit->replaced.at, commit->replaced.count, sizeof *commit->replaced.at, tl_file_group_order);
 }
 
 static const char *copy_checkpoints(commit_copier *copier, json_t *notes) {

@@ -45,15 +45,15 @@ typedef struct {
 /* Names a file group. */
 typedef struct {
     const char *partition, *file_id;
-} tl_group_id;
+} tl_file_group_id;
 
 typedef struct {
     size_t count;
-    tl_group_id *at; /* Sorted. */
-} tl_group_ids;
+    tl_file_group_id *at; /* Sorted. */
+} tl_file_group_ids;
 
-int tl_group_order(const void *a, const void *b); /* Also for structs that start as tl_group_id does. */
-bool tl_groups_have(const tl_group_ids *groups, const char *partition, const char *file_id);
+int tl_file_group_order(const void *a, const void *b); /* Also for structs that start as tl_file_group_id does. */
+bool tl_file_groups_have(const tl_file_group_ids *groups, const char *partition, const char *file_id);
 
 /* What a commit says of repeated keys in the table; see index/uniqueness.h. */
 typedef enum {
@@ -79,9 +79,9 @@ typedef struct {
     const char *follows;          /* The file of the commit that completed last before this one, or NULL. */
     const char *completed;        /* Before version 8, if a later instant completed first; else NULL. */
     size_t num_stats;
-    tl_write_stat *stats;  /* Sorted by file group. */
-    tl_group_ids replaced; /* The file groups that an overwrite or a clustering ended. */
-    bool moves_rows_only;  /* A compaction or clustering. */
+    tl_write_stat *stats;       /* Sorted by file group. */
+    tl_file_group_ids replaced; /* The file groups that an overwrite or a clustering ended. */
+    bool moves_rows_only;       /* A compaction or clustering. */
     bool by_parka;
     bool log_rows_won;  /* Its writer compared ordering values, and logged only rows that won. */
     bool keeps_untyped; /* Its writer put no value in a column that the schema marks as untyped. */

@@ -76,7 +76,7 @@ parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, 
         ok = add_stat(json_object_get(json, "partitionToWriteStats"), &commit->stats[i]);
     if (ok && replaces) ok = json_put(json, "partitionToReplaceFileIds", json_object());
     for (size_t i = 0; ok && i < commit->replaced.count; i++) {
-        const tl_group_id *id = &commit->replaced.at[i];
+        const tl_file_group_id *id = &commit->replaced.at[i];
         ok = json_add_to_list(json_object_get(json, "partitionToReplaceFileIds"), id->partition,
                               json_string(id->file_id));
     }

@@ -1,13 +1,13 @@
 #include "table/timeline/pending_services.h"
 #include "util/vec.h"
 
-typedef VEC(tl_group_id) file_group_list;
+typedef VEC(tl_file_group_id) file_group_list;
 
 static void add_file_groups(arena *a, const json_t *slices, file_group_list *file_groups) {
     for (size_t i = 0; i < json_array_size(slices); i++) {
         const json_t *slice = json_array_get(slices, i);
-        tl_group_id id = {arena_strdup(a, text_or(json_string_value(json_object_get(slice, "partitionPath")), "")),
-                          arena_strdup(a, text_or(json_string_value(json_object_get(slice, "fileId")), ""))};
+        tl_file_group_id id = {arena_strdup(a, text_or(json_string_value(json_object_get(slice, "partitionPath")), "")),
+                               arena_strdup(a, text_or(json_string_value(json_object_get(slice, "fileId")), ""))};
         if (id.partition && id.file_id) VEC_PUSH(file_groups, id);
         else file_groups->failed = true;
     }
@@ -27,7 +27,7 @@ static parka_status read_plan(const tbl_state *state, const tl_instant *instant,
 }
 
 parka_status pending_groups(const tbl_state *state, tl_action action, const char *requested, arena *a,
-                            tl_group_ids *out, parka_error *err) {
+                            tl_file_group_ids *out, parka_error *err) {
     file_group_list file_groups = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     for (const tl_instant *instant = state->timeline.at; !rc && instant < state->timeline.at + state->timeline.count;
@@ -39,7 +39,7 @@ parka_status pending_groups(const tbl_state *state, tl_action action, const char
     }
 
     parka_status adopted = VEC_ADOPT(&file_groups, a, &out->at, &out->count, rc ? NULL : err);
-    sort_items(out->at, out->count, sizeof *out->at, tl_group_order);
+    sort_items(out->at, out->count, sizeof *out->at, tl_file_group_order);
     return rc ? rc : adopted;
 }
 
@@ -61,12 +61,12 @@ static parka_status load_compactions(const tbl_state *state, arena *a, tbl_pendi
         num_file_groups += plan->file_groups.count;
     }
 
-    tl_group_ids *all = &out->compacting;
+    tl_file_group_ids *all = &out->compacting;
     TRY(ARENA_NEW(a, all->at, num_file_groups + 1, err));
     for (const pending_plan *plan = out->compactions; plan < out->compactions + num_plans; plan++) {
         for (size_t i = 0; i < plan->file_groups.count; i++) all->at[all->count++] = plan->file_groups.at[i];
     }
-    sort_items(all->at, all->count, sizeof *all->at, tl_group_order);
+    sort_items(all->at, all->count, sizeof *all->at, tl_file_group_order);
     return PARKA_OK;
 }
 
@@ -78,7 +78,7 @@ parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, pa
 }
 
 bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id) {
-    return tl_groups_have(&pending->compacting, partition, file_id) ||
-           tl_groups_have(&pending->compacting_logs, partition, file_id) ||
-           tl_groups_have(&pending->clustering, partition, file_id);
+    return tl_file_groups_have(&pending->compacting, partition, file_id) ||
+           tl_file_groups_have(&pending->compacting_logs, partition, file_id) ||
+           tl_file_groups_have(&pending->clustering, partition, file_id);
 }

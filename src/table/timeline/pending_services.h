@@ -5,11 +5,11 @@
 
 typedef struct {
     const char *requested;
-    tl_group_ids file_groups;
+    tl_file_group_ids file_groups;
 } pending_plan;
 
 typedef struct {
-    tl_group_ids compacting, compacting_logs, clustering;
+    tl_file_group_ids compacting, compacting_logs, clustering;
     size_t num_compactions;
     pending_plan *compactions; /* The same as `compacting`, plan by plan. */
 } tbl_pending;
@@ -20,4 +20,4 @@ bool pending_has(const tbl_pending *pending, const char *partition, const char *
 
 /* Gives the file groups in all pending plans of one action, or only in the plan at `requested` unless that is NULL. */
 parka_status pending_groups(const tbl_state *state, tl_action action, const char *requested, arena *a,
-                            tl_group_ids *out, parka_error *err);
+                            tl_file_group_ids *out, parka_error *err);

@@ -15,7 +15,7 @@
 
 static bool is_small(const write_plan *plan, const write_file_group *file_group) {
     const write_target *target = plan->target;
-    const view_group *id = file_group->slice.group;
+    const view_file_group *id = file_group->slice.group;
     uint64_t limit =
         MIN(target->settings.small_file_bytes, target->settings.max_file_bytes - target->settings.max_file_bytes / 8);
     return view_slice_bytes(&file_group->slice) < limit && !pending_has(&plan->pending, id->partition, id->file_id);
@@ -125,8 +125,8 @@ static bool starts_with_log(const staged_input *staged, const write_bucket *buck
 
 static parka_status write_first_log(const staged_input *staged, const output_item *item, parka_error *err) {
     arena a = {.mem = staged->target->env->mem};
-    view_group id = {.partition = item->partition->path,
-                     .file_id = base_file_new_id(staged->target, item->bucket->number, &a)};
+    view_file_group id = {.partition = item->partition->path,
+                          .file_id = base_file_new_id(staged->target, item->bucket->number, &a)};
     write_file_group file_group = {.slice.group = &id, .inserts = &item->bucket->rows};
     parka_status rc = id.file_id ? apply_to_log(staged, &file_group, err) : err_memory(err);
     arena_clear(&a);

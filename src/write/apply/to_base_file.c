@@ -50,7 +50,7 @@ static parka_status patch_row_group(void *self, size_t index, encoded_row_group 
     mem_pool *mem = staged->target->env->mem;
     const pq_file *old = job->file->old.parquet;
     uint64_t start = 0;
-    for (size_t i = 0; i < index; i++) start += pq_group_rows(old, i);
+    for (size_t i = 0; i < index; i++) start += pq_row_group_rows(old, i);
 
     size_t appends = index + 1 == pq_file_groups(old) ? job->appends : 0;
     col_array values, appended = {0};
@@ -94,7 +94,7 @@ static size_t count_appends(const base_file *file, uint64_t last_rows, const col
 static parka_status patch(const staged_input *staged, base_file *file, const write_file_group *file_group,
                           const col_array *inserts, size_t *taken, parka_error *err) {
     size_t count = pq_file_groups(file->old.parquet);
-    if (count) *taken = count_appends(file, pq_group_rows(file->old.parquet, count - 1), inserts);
+    if (count) *taken = count_appends(file, pq_row_group_rows(file->old.parquet, count - 1), inserts);
     file->stat.num_inserts += (int64_t)*taken;
     return base_file_add_made(file, count, patch_row_group, &(patch_job){staged, file, file_group, inserts, *taken},
                               err);

@@ -103,9 +103,9 @@ static parka_status renew_every_file_group(staged_input *staged, const tbl_view 
     TRY(ARENA_NEW(&staged->target->a, paths, view->count + 1, err));
     staged->options.partitions = paths; /* A write lists the partitions that it names, also without rows. */
 
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (file_group->replaced_by) continue;
-        staged->renewed.at[staged->renewed.count++] = (tl_group_id){file_group->partition, file_group->file_id};
+        staged->renewed.at[staged->renewed.count++] = (tl_file_group_id){file_group->partition, file_group->file_id};
         size_t listed = staged->options.num_partitions;
         if (!listed || strcmp(paths[listed - 1], file_group->partition) != 0)
             paths[staged->options.num_partitions++] = file_group->partition;

@@ -217,7 +217,7 @@ parka_status absent_find(const absent_search *search, bool *out_found, parka_err
     return rc;
 }
 
-static parka_status add_live_slice(const tbl_view *view, const view_group *file_group, arena *a, slice_vec *slices,
+static parka_status add_live_slice(const tbl_view *view, const view_file_group *file_group, arena *a, slice_vec *slices,
                                    parka_error *err) {
     view_slice slice;
     TRY(view_slice_at(view, file_group, TL_NOW, a, &slice, err));
@@ -239,7 +239,7 @@ static void list_sets(const write_plan *plan, set_list *sets) {
 /* Leaves out what an overwrite replaces, and a partition whose own keys are the only ones. */
 static parka_status list_other_slices(write_plan *plan, const tbl_view *view, const absent_search *search,
                                       slice_vec *slices, parka_error *err) {
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (!write_plan_partition(plan, file_group->partition))
             TRY(add_live_slice(view, file_group, &plan->a, slices, err));
     }
@@ -329,7 +329,7 @@ static parka_status find_in_scope(const write_plan *plan, absent_finder finder, 
     return rc;
 }
 
-static parka_status list_partitions(tl_group_ids file_groups, arena *a, text_list *out, parka_error *err) {
+static parka_status list_partitions(tl_file_group_ids file_groups, arena *a, text_list *out, parka_error *err) {
     TRY(ARENA_NEW(a, out->at, file_groups.count + 1, err));
     for (size_t i = 0; i < file_groups.count; i++) {
         const char *path = file_groups.at[i].partition;
@@ -339,7 +339,7 @@ static parka_status list_partitions(tl_group_ids file_groups, arena *a, text_lis
 }
 
 parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, const tbl_state *state,
-                                  tl_group_ids file_groups, bool *out, parka_error *err) {
+                                  tl_file_group_ids file_groups, bool *out, parka_error *err) {
     arena a = {.mem = plan->target->env->mem};
     slice_vec slices = {.mem = a.mem};
     text_list partitions = {0};
@@ -349,8 +349,8 @@ parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, 
     TRY_DONE(list_partitions(file_groups, &a, &partitions, err));
     TRY_DONE(view_load(state, &partitions, &a, &view, err));
 
-    for (const tl_group_id *id = file_groups.at, *end = id + file_groups.count; !*out && id < end; id++) {
-        const view_group *file_group = view_find(&view, id->partition, id->file_id);
+    for (const tl_file_group_id *id = file_groups.at, *end = id + file_groups.count; !*out && id < end; id++) {
+        const view_file_group *file_group = view_find(&view, id->partition, id->file_id);
         if (file_group) TRY_DONE(add_live_slice(&view, file_group, &a, &slices, err));
 
         bool ends_scope = id + 1 == end ||

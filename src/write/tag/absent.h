@@ -39,7 +39,7 @@ parka_status absent_keys_cross(write_plan *plan, absent_finder finder, bool *out
 
 /* Whether any of `file_groups`, as they are in `state`, has a key that the write found absent there. */
 parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, const tbl_state *state,
-                                  tl_group_ids file_groups, bool *out, parka_error *err);
+                                  tl_file_group_ids file_groups, bool *out, parka_error *err);
 
 /* How many keys the write found absent that may now be in the partition. */
 uint64_t absent_count(const write_plan *plan, const char *partition);

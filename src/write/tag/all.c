@@ -81,27 +81,27 @@ static parka_status load_view(write_plan *plan, const text_list *dropped, parka_
     return view_load(plan->target->state, &paths, &plan->a, &plan->view, err);
 }
 
-static parka_status live_slice(write_plan *plan, const view_group *file_group, view_slice *out, parka_error *err) {
+static parka_status live_slice(write_plan *plan, const view_file_group *file_group, view_slice *out, parka_error *err) {
     TRY(view_slice_at(&plan->view, file_group, TL_NOW, &plan->a, out, err));
     view_slice_use_compacted_log(out);
     return view_check_slice(&plan->view, out, err);
 }
 
 static parka_status list_file_groups(write_plan *plan, write_partition *partition, parka_error *err) {
-    const view_group *first;
+    const view_file_group *first;
     size_t count = view_partition(&plan->view, partition->path, &first);
     TRY(ARENA_NEW(&plan->a, partition->file_groups, count + 1, err));
     for (size_t i = 0; i < count; i++) {
         write_file_group *file_group = &partition->file_groups[partition->num_file_groups];
         file_group->row_group_ends.mem = plan->target->env->mem;
         TRY(live_slice(plan, &first[i], &file_group->slice, err));
-        file_group->rewrites = tl_groups_have(&plan->staged->renewed, partition->path, first[i].file_id);
+        file_group->rewrites = tl_file_groups_have(&plan->staged->renewed, partition->path, first[i].file_id);
         partition->num_file_groups += view_slice_exists(&file_group->slice);
     }
     return PARKA_OK;
 }
 
-static bool replaces_some_of(const tl_group_ids *replaced, const char *partition) {
+static bool replaces_some_of(const tl_file_group_ids *replaced, const char *partition) {
     for (size_t i = 0; i < replaced->count; i++) {
         if (!strcmp(replaced->at[i].partition, partition)) return true;
     }
@@ -111,25 +111,26 @@ static bool replaces_some_of(const tl_group_ids *replaced, const char *partition
 /* The view holds just the partitions that are replaced, and those that are only searched. */
 static parka_status list_replaced(write_job *job, const text_list *dropped, parka_error *err) {
     write_plan *plan = &job->plan;
-    tl_group_ids *replaced = &job->target.commit.replaced;
+    tl_file_group_ids *replaced = &job->target.commit.replaced;
     view_slice *slices;
     tl_time horizon = future_horizon(job->target.state);
     TRY(ARENA_NEW(&plan->a, replaced->at, plan->view.count + 1, err));
     TRY(ARENA_NEW(&plan->a, slices, plan->view.count + 1, err));
 
-    for (const view_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++) {
+    for (const view_file_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count;
+         file_group++) {
         const write_partition *partition = write_plan_partition(plan, file_group->partition);
         if (partition && partition->only_searched) continue;
         if (job->staged.reloads) {
             /* Its files may be gone. If a commit from the future replaced it, it must stay so once that
              * is discarded. */
             if (!file_group->replaced_by || future_has(&horizon, file_group->replaced_by))
-                replaced->at[replaced->count++] = (tl_group_id){file_group->partition, file_group->file_id};
+                replaced->at[replaced->count++] = (tl_file_group_id){file_group->partition, file_group->file_id};
             continue;
         }
         TRY(live_slice(plan, file_group, &slices[replaced->count], err));
         if (view_slice_exists(&slices[replaced->count]))
-            replaced->at[replaced->count++] = (tl_group_id){file_group->partition, file_group->file_id};
+            replaced->at[replaced->count++] = (tl_file_group_id){file_group->partition, file_group->file_id};
     }
 
     for (size_t i = 0; dropped && i < dropped->count; i++) {

@@ -64,7 +64,7 @@ static parka_status sample_slice(key_sample *sample, const view_slice *slice, pa
     return rc;
 }
 
-static parka_status check_id(const tbl_index *index, const view_group *file_group, parka_error *err) {
+static parka_status check_id(const tbl_index *index, const view_file_group *file_group, parka_error *err) {
     uint32_t bucket = bucket_of_file(file_group->file_id);
     if (bucket == BUCKET_NONE)
         return err_set(err, PARKA_BAD_INPUT, "the table was not written with a bucket index: it has the file group %s",
@@ -80,14 +80,14 @@ static parka_status check_id(const tbl_index *index, const view_group *file_grou
 static parka_status check_keys(key_sample *sample, const tbl_view *view, const tl_commit *latest, arena *a,
                                parka_error *err) {
     size_t left = sample->index->is_new ? FILE_GROUPS_SAMPLED_AT_FIRST : FILE_GROUPS_SAMPLED_LATER;
-    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+    for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         view_slice slice;
         TRY(view_slice_at(view, file_group, TL_NOW, a, &slice, err));
         if (!view_slice_exists(&slice)) continue;
         TRY(check_id(sample->index, file_group, err));
-        bool doubted = sample->index->is_new ||
-                       (latest && latest->num_stats &&
-                        bsearch(file_group, latest->stats, latest->num_stats, sizeof *latest->stats, tl_group_order));
+        bool doubted = sample->index->is_new || (latest && latest->num_stats &&
+                                                 bsearch(file_group, latest->stats, latest->num_stats,
+                                                         sizeof *latest->stats, tl_file_group_order));
         if (!doubted || !left) continue;
         left--;
         TRY(view_check_slice(view, &slice, err));

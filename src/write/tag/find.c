@@ -17,7 +17,7 @@ typedef struct {
 } searcher;
 
 static bool is_at_home(const searcher *self, uint32_t key) {
-    const tl_group_id *holder = index_lookup_holder(&self->lookup, key);
+    const tl_file_group_id *holder = index_lookup_holder(&self->lookup, key);
     return holder && (!self->search->homes || !strcmp(holder->partition, key_search_home(self->search, key)->path));
 }
 
@@ -33,9 +33,9 @@ static bool logs_may_delete(const view_slice *slice) {
 static bool can_be_blind(const searcher *self, const write_file_group *file_group, const key_numbers *numbers) {
     if (!self->may_be_blind || (self->adds_keys && apply_may_pack(self->search->plan, file_group))) return false;
     for (const uint32_t *key = numbers->at; key < numbers->at + numbers->count; key++) {
-        const tl_group_id *holder = index_lookup_holder(&self->lookup, *key);
+        const tl_file_group_id *holder = index_lookup_holder(&self->lookup, *key);
         uint8_t flags = key_search_flags(self->search, *key);
-        if (!holder || tl_group_order(holder, file_group->slice.group) != 0) return false;
+        if (!holder || tl_file_group_order(holder, file_group->slice.group) != 0) return false;
         if (!(flags & INCOMING_UNORDERED) && (flags || !is_at_home(self, *key))) return false;
     }
     return true;

@@ -76,7 +76,7 @@ static parka_status locate_in(const read_context *context, const view_slice *sli
 
     const pq_file *base = rc || row_group_ends->count ? NULL : probe.merge.base.parquet;
     for (uint64_t row_group = 0, end = 0; base && row_group < pq_file_groups(base); row_group++) {
-        end += pq_group_rows(base, row_group);
+        end += pq_row_group_rows(base, row_group);
         VEC_PUSH(row_group_ends, end);
     }
     merge_close(&probe.merge);

@@ -17,7 +17,7 @@ static bool is_small(io_input *in) {
     bool small = !pq_file_open(test_mem, in, &file, NULL);
     uint64_t bytes = 0;
     for (size_t group = 0; small && group < pq_file_groups(file); group++) {
-        bytes += pq_group_decoded_bytes(file, group);
+        bytes += pq_row_group_decoded_bytes(file, group);
         small = bytes <= MOST_COLUMN_BYTES;
     }
     pq_file_free(file);
@@ -62,7 +62,7 @@ static void check_equal(const col_array *got, const col_array *wanted) {
 }
 
 static bool read_chunk(const pq_file *file, size_t group, size_t column, uint64_t seed) {
-    size_t rows = MIN(pq_group_rows(file, group), MOST_ROWS), skipped = rows * (seed % 4) / 4,
+    size_t rows = MIN(pq_row_group_rows(file, group), MOST_ROWS), skipped = rows * (seed % 4) / 4,
            one_in = 1 + seed / 4 % 16;
     uint8_t keep[MOST_ROWS + MEM_SLACK] = {0};
     col_array all, some;
@@ -94,7 +94,7 @@ static bool write_chunk(const col_field *field, pq_chunk *chunk, buf *out) {
     io_buf_output sink = io_output_to_buf(out);
     pq_writer *writer = NULL;
     bool written = fuzz_ok(pq_writer_open(test_mem, &schema, &sink.output, &writer, &test_error)) &&
-                   fuzz_ok(pq_writer_add_group(writer, &chunk, &test_error)) &&
+                   fuzz_ok(pq_writer_add_row_group(writer, &chunk, &test_error)) &&
                    fuzz_ok(pq_writer_finish(writer, NULL, 0, &test_error));
     pq_writer_free(writer);
     return written;
@@ -125,7 +125,7 @@ static void check_rewritten(span bytes, const col_array *before, const pq_edits 
 
 /* Rows take the values of other rows. If the stored chunk could be read, the new one must hold just those edits. */
 static bool rewrite_chunk(const pq_file *file, size_t group, size_t column, uint64_t seed) {
-    size_t rows = pq_group_rows(file, group), one_in = seed % 2 ? 50 : 3;
+    size_t rows = pq_row_group_rows(file, group), one_in = seed % 2 ? 50 : 3;
     if (!rows || rows > MOST_ROWS) return true;
     const col_field *field = &pq_file_schema(file)->children[column];
     uint32_t edited[MOST_ROWS], sources[MOST_ROWS];

@@ -108,7 +108,7 @@ parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep,
 
 parka_status pq_column_read_batch(const pq_file *file, size_t group, size_t column, batch_cursor *cursor,
                                   size_t budget_bytes, col_array *out, parka_error *err) {
-    size_t rows = pq_group_rows(file, group);
+    size_t rows = pq_row_group_rows(file, group);
     size_t batches = pq_column_decoded_bytes(file, group, column) / budget_bytes + 1;
     for (;;) {
         size_t count = MIN(batch_cursor_count(cursor, rows), rows / batches + 1);
@@ -131,7 +131,7 @@ parka_status pq_column_read_batch(const pq_file *file, size_t group, size_t colu
 }
 
 size_t pq_batch_allowance(const pq_file *file, size_t group, size_t column, size_t rows, size_t budget_bytes) {
-    double share = (double)rows / (double)MAX(pq_group_rows(file, group), 1);
+    double share = (double)rows / (double)MAX(pq_row_group_rows(file, group), 1);
     double expected = share * (double)pq_column_decoded_bytes(file, group, column);
     return 2 * (size_t)MIN(expected, (double)budget_bytes);
 }

@@ -27,7 +27,7 @@ void pq_file_free(pq_file *file) {
 const col_field *pq_file_schema(const pq_file *file) { return &file->schema; }
 uint64_t pq_file_rows(const pq_file *file) { return file->rows; }
 size_t pq_file_groups(const pq_file *file) { return file->num_groups; }
-uint64_t pq_group_rows(const pq_file *file, size_t group) { return file->groups[group].rows; }
+uint64_t pq_row_group_rows(const pq_file *file, size_t group) { return file->groups[group].rows; }
 
 bool pq_file_is_ours(const pq_file *file) { return text_starts(file->created_by, PQ_CREATOR); }
 
@@ -58,14 +58,14 @@ uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t colum
     return bytes;
 }
 
-uint64_t pq_group_decoded_bytes(const pq_file *file, size_t group) {
+uint64_t pq_row_group_decoded_bytes(const pq_file *file, size_t group) {
     uint64_t bytes = 0;
     for (size_t column = 0; column < file->schema.num_children; column++)
         bytes += pq_column_decoded_bytes(file, group, column);
     return bytes;
 }
 
-uint64_t pq_group_stored_bytes(const pq_file *file, size_t group) {
+uint64_t pq_row_group_stored_bytes(const pq_file *file, size_t group) {
     uint64_t bytes = 0;
     for (size_t leaf = 0; leaf < file->num_leaves; leaf++) bytes += file->groups[group].chunks[leaf].pages.size;
     return bytes;

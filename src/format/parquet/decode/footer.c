@@ -154,7 +154,7 @@ static void parse_chunk(parser *p, thrift_wire_type type, pq_stored_chunk *out) 
     }
 }
 
-static void parse_group(parser *p, thrift_wire_type type, pq_stored_group *out) {
+static void parse_group(parser *p, thrift_wire_type type, pq_stored_row_group *out) {
     for (thrift_member m = thrift_enter(&p->t, type); thrift_next(&p->t, &m);) {
         if (m.id == 1) {
             out->chunks = begin_list(p, &m.type, 10, sizeof *out->chunks, &out->num_chunks);
@@ -231,7 +231,7 @@ static void settle_orders(const parser *p) {
     }
 }
 
-static parka_status check_group(const pq_file *file, pq_stored_group *group, uint64_t data_end, parka_error *err) {
+static parka_status check_group(const pq_file *file, pq_stored_row_group *group, uint64_t data_end, parka_error *err) {
     if (group->num_chunks != file->num_leaves) {
         return err_set(err, PARKA_CORRUPT, "a row group has %zu columns, and the schema %zu", group->num_chunks,
                        file->num_leaves);

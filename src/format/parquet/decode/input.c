@@ -39,7 +39,7 @@ static parka_status read_whole_column(const pq_file *file, size_t column, parka_
     parka_status rc = PARKA_OK;
     while (!rc && cursor.part < file->num_groups) {
         col_array values = {0};
-        if (!pq_group_rows(file, cursor.part)) cursor.part++;
+        if (!pq_row_group_rows(file, cursor.part)) cursor.part++;
         else rc = pq_column_read_batch(file, cursor.part, column, &cursor, PROBE_BATCH_BYTES, &values, err);
         col_clear(&values);
     }

@@ -89,7 +89,7 @@ typedef struct {
     uint64_t rows;
     pq_stored_chunk *chunks; /* One for each leaf. */
     size_t num_chunks;
-} pq_stored_group;
+} pq_stored_row_group;
 
 typedef struct {
     span key;
@@ -105,7 +105,7 @@ struct pq_file {
     pq_leaf *leaves;
     size_t num_leaves;
     size_t *first_leaves; /* Column c has the leaves from first_leaves[c] up to first_leaves[c + 1]. */
-    pq_stored_group *groups;
+    pq_stored_row_group *groups;
     size_t num_groups;
     uint64_t rows;
     pq_footer_entry *entries;

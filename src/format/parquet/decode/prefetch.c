@@ -43,7 +43,7 @@ static parka_status add_chunk(const pq_file *file, const pq_stored_chunk *chunk,
 
 parka_status pq_file_prefetch(const pq_file *file, size_t group, const size_t *columns, size_t num_columns,
                               uint64_t first, size_t rows, const uint8_t *keep, io_prefetched **out, parka_error *err) {
-    const pq_stored_group *stored = &file->groups[group];
+    const pq_stored_row_group *stored = &file->groups[group];
     wanted_rows wanted = {first, first + rows, keep};
     extent_list extents = {.mem = file->mem};
     parka_status rc = PARKA_OK;

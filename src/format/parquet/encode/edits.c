@@ -50,7 +50,7 @@ parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t
 }
 
 static parka_status read_stored(pq_column_rewrite *r, parka_error *err) {
-    size_t rows = pq_group_rows(r->file, r->row_group);
+    size_t rows = pq_row_group_rows(r->file, r->row_group);
     if (r->column == COL_ABSENT) {
         TRY(col_init(r->mem, r->field, &r->before, err));
         return col_append_nulls(&r->before, rows, err);

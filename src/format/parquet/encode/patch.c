@@ -24,7 +24,7 @@ typedef struct {
 static parka_status read_indexes(leaf_walk *job, parka_error *err) {
     const pq_column_rewrite *r = job->patcher.rewrite;
     const pq_stored_chunk *stored = job->patcher.stored;
-    TRY(pq_offset_index_read(r->file, stored, pq_group_rows(r->file, r->row_group), &job->locations, err));
+    TRY(pq_offset_index_read(r->file, stored, pq_row_group_rows(r->file, r->row_group), &job->locations, err));
     size_t pages = job->locations.count;
     job->ours = pq_file_is_ours(r->file);
     job->patcher.any_entry_may_be_unused = !job->ours || pq_file_may_hold_residue(r->file);
@@ -104,7 +104,7 @@ static bool can_copy(const leaf_walk *job, const pq_page_header *header) {
 /* A last page that is less than half full takes the new rows in, so that a trickle leaves no trail of slivers. */
 static bool takes_appends(const pq_column_rewrite *r, const pq_old_page *page) {
     const pq_write_options *options = r->options;
-    return page->first_row + page->rows == pq_group_rows(r->file, r->row_group) &&
+    return page->first_row + page->rows == pq_row_group_rows(r->file, r->row_group) &&
            page->rows < options->page_rows / 2 && page->rows + r->edits->append_count <= options->page_rows &&
            page->header.uncompressed_bytes < options->page_bytes / 2;
 }
@@ -127,7 +127,7 @@ static parka_status pass_data_page(leaf_walk *job, span bytes, parka_error *err)
     pq_old_page page = {.header = job->walk.header,
                         .bytes = bytes,
                         .first_row = job->rows,
-                        .rows = page_rows(job, pq_group_rows(r->file, r->row_group)),
+                        .rows = page_rows(job, pq_row_group_rows(r->file, r->row_group)),
                         .new_first_row = job->rows - job->deletes};
     job->usable = page.rows && can_copy(job, &page.header);
     if (!job->usable) return PARKA_OK;
@@ -182,7 +182,7 @@ static parka_status pass_pages(leaf_walk *job, parka_error *err) {
     pq_patcher *p = &job->patcher;
     pq_encoder *e = &p->encoder;
     const pq_edits *edits = p->rewrite->edits;
-    size_t rows = pq_group_rows(p->rewrite->file, p->rewrite->row_group);
+    size_t rows = pq_row_group_rows(p->rewrite->file, p->rewrite->row_group);
     TRY(read_indexes(job, err));
     e->max_entries = (p->stored->num_values + edits->append_count) / 2;
     buf_reserve(&e->out->pages, p->stored->pages.size + p->stored->pages.size / 16);

@@ -20,7 +20,7 @@ static parka_status check_edits(const pq_edits *edits, uint64_t rows, parka_erro
 /* Whether the encoding was chosen from too few values to keep, now that more arrive. */
 static bool worth_choosing_again(const pq_column_rewrite *r, const pq_leaf *leaf, const pq_stored_chunk *stored) {
     const pq_edits *edits = r->edits;
-    bool small = pq_group_rows(r->file, r->row_group) < r->options->page_rows / 8 &&
+    bool small = pq_row_group_rows(r->file, r->row_group) < r->options->page_rows / 8 &&
                  stored->uncompressed_bytes < 2 * r->options->page_bytes;
     if (small && edits->append_count) return true;
 
@@ -38,7 +38,7 @@ static bool worth_choosing_again(const pq_column_rewrite *r, const pq_leaf *leaf
 /* Whether the stored pages would mean the same in the new file. Each page is looked at again as it comes. */
 static bool can_patch(const pq_column_rewrite *r, const pq_layout *layout) {
     const pq_file *file = r->file;
-    if (r->column == COL_ABSENT || !pq_group_rows(file, r->row_group)) return false;
+    if (r->column == COL_ABSENT || !pq_row_group_rows(file, r->row_group)) return false;
     size_t first = file->first_leaves[r->column];
     if (!col_same_type(&file->schema.children[r->column], r->field)) return false;
     if (file->first_leaves[r->column + 1] - first != layout->count) return false;
@@ -65,7 +65,7 @@ static void count_pages(const pq_chunk *chunk, pq_rewrite_counts *counts) {
 
 /* Leaves `*out` NULL if the stored pages are of no use. */
 static parka_status patch_chunk(pq_column_rewrite *r, pq_chunk **out, parka_error *err) {
-    uint64_t rows = pq_group_rows(r->file, r->row_group) - pq_edits_deletes(r->edits) + r->edits->append_count;
+    uint64_t rows = pq_row_group_rows(r->file, r->row_group) - pq_edits_deletes(r->edits) + r->edits->append_count;
     pq_chunk *chunk = NULL;
     parka_status rc = pq_chunk_new(r->mem, r->options, r->field, rows, &chunk, err);
     bool patched = !rc && can_patch(r, &chunk->layout);
@@ -86,7 +86,7 @@ parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, co
                               const pq_file *file, size_t row_group, size_t column, const pq_edits *edits,
                               pq_chunk **out, pq_rewrite_counts *counts, parka_error *err) {
     *out = NULL;
-    TRY(check_edits(edits, pq_group_rows(file, row_group), err));
+    TRY(check_edits(edits, pq_row_group_rows(file, row_group), err));
     if (edits->values) TRY(decimal_check_digits(edits->values, err));
 
     pq_column_rewrite r = {.mem = mem,

@@ -47,7 +47,7 @@ static pq_edits edits_before(const pq_column_rewrite *r, size_t first, size_t en
         edits.rows = all->rows + first;
         edits.sources = all->sources + first;
     }
-    if (end_row == pq_group_rows(r->file, r->row_group)) edits.append_count = all->append_count;
+    if (end_row == pq_row_group_rows(r->file, r->row_group)) edits.append_count = all->append_count;
     return edits;
 }
 
@@ -74,7 +74,7 @@ static parka_status add_batches(pq_column_rewrite *r, leaf_encoder *leaves, size
 }
 
 parka_status pq_rewrite_in_batches(pq_column_rewrite *r, pq_chunk **out, parka_error *err) {
-    uint64_t rows = pq_group_rows(r->file, r->row_group) - pq_edits_deletes(r->edits) + r->edits->append_count;
+    uint64_t rows = pq_row_group_rows(r->file, r->row_group) - pq_edits_deletes(r->edits) + r->edits->append_count;
     pq_chunk *chunk = NULL;
     leaf_encoder *leaves = NULL;
     parka_status rc;

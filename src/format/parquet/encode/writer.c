@@ -110,7 +110,7 @@ static parka_status add_leaf(pq_writer *w, const pq_leaf *leaf, const pq_leaf_pa
     return emit(w, buf_span(&pages->pages), err);
 }
 
-parka_status pq_writer_add_group(pq_writer *writer, pq_chunk *const *chunks, parka_error *err) {
+parka_status pq_writer_add_row_group(pq_writer *writer, pq_chunk *const *chunks, parka_error *err) {
     TRY(check_chunks(writer, chunks, err));
     if (!writer->schema->num_children || !chunks[0]->rows) return PARKA_OK;
 
@@ -149,7 +149,7 @@ parka_status pq_writer_add_batch(pq_writer *writer, const pq_write_options *opti
     batch_job job = {writer, options, batch, mem_zalloc(writer->arena.mem, columns, sizeof(pq_chunk *))};
     if (!job.chunks) return err_memory(err);
     parka_status rc = pool_for(pool, columns, encode_column, &job, err);
-    if (!rc) rc = pq_writer_add_group(writer, job.chunks, err);
+    if (!rc) rc = pq_writer_add_row_group(writer, job.chunks, err);
     for (size_t i = 0; i < columns; i++) pq_chunk_free(job.chunks[i]);
     mem_free(job.chunks);
     return rc;

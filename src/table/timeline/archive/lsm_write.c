@@ -11,8 +11,9 @@
 
 #define FILES_PER_LEVEL 10
 #define MANIFESTS_KEPT 3
-#define ROW_GROUP_BYTES ((size_t)256 << 10) /* Small, or a merge would be the peak of a long-running writer's memory.  \
-                                             */
+#define ROW_GROUP_BYTES                                                                                                \
+    ((size_t)256 << 10) /* Small, or a merge would be the peak of a long-running writer's memory.                      \
+                         */
 #define LARGEST_MERGE_BYTES ((uint64_t)1 << 30)
 
 enum { REQUESTED, COMPLETED, ACTION, METADATA, PLAN, VERSION, COLUMNS };
@@ -116,9 +117,9 @@ static parka_status read_column(mem_pool *mem, const pq_file *file, size_t row_g
     size_t own = col_field_find(pq_file_schema(file), columns[column].name);
     pq_column *reader;
     TRY(col_init(mem, own == COL_ABSENT ? &columns[column] : &pq_file_schema(file)->children[own], out, err));
-    if (own == COL_ABSENT) return col_append_nulls(out, pq_group_rows(file, row_group), err);
+    if (own == COL_ABSENT) return col_append_nulls(out, pq_row_group_rows(file, row_group), err);
     TRY(pq_column_open(file, row_group, own, &reader, err));
-    parka_status rc = pq_column_read(reader, pq_group_rows(file, row_group), NULL, out, err);
+    parka_status rc = pq_column_read(reader, pq_row_group_rows(file, row_group), NULL, out, err);
     pq_column_free(reader);
     return rc ? rc : col_cast(out, &columns[column], COL_CAST_STORED, NULL, err);
 }
@@ -133,7 +134,7 @@ static parka_status visit_file(lsm_writer *lsm, const char *name, rows_fn *fn, v
     parka_status rc = pq_file_open(lsm->a.mem, in, &file, err);
     for (size_t row_group = 0; !rc && row_group < pq_file_groups(file); row_group++) {
         col_array rows;
-        rc = col_init_sparse(lsm->a.mem, &row_type, pq_group_rows(file, row_group), &rows, err);
+        rc = col_init_sparse(lsm->a.mem, &row_type, pq_row_group_rows(file, row_group), &rows, err);
         for (size_t i = 0; !rc && i < COLUMNS; i++)
             rc = read_column(lsm->a.mem, file, row_group, i, &rows.children[i], err);
         if (!rc) rc = fn(lsm, &rows, context, err);

@@ -82,7 +82,7 @@ static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t
     pq_column *column;
     TRY(col_init(mem, &schema->children[index], out, err));
     TRY(pq_column_open(file, row_group, index, &column, err));
-    parka_status rc = pq_column_read(column, pq_group_rows(file, row_group), NULL, out, err);
+    parka_status rc = pq_column_read(column, pq_row_group_rows(file, row_group), NULL, out, err);
     pq_column_free(column);
     return rc;
 }

@@ -27,7 +27,7 @@ parka_status stored_read(const stored_parquet *stored, size_t group, size_t colu
     pq_column *reader;
     TRY(col_init(test_mem, &pq_file_schema(stored->file)->children[column], out, &test_error));
     TRY(pq_column_open(stored->file, group, column, &reader, &test_error));
-    parka_status rc = pq_column_read(reader, pq_group_rows(stored->file, group), keep, out, &test_error);
+    parka_status rc = pq_column_read(reader, pq_row_group_rows(stored->file, group), keep, out, &test_error);
     pq_column_free(reader);
     return rc;
 }

@@ -224,7 +224,7 @@ static void what_cannot_be_written_is_refused(void **state) {
     pq_chunk *chunk;
     element.nullable = true;
     CHECK_OK(pq_chunk_encode(test_mem, &options, &element, batch.children->children, &chunk, &test_error));
-    CHECK_FAILS(pq_writer_add_group(writer, &chunk, &test_error), PARKA_BAD_INPUT, "column 'list'");
+    CHECK_FAILS(pq_writer_add_row_group(writer, &chunk, &test_error), PARKA_BAD_INPUT, "column 'list'");
     pq_chunk_free(chunk);
     pq_writer_free(writer);
     col_clear(&batch);

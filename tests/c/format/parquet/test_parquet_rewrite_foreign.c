@@ -84,7 +84,7 @@ static parka_status rewrite_every_column(span input) {
     pq_file *file = NULL;
     TRY(io_open_span(test_mem, input, &in, &test_error));
     parka_status rc = pq_file_open(test_mem, in, &file, &test_error);
-    bool has_rows = !rc && pq_file_groups(file) && pq_group_rows(file, 0) > 5;
+    bool has_rows = !rc && pq_file_groups(file) && pq_row_group_rows(file, 0) > 5;
     for (size_t c = 0; has_rows && !rc && c < pq_file_schema(file)->num_children; c++) rc = rewrite_with_nulls(file, c);
     pq_file_free(file);
     io_close(in);

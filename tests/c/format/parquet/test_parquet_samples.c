@@ -39,7 +39,7 @@ static void for_each_column(const stored_parquet *stored, column_check *check) {
         for (size_t column = 0; column < pq_file_schema(stored->file)->num_children; column++) {
             col_array whole;
             CHECK_OK(stored_read(stored, group, column, NULL, &whole));
-            assert_int_equal(whole.length, pq_group_rows(stored->file, group));
+            assert_int_equal(whole.length, pq_row_group_rows(stored->file, group));
             check(stored, group, column, &whole);
             col_clear(&whole);
         }
@@ -59,7 +59,7 @@ static void assert_identical(const col_array *a, const col_array *b) {
 /* Skips, reads and reads under a mask, in steps of any length. `keep` is left marking the rows that were asked for. */
 static parka_status read_at_random(const pq_file *file, size_t group, size_t column, uint8_t *keep, col_array *out) {
     static const size_t kept_in_1000[] = {0, 1, 10, 500, 950, 1000};
-    size_t rows = pq_group_rows(file, group);
+    size_t rows = pq_row_group_rows(file, group);
     size_t longest = 1 + (rows >> below(6));
     pq_column *reader;
     parka_status rc = pq_column_open(file, group, column, &reader, &test_error);
@@ -152,11 +152,11 @@ static parka_status use_column(const pq_file *file, size_t group, size_t column)
     col_array got = {0};
     parka_status rc;
     uint8_t *keep;
-    TRY(MEM_NEW(test_mem, keep, pq_group_rows(file, group), &test_error));
+    TRY(MEM_NEW(test_mem, keep, pq_row_group_rows(file, group), &test_error));
     TRY_DONE(pq_column_zones(file, group, column, below(2), &zones, &test_error));
     TRY_DONE(col_init(test_mem, &pq_file_schema(file)->children[column], &got, &test_error));
     TRY_DONE(read_at_random(file, group, column, keep, &got));
-    assert_int_equal(got.length, col_count_marked(keep, pq_group_rows(file, group)));
+    assert_int_equal(got.length, col_count_marked(keep, pq_row_group_rows(file, group)));
     /* Copying follows every offset, so that the sanitizer sees one that is wrong. */
     for (size_t i = 0; i < got.length; i++) keep[i] = i > 0;
     rc = col_retain(&got, keep, &test_error);

@@ -117,7 +117,7 @@ written_file written_open(const col_field *field, pq_chunk *chunk) {
     io_buf_output output = io_output_to_buf(&out.bytes);
     pq_writer *writer;
     CHECK_OK(pq_writer_open(test_mem, &schema, &output.output, &writer, &test_error));
-    CHECK_OK(pq_writer_add_group(writer, &chunk, &test_error));
+    CHECK_OK(pq_writer_add_row_group(writer, &chunk, &test_error));
     CHECK_OK(pq_writer_finish(writer, NULL, 0, &test_error));
     assert_int_equal(pq_writer_bytes(writer), out.bytes.size);
     pq_writer_free(writer);
