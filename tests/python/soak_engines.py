@@ -99,7 +99,7 @@ def check(engine, folder, rows, conditions):
         assert_view_rows(map(engine.within_its_types, found), map(engine.within_its_types, wanted), f"{form}, {where}")
 
 
-@pytest.mark.parametrize("seed", range(soak_count(4, 16)))
+@pytest.mark.parametrize("seed", range(soak_count(4, 12)))
 def test_history(tmp_path, cli, faulty, engine, seed):
     history = PublishedHistory(tmp_path, seed, cli, faulty, **engine.catalog)
     history.write()

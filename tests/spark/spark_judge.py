@@ -97,7 +97,8 @@ class Spark:
     def execute(self, statement):
         self.session.sql(statement).collect()
 
-    def read_by_name(self, name, options, where):
+    def read_by_name(self, name, options, vectorized, where):
+        self.session.conf.set(VECTORIZED, vectorized)
         folder = next(self._files)
         self.session.read.options(**options).table(name).where(where).write.parquet(folder)
         return pq.read_table(folder)

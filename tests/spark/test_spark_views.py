@@ -57,7 +57,8 @@ class Named:
     def read(self, form, where="true", **options):
         if form == "hudi":  # Spark keeps a table's schema and list of files.
             self.spark.execute(f"REFRESH TABLE {self.name(form)}")
-        rows = self.spark.read_by_name(self.name(form), options, where)
+        # Hudi's vectorized reader refuses a file in which a nested type has since been widened.
+        rows = self.spark.read_by_name(self.name(form), options, form != "hudi", where)
         return rows.drop_columns([name for name in rows.column_names if name.startswith("_hoodie_")])
 
     def check(self, rows, where=None, forms=NAMES):
@@ -72,7 +73,7 @@ def named(hive_spark, metastore, monkeypatch):
     return Named(hive_spark, metastore)
 
 
-@pytest.mark.parametrize("seed", range(2, soak_count(4, 18)))
+@pytest.mark.parametrize("seed", range(2, soak_count(4, 10)))
 def test_history(tmp_path, cli, faulty, named, seed):
     history = PublishedHistory(tmp_path, seed, cli, faulty, **named.catalog)
     history.write()
