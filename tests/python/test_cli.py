@@ -41,6 +41,7 @@ COMMANDS = [
         "archive",
         "maintain",
         "index",
+        "publish",
         "savepoint",
         "hold",
         "restore",
