@@ -9,6 +9,8 @@
 static const char *describe_lag(checkup *c, const pub_head *head, pub_formats wanted, pub_formats unfinished,
                                 const char *uri, finding *f) {
     pub_lag lag = pub_lag_of(head, &c->state->timeline);
+    parka_error why;
+    if (pub_refused_at(wanted, &c->state->config, uri, &why)) return arena_printf(&c->a, "%s", why.message);
     if (!head->number || head->formats != wanted) return "the table is to be published, but its views were never made";
     if (strcmp(head->uri, uri) != 0) return arena_printf(&c->a, "the views were made for the table at %s", head->uri);
     if (lag.has_discarded_commits) return "the views still show commits that were discarded";

@@ -68,6 +68,10 @@ static parka_status complete_choice(parka_table *table, const tbl_state *state, 
         return err_set(err, PARKA_BAD_INPUT, "say what to publish the table as: iceberg, delta or both");
     if (*choice->catalog_uri && !*choice->name)
         return err_set(err, PARKA_BAD_INPUT, "a catalog needs a name for the table, such as db.table");
+
+    const char *uri;
+    TRY(pub_table_uri(&table->env, a, &uri, err));
+    if (pub_refused_at(formats, &state->config, uri, err)) return PARKA_BAD_INPUT;
     if (*choice->catalog_uri) TRY(pub_catalog_check(table, state, choice->catalog_uri, choice->name, formats, a, err));
 
     tbl_schema columns;

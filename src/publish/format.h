@@ -21,6 +21,9 @@ typedef struct {
     size_t num_files;
     pub_commit_file files[PUB_MOST_COMMIT_FILES]; /* In the order in which to write them. There may be none. */
     const char *warning;                          /* For the user, about a version that was published all the same. */
+    /* If not 0, the format no longer lists the versions before this one. Their first commit files, and what only they
+     * name in its `side_folder`, may then go without waiting for a clean. */
+    uint64_t oldest_listed;
 } pub_commit;
 
 typedef struct {
@@ -36,6 +39,8 @@ typedef struct {
     bool (*partitions_by)(const col_field *column);
     /* PARKA_BAD_INPUT if a partition with this path would break the format's readers, or collide with its files. */
     parka_status (*check_partition)(const char *path, parka_error *err);
+    /* PARKA_BAD_INPUT if its readers would misread the table at `uri`, which is as pub_table_uri gives it. */
+    parka_status (*check_location)(const tbl_config *config, const char *uri, parka_error *err);
 
     /* Writes side files, fills its memos of the changed files and segments, and fills `commit`. All that it hands over
      * lives in `version->a`. With an empty memo every file is among the changes, and it ignores their `before`. */

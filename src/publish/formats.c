@@ -49,6 +49,14 @@ parka_status pub_check_partition(pub_formats formats, const char *path, parka_er
     return PARKA_OK;
 }
 
+pub_formats pub_refused_at(pub_formats formats, const tbl_config *config, const char *uri, parka_error *why) {
+    pub_formats refused = 0;
+    PUB_FOR_EACH(id, formats) {
+        if (formats_by_id[id]->check_location(config, uri, refused ? NULL : why)) refused |= PUB_BIT(id);
+    }
+    return refused;
+}
+
 static parka_status check_new_schema(const tbl_state *state, pub_formats formats, const char *json, parka_error *err) {
     const tl_instant *source = schema_source(&state->timeline, TL_NOW);
     if (!json || !*json || (source && !strcmp(source->commit->schema, json))) return PARKA_OK;

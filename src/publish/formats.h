@@ -25,6 +25,8 @@ static inline bool pub_is_wanted(const tbl_config *config) {
 
 parka_status pub_check_schema(pub_formats formats, const col_field *user, parka_error *err);
 parka_status pub_check_partition(pub_formats formats, const char *path, parka_error *err);
+/* Those of `formats` that cannot be kept for a table at `uri`. If there are any, `why` has the reason for one. */
+pub_formats pub_refused_at(pub_formats formats, const tbl_config *config, const char *uri, parka_error *why);
 /* Under the lock, before a commit: refuses a schema or a partition that the table's views could not follow. */
 parka_status pub_check_commit(const tbl_state *state, const tl_commit *commit, parka_error *err);
 

@@ -24,7 +24,7 @@
 typedef struct {
     uint64_t number;
     const char *superseded_at; /* The completion time of the first commit that it does not show, or an earlier time. */
-    text_list side_files;      /* Those that it was the last to name. */
+    text_list side_files;      /* Those that it was the last to name, and see `oldest_listed` in format.h. */
 } pub_past_version;
 
 typedef struct {

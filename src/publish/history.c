@@ -5,6 +5,8 @@
 
 /* Every commit writes the head again, so older entries move to a file of their own. */
 #define MOST_ENTRIES_IN_HEAD 32
+/* Unlisted versions go this many at a time. So many of the latest always stay, for readers that have just begun. */
+#define REMOVAL_INTERVAL 10
 
 /* Goes through the past versions from the newest to `oldest`. */
 typedef struct {
@@ -147,6 +149,53 @@ parka_status pub_sweep(pub_version *version, const pub_head *head, text_list lis
     VEC_CLEAR(&needed);
     return rc ? rc : pub_remove_keys(version->env, unneeded, err);
 }
+
+/* ---- Versions that a format no longer lists ---- */
+
+static parka_status exists(store *s, const char *key, bool *out, parka_error *err) {
+    io_input *in;
+    parka_status rc = s->ops->open(s, key, &in, err);
+    if ((*out = !rc)) io_close(in);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+/* The walk ends at the first version whose commit file is gone, so it needs no record of how far the last one got. */
+static parka_status list_unlisted(history_walk *walk, const pub_format *format, uint64_t end, key_list *side_files,
+                                  key_list *commit_files, parka_error *err) {
+    for (const pub_past_version *past;;) {
+        TRY(walk_back(walk, &past, err));
+        if (!past) return PARKA_OK;
+        for (size_t i = 0; past->number < end && i < past->side_files.count; i++) {
+            const char *key = past->side_files.at[i];
+            bool is_side_file = text_ends(key, format->side_suffix), is_there = true;
+            if (!text_starts(key, format->side_folder)) continue;
+            if (!is_side_file) TRY(exists(walk->env->store, key, &is_there, err));
+            if (!is_there) return PARKA_OK;
+            if (is_side_file) VEC_PUSH(side_files, key);
+            else VEC_PUSH(commit_files, key);
+        }
+    }
+}
+
+parka_status pub_remove_unlisted(const tbl_env *env, const pub_head *head, pub_format_id id, arena *a,
+                                 parka_error *err) {
+    if (head->number % REMOVAL_INTERVAL) return PARKA_OK;
+    uint64_t end = MIN(head->commits_of[id].oldest_listed, head->number - REMOVAL_INTERVAL);
+    /* A format that was dropped and chosen again uses the names of its earlier commit files anew. */
+    history_walk walk = {env, a, MAX(head->oldest_number, head->formats_number), head->history, head->number, NULL};
+    if (end <= walk.oldest) return PARKA_OK;
+
+    key_list side_files = {.mem = a->mem}, commit_files = {.mem = a->mem};
+    parka_status rc = list_unlisted(&walk, pub_format_of(id), end, &side_files, &commit_files, err);
+    if (!rc && (side_files.failed || commit_files.failed)) rc = err_memory(err);
+    if (!rc) rc = pub_remove_keys(env, (text_list){side_files.count, side_files.at}, err);
+    if (!rc) rc = pub_remove_keys(env, (text_list){commit_files.count, commit_files.at}, err);
+    VEC_CLEAR(&side_files);
+    VEC_CLEAR(&commit_files);
+    return rc;
+}
+
+/* ---- Damage ---- */
 
 parka_status pub_find_lost_files(const tbl_env *env, const pub_head *head, arena *a, text_list *out, parka_error *err) {
     key_list named = {.mem = a->mem};

@@ -22,6 +22,10 @@ parka_status pub_list_side_files(const tbl_env *env, pub_formats formats, arena 
 /* Removes those of `listed` that neither the version, which has been published as `head`, nor its history names. */
 parka_status pub_sweep(pub_version *version, const pub_head *head, text_list listed, parka_error *err);
 
+/* Removes the format's files of the past versions that it no longer lists, once `head` has been published. */
+parka_status pub_remove_unlisted(const tbl_env *env, const pub_head *head, pub_format_id id, arena *a,
+                                 parka_error *err);
+
 /* Sorts both, and gives those of `keys` that `others` lacks, each once. */
 parka_status pub_keys_without(text_list keys, text_list others, arena *a, text_list *out, parka_error *err);
 /* Durably. */

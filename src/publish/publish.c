@@ -30,6 +30,7 @@ typedef struct {
     tbl_state *state;
     pub_lag lag;
     pub_formats starting; /* Those that begin with this version. */
+    parka_error refusal;  /* Why a chosen format is left out, if one is. */
 
     tbl_schema table_schema;
     tbl_keys keys;
@@ -39,7 +40,7 @@ typedef struct {
     pub_version version;
     text_list listed;  /* The side files on storage, if the version ends earlier ones. */
     text_list written; /* The side files that only this version names. */
-    bool is_published, must_repeat;
+    bool is_published, must_repeat, catalog_lags;
 } attempt;
 
 static parka_status take_lock(publisher *p, parka_error *err) {
@@ -71,6 +72,12 @@ static parka_status read_head(attempt *t, parka_error *err) {
     return read_head(t, err);
 }
 
+/* The table may have been moved to where a view would be misread. The choice stays, so the view returns with it. */
+static void leave_out_refused_formats(attempt *t) {
+    t->next.formats &= ~pub_refused_at(t->next.formats, &t->state->config, t->next.uri, &t->refusal);
+    if (t->refusal.code) (void)err_wrap(&t->refusal, t->refusal.code, "a view is withdrawn");
+}
+
 static parka_status read_table(attempt *t, parka_error *err) {
     TRY(read_head(t, err));
     TRY(tbl_state_load(t->publisher->table, false, &t->state, err));
@@ -79,7 +86,9 @@ static parka_status read_table(attempt *t, parka_error *err) {
     t->next.number++;
     t->next.inexact_fields |= t->publisher->inexact_fields;
     TRY(pub_formats_stored(&t->state->config, &t->next.formats, err));
-    return pub_table_uri(t->publisher->env, &t->a, &t->next.uri, err);
+    TRY(pub_table_uri(t->publisher->env, &t->a, &t->next.uri, err));
+    leave_out_refused_formats(t);
+    return PARKA_OK;
 }
 
 /* A format that no other engine commits to was displaced only if its files are not what the head says. */
@@ -235,6 +244,10 @@ static parka_status compare_side_files(attempt *t, text_list *out_ended, parka_e
     for (size_t i = 0; i < PUB_FORMATS; i++) {
         pub_memo_list_side_files(&t->head.commits_of[i].memo, former);
         pub_memo_list_side_files(&t->next.commits_of[i].memo, &present);
+    }
+
+    PUB_FOR_EACH(id, t->head.formats) {
+        if (t->next.commits_of[id].oldest_listed) VEC_PUSH(former, t->head.commits_of[id].files[0].key);
     }
 
     text_list before = {former->count, former->at}, after = {present.count, present.at};
@@ -398,15 +411,24 @@ static parka_status follow_with_catalog(attempt *t, parka_error *err) {
                                           p->request->is_thorough, &t->a, &warning, &failure);
     }
     if (failure.code == PARKA_NO_MEMORY) return err_memory(err);
+    t->catalog_lags = failure.code;
     if (!told) return PARKA_OK;
 
     if (*p->warning) warning = p->warning;
+    if (t->refusal.code) warning = t->refusal.message;
     if (failure.code) {
         err_describe(told, failure.code, "%s%sthe catalog is behind until the next write or `parka publish`: %s",
                      text_or(warning, ""), warning ? "; " : "", failure.message);
     } else if (warning) {
         err_describe(told, PARKA_CONFLICT, "%s", warning);
     }
+    return PARKA_OK;
+}
+
+/* A catalog that lags lists earlier snapshots, so nothing goes until it has caught up. */
+static parka_status remove_unlisted_versions(attempt *t, parka_error *err) {
+    if (!t->is_published || t->catalog_lags) return PARKA_OK;
+    PUB_FOR_EACH(id, t->next.formats) TRY(pub_remove_unlisted(t->publisher->env, &t->next, id, &t->a, err));
     return PARKA_OK;
 }
 
@@ -417,6 +439,7 @@ static parka_status publish(publisher *p, parka_error *err) {
         bool repeats = rc ? was_overtaken(&t, rc) : t.must_repeat;
         if (!repeats) release_lock(p);
         if (!repeats && !rc) rc = follow_with_catalog(&t, err);
+        if (!repeats && !rc) rc = remove_unlisted_versions(&t, err);
         pub_contents_clear(&t.contents);
         tbl_state_release(t.state);
         arena_clear(&t.a);

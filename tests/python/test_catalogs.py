@@ -456,6 +456,23 @@ def test_the_version_that_a_lagging_catalog_shows_is_not_cleaned(tmp_path, catal
     assert catalog.ids() == [1, 2]
 
 
+@in_all
+def test_the_metadata_that_a_lagging_catalog_shows_stays_until_it_catches_up(tmp_path, catalog):
+    table = published(tmp_path, catalog, table_type="cow")
+    shown = set(tmp_path.glob(".hoodie/.aux/iceberg/metadata/*.[aj]*"))
+    table = parka.HudiTable(tmp_path, options={"parka.iceberg.snapshots.retained": 1})
+    catalog.relay.mode = "close"
+    for _ in range(21):
+        with pytest.warns(parka.ServiceWarning, match=BEHIND):
+            table.upsert(rows(3))
+    assert catalog.ids() == [1, 2] and all(path.exists() for path in shown)
+
+    catalog.relay.mode = "pass"
+    for _ in range(10):
+        table.upsert(rows(3))
+    assert catalog.ids() == [1, 2, 3] and shown and not any(path.exists() for path in shown)
+
+
 @in_hive_and_glue
 def test_a_sync_that_is_cut_at_any_request_is_mended(tmp_path, catalog):
     """The write after the failure undoes its change of partitions, so the table alone would not show what is due."""

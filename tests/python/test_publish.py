@@ -247,6 +247,60 @@ def test_time_travel_reaches_files_from_before_the_columns_were_replaced(tmp_pat
     assert_view_rows(by_pyiceberg(tmp_path, iceberg_versions(tmp_path)[0]), earlier)
 
 
+def retyped(kind, value):
+    return pa.table({"id": [1], "x": pa.array([value], kind)})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "keeps_history"),
+    [
+        (retyped(pa.int32(), 1), retyped(pa.int64(), 5), True),
+        (retyped(pa.float32(), 1), retyped(pa.float64(), 5), True),
+        (retyped(pa.decimal128(5, 2), 1), retyped(pa.decimal128(9, 2), 5), True),
+        (retyped(pa.list_(pa.int32()), [1]), retyped(pa.list_(pa.int64()), [5]), True),
+        (retyped(pa.decimal128(5, 2), 1), retyped(pa.decimal128(9, 3), 5), False),
+        (retyped(pa.int64(), 1), retyped(pa.float64(), 5), False),
+        (retyped(pa.int64(), 1), retyped(pa.int32(), 5), False),
+        (retyped(pa.int64(), 1), retyped(pa.list_(pa.int64()), [5]), False),
+        (retyped(pa.list_(pa.int64()), [1]), retyped(pa.list_(pa.string()), ["a"]), False),
+        (retyped(None, {"y": 1}), retyped(None, {"y": "a"}), False),
+    ],
+)
+@pytest.mark.parametrize("is_dropped_first", [False, True])
+def test_a_type_change_that_iceberg_forbids_starts_the_view_anew(
+    tmp_path, before, after, keeps_history, is_dropped_first
+):
+    parka.write_hudi(tmp_path, before, record_key="id", publish="iceberg")
+    table, uuid = parka.HudiTable(tmp_path), iceberg_table(tmp_path).metadata.table_uuid
+    if is_dropped_first:
+        table.overwrite(before.drop_columns("x"), replace_schema=True)
+    table.overwrite(after, replace_schema=True)
+    view = iceberg_table(tmp_path).metadata
+    assert [view.table_uuid == uuid, len(view.snapshots) > 1, len(view.schemas) > 1] == [keeps_history] * 3
+    assert_views_hold(tmp_path, after.to_pylist(), readers=ICEBERG)
+
+
+@each_type
+@pytest.mark.parametrize("first", [pa.array([None]), pa.array([1], pa.int32())], ids=["null", "int"])
+def test_a_partition_column_gets_another_type(tmp_path, table_type, first):
+    rows = pa.table({"id": [1], "x": first})
+    parka.write_hudi(tmp_path, rows, record_key="id", partition_by="x", table_type=table_type, publish=BOTH)
+    parka.HudiTable(tmp_path).upsert(pa.table({"id": [2], "x": [2**40]}))
+    assert_views_hold(tmp_path, [*rows.to_pylist(), {"id": 2, "x": 2**40}])
+
+
+def test_a_table_published_late_has_no_history_and_is_not_read_in_vectors(tmp_path):
+    table = create(tmp_path, "cow", count=5000, publish=None)
+    table.upsert(trips([1], 2))
+    table.publish("iceberg")
+    assert len(iceberg_versions(tmp_path)) == 1
+
+    table.upsert(trips([1], 3))
+    groups = [pq.read_metadata(path).row_group(0) for path in tmp_path.glob("lima/*.parquet")]
+    assert any("DELTA" in str(group.column(i).encodings) for group in groups for i in range(group.num_columns))
+    assert iceberg_table(tmp_path).properties["read.parquet.vectorization.enabled"] == "false"
+
+
 # ---- Staying current ----
 
 
@@ -432,3 +486,32 @@ def test_the_metadata_of_a_commit_does_not_grow_with_the_history(tmp_path):
     written = [bytes_written_by(tmp_path, lambda ts=ts: table.upsert(trips([1], ts))) for ts in range(2, 110)]
     assert max(written[-33:]) < 1.1 * max(written[10:43])
     assert len(iceberg_versions(tmp_path)) == 5
+
+
+@each_type
+@pytest.mark.parametrize("retained", [1, 35])
+def test_the_metadata_of_snapshots_that_are_no_longer_listed_goes(tmp_path, table_type, retained):
+    table = create(tmp_path, table_type, publish="iceberg", **{"parka.iceberg.snapshots.retained": retained})
+    folder, states = tmp_path / ".hoodie/.aux/iceberg/metadata", []
+    for ts in range(2, 70):
+        table.upsert(trips([ts % 30], ts))
+        states.append(rows_of(table))
+        assert min(ts, 10) <= len(list(folder.glob("*.metadata.json"))) <= max(retained, 10) + 10
+
+    view = iceberg_table(tmp_path)
+    named = {each.manifest_list for each in view.snapshots()}
+    named |= {manifest.manifest_path for each in view.snapshots() for manifest in each.manifests(view.io)}
+    stored = {f"file://{path}" for path in folder.glob("*.avro")}
+    assert named == stored if retained > 10 else named < stored and len(stored) <= 3 * 11
+    assert_view_rows(by_pyiceberg(tmp_path, iceberg_versions(tmp_path)[0]), states[-retained])
+    assert kinds(table.doctor()) == []
+
+
+def test_a_view_that_is_chosen_again_keeps_its_new_files(tmp_path):
+    table = create(tmp_path, **{"parka.iceberg.snapshots.retained": 1})
+    for ts in range(2, 22):
+        table.upsert(trips([1], ts))
+        if ts == 12:
+            table.publish("delta")
+            table.publish(BOTH)
+        assert_current(tmp_path, readers=[by_pyiceberg])

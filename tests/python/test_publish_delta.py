@@ -4,10 +4,12 @@ import json
 import math
 import random
 import shutil
+from contextlib import nullcontext
 from decimal import Decimal
 from pathlib import Path
 
 import deltalake
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -314,3 +316,45 @@ def test_hudi_rs_passes_over_the_log_and_the_vectors(tmp_path, partition_by):
     assert checkpoints(tmp_path)
     found = pa.Table.from_batches(HudiTable(str(tmp_path)).read(HudiReadOptions())).select(table.schema.names)
     assert_view_rows(found, table.read_snapshot().to_arrow().to_pylist())
+
+
+@pytest.mark.parametrize("letter", [*' "#%<>?^`{}', "é"])
+def test_vectors_are_refused_at_a_path_where_polars_would_pass_over_them(tmp_path, letter):
+    table = make_table(tmp_path / f"a{letter}b/t", "mor", options=BY_HAND)
+    before = set(files_under(tmp_path))
+    with pytest.raises(parka.BadInputError, match="Polars would show deleted rows.*iceberg"):
+        table.publish("delta")
+    assert set(files_under(tmp_path)) == before
+
+
+@pytest.mark.parametrize(("table_type", "name"), [("mor", "!$&'()+,-.:;=@_|~"), ("cow", "mes données")])
+def test_other_paths_give_the_right_rows(tmp_path, table_type, name):
+    published(tmp_path / name, table_type).upsert(rides([1], 7))
+    assert_delta_agrees(tmp_path / name)
+
+
+@pytest.mark.parametrize("formats", [["delta"], ["iceberg", "delta"]])
+@pytest.mark.parametrize("name", ["my lake", "a#b"])
+def test_a_table_that_is_moved_to_such_a_path_loses_the_view_until_it_returns(tmp_path, formats, name):
+    home, away = tmp_path / "home", tmp_path / name
+    make_table(home, "mor", options=BY_HAND).publish(formats)
+    table = parka.HudiTable(home.rename(away))
+    for fare in (7, 8):
+        with pytest.warns(parka.ServiceWarning, match="a view is withdrawn: the table's path"):
+            table.upsert(rides([1], fare))
+        assert not (away / "_delta_log").exists()
+    assert any("the table's path" in finding.message for finding in table.doctor())
+    if "iceberg" in formats and "#" not in name:
+        assert_views_hold(away, table.read_snapshot().to_arrow().to_pylist(), readers=VIEWS["iceberg"].readers)
+
+    parka.HudiTable(away.rename(home)).upsert(rides([2], 9))
+    assert_delta_agrees(home)
+
+
+@pytest.mark.parametrize(("name", "is_found"), [("a%b|[+]", True), ("mes données", False)])
+def test_on_s3_polars_gives_the_right_rows_at_such_a_path_or_fails(lake, name, is_found):
+    uri = f"{lake.uri}/{name}"
+    parka.write_hudi(uri, pa.table({"id": [1, 2]}), record_key="id", table_type="mor", publish="delta")
+    parka.HudiTable(uri).delete_keys([1])
+    with nullcontext() if is_found else pytest.raises(FileNotFoundError):
+        assert pl.scan_delta(uri, storage_options={"allow_http": "true"}).collect()["id"].to_list() == [2]

@@ -29,6 +29,24 @@ static parka_status check_partition(const char *path, parka_error *err) {
     return PARKA_OK;
 }
 
+/* Polars pairs a vector with its file by path, and takes a file without a match to have no dead rows. On a disk it has
+ * the table's folder escaped in the one path and plain in the other, so they differ wherever a URL needs an escape. */
+static parka_status check_location(const tbl_config *config, const char *uri, parka_error *err) {
+    if (!config->mor || store_names_s3(uri)) return PARKA_OK;
+    for (const uint8_t *at = (const uint8_t *)uri; *at; at++) {
+        if (*at > ' ' && *at <= '~' && !strchr("\"#%<>?\\^`{}", *at)) continue;
+        const char quoted[] = {'a', ' ', '\'', (char)*at, '\'', 0};
+        const char *what = *at == ' '                ? "a space"
+                           : *at > ' ' && *at <= '~' ? quoted
+                                                     : "a character outside plain ASCII";
+        return err_set(err, PARKA_BAD_INPUT,
+                       "the table's path has %s, so Polars would show deleted rows in a Delta view of this "
+                       "merge-on-read table; publish it as iceberg alone, or move it from %s",
+                       what, uri);
+    }
+    return PARKA_OK;
+}
+
 /* The commit that is being made. */
 typedef struct {
     pub_version *version;
@@ -186,6 +204,7 @@ const pub_format pub_delta = {
     .widens = delta_widens,
     .partitions_by = delta_partitions_by,
     .check_partition = check_partition,
+    .check_location = check_location,
     .prepare = prepare,
     .expire = expire,
     .drop = delta_log_drop,

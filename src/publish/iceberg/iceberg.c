@@ -40,6 +40,11 @@ static parka_status check_partition(const char *path, parka_error *err) {
     return check_path("partition", path, "; a table that is made with " PROP_URL_ENCODE "=true takes any value", err);
 }
 
+static parka_status check_location(const tbl_config *config, const char *uri, parka_error *err) {
+    (void)config;
+    return check_path("table's path", uri, "", err);
+}
+
 static const char *metadata_key(arena *a, int64_t file_number) {
     return arena_printf(a, ICEBERG_METADATA_FOLDER "/v%" PRId64 METADATA_SUFFIX, file_number);
 }
@@ -128,6 +133,25 @@ static parka_status follow_names(iceberg_metadata *metadata, const pub_version *
     }
     if (reuses_name) metadata->num_snapshots = 0;
     return print_json(mapping, version->a, &metadata->name_mapping, err);
+}
+
+/* A field's id comes from its name, so it cannot change with its type. Where Iceberg forbids that change, the view
+ * becomes a new table. Every listed schema counts, since a column may have been dropped and then added again. */
+static parka_status restart_if_retyped(iceberg_metadata *metadata, const pub_version *version, bool *starts,
+                                       parka_error *err) {
+    json_t *fields = iceberg_fields(&version->schema.user);
+    bool has_memory = fields, may_evolve = true;
+    for (size_t i = 0; has_memory && may_evolve && i < metadata->schemas.count; i++) {
+        json_t *earlier = json_loads(metadata->schemas.at[i].fields_json, 0, NULL);
+        has_memory = earlier;
+        may_evolve = iceberg_may_evolve(earlier, fields);
+        json_decref(earlier);
+    }
+    json_decref(fields);
+    if (!has_memory) return err_memory(err);
+    if (!may_evolve) metadata->uuid = NULL;
+    *starts |= !may_evolve;
+    return PARKA_OK;
 }
 
 static bool only_adds_rows(const pub_version *version) {
@@ -244,10 +268,10 @@ static parka_status prepare(pub_version *version, pub_commit *commit, parka_erro
     const char *table_uri;
     TRY(iceberg_metadata_recall(commit->memo.bytes, a, &metadata, err));
     TRY(pub_table_uri(version->env, a, &table_uri, err));
-    TRY(check_path("table's path", table_uri, "", err));
 
     /* Paths are absolute, so the snapshots of a table that was copied or moved name files of the original. */
     bool starts = !text_equal(metadata.table_uri, table_uri);
+    if (version->schema_has_changed) TRY(restart_if_retyped(&metadata, version, &starts, err));
     if (starts) metadata.num_snapshots = 0;
     if (!metadata.uuid && !(metadata.uuid = pub_new_uuid(version->env, a))) return err_memory(err);
     metadata.table_uri = table_uri;
@@ -269,6 +293,7 @@ static parka_status prepare(pub_version *version, pub_commit *commit, parka_erro
         TRY(add_snapshot(&metadata, version, starts || has_new_spec, &commit->memo, err));
     metadata.snapshots[metadata.num_snapshots - 1].last_version = version->number;
     drop_old_snapshots(&metadata, version);
+    commit->oldest_listed = metadata.snapshots->last_version;
     return describe_commit(&metadata, version, commit, err);
 }
 
@@ -307,6 +332,7 @@ const pub_format pub_iceberg = {
     .widens = iceberg_widens,
     .partitions_by = iceberg_partitions_by,
     .check_partition = check_partition,
+    .check_location = check_location,
     .prepare = prepare,
     .expire = expire,
     .find_foreign_commit = find_foreign_commit,

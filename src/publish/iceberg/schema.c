@@ -96,6 +96,45 @@ json_t *iceberg_partition_avro_fields(const pub_version *version) {
     return fields;
 }
 
+/* ---- Evolution ---- */
+
+static bool is_promotion(const char *before, const char *after) {
+    static const char decimal[] = "decimal(";
+    if (text_starts(before, decimal) && text_starts(after, decimal)) {
+        char *scale_before, *scale_after;
+        long digits_before = strtol(before + strlen(decimal), &scale_before, 10);
+        return digits_before <= strtol(after + strlen(decimal), &scale_after, 10) && !strcmp(scale_before, scale_after);
+    }
+    return (!strcmp(before, "int") && !strcmp(after, "long")) || (!strcmp(before, "float") && !strcmp(after, "double"));
+}
+
+/* Compares the member `name` of both, which is a type, or absent from both. */
+static bool type_may_evolve(const json_t *parent_before, const json_t *parent_after, const char *name) {
+    const json_t *before = json_object_get(parent_before, name), *after = json_object_get(parent_after, name);
+    if (before == after || json_equal(before, after)) return true;
+    if (json_is_string(before) && json_is_string(after))
+        return is_promotion(json_string_value(before), json_string_value(after));
+
+    return json_equal(json_object_get(before, "type"), json_object_get(after, "type")) &&
+           iceberg_may_evolve(json_object_get(before, "fields"), json_object_get(after, "fields")) &&
+           type_may_evolve(before, after, "element") && type_may_evolve(before, after, "key") &&
+           type_may_evolve(before, after, "value");
+}
+
+bool iceberg_may_evolve(const json_t *before, const json_t *after) {
+    size_t count = json_array_size(after), next = 0; /* Most fields keep their order, so each search goes on. */
+    for (size_t i = 0; i < json_array_size(before); i++) {
+        const json_t *field = json_array_get(before, i);
+        for (size_t tried = 0; tried < count; tried++) {
+            const json_t *other = json_array_get(after, next++ % count);
+            if (!json_equal(json_object_get(field, "id"), json_object_get(other, "id"))) continue;
+            if (!type_may_evolve(field, other, "type")) return false;
+            break;
+        }
+    }
+    return true;
+}
+
 /* ---- The name mapping: [{"field-id", "names", "fields"}] ---- */
 
 /* Takes the name from any other field, and gives the entry of the field `id`, or NULL. */

@@ -25,5 +25,9 @@ json_t *iceberg_partition_avro_fields(const pub_version *version);
  * False when out of memory. */
 bool iceberg_map_names(json_t *mapping, const col_field *record, bool *reuses_name);
 
+/* Whether Iceberg lets a schema with the fields `before` become one with `after`: each id that both have keeps its
+ * type, or has one of the specification's promotions. */
+bool iceberg_may_evolve(const json_t *before, const json_t *after);
+
 /* Appends a value in Iceberg's single-value form, as Avro bytes. */
 void iceberg_put_bound(buf *out, const col_field *column, pub_value value);
