@@ -12,7 +12,7 @@ from upkeep import BUSY_SERVICES, completed_commits
 
 import parka
 from support import soak_cases, soak_count
-from view_readers import READERS, VIEWS, assert_view_rows, assert_views_hold
+from view_readers import READERS, VIEWS, assert_view_rows, assert_views_hold, iceberg_table
 
 STEPS = soak_count(12, 30)
 
@@ -28,8 +28,18 @@ class Judge:
     def __init__(self, history):
         self.history, self.folder, self.erasures = history, history.folder, 0
         self.versions = {name: {} for name in VIEWS}
+        self.uuid, self.columns = iceberg_table(self.folder).metadata.table_uuid, dict(history.columns)
+
+    def note_restart(self):
+        """The Iceberg view may start anew only when a column's type changes. test_publish.py says at which changes."""
+        uuid, columns = iceberg_table(self.folder).metadata.table_uuid, dict(self.history.columns)
+        if uuid != self.uuid:
+            assert any(columns.get(name, kind) != kind for name, kind in self.columns.items())
+            self.versions["iceberg"] = {}
+        self.uuid, self.columns = uuid, self.columns | columns
 
     def note_versions(self, states):
+        self.note_restart()
         if self.erasures != self.history.erasures:
             self.versions, self.erasures = {name: {} for name in VIEWS}, self.history.erasures
         for name, view in VIEWS.items():
