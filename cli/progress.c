@@ -91,3 +91,8 @@ double progress_end(progress_bar *bar) {
     if (bar->frames) fputs("\r" CLEAR_TO_END, stderr);
     return seconds_since(&bar->started);
 }
+
+void progress_warn(void *user_data, const char *message) {
+    (void)progress_end(user_data);
+    fprintf(stderr, "parka: warning: %s\n", message);
+}

@@ -15,6 +15,7 @@ typedef struct {
  * A write that `awaits_input` has nothing to undo before its first report, so until then the first ends it too. */
 void progress_begin(progress_bar *bar, bool awaits_input);
 parka_progress_fn progress_report; /* Its data is the bar. */
+parka_notice_fn progress_warn;     /* Likewise. It clears the bar, and prints a warning. */
 
 /* Clears the bar, and returns the seconds since it began. */
 double progress_end(progress_bar *bar);

@@ -7,11 +7,6 @@
 
 #define PUBLISH_CANCELLED "parka: cancelled; run it again to finish\n"
 
-static void print_warning(void *user_data, const char *message) {
-    (void)progress_end(user_data);
-    fprintf(stderr, "parka: warning: %s\n", message);
-}
-
 static const char *stored(const json_t *outline, const char *name) {
     return json_string_value(json_object_get(json_object_get(outline, "properties"), name));
 }
@@ -54,7 +49,7 @@ int run_publish(const invocation *call) {
     options.name = call->values[FLAG_CATALOG_NAME];
     options.drop = call->values[FLAG_UNPUBLISH];
     options.progress = progress_report;
-    options.on_notice = print_warning;
+    options.on_notice = progress_warn;
     options.progress_data = options.notice_data = &bar;
     if (options.drop && (options.formats || options.catalog || options.name))
         return wrong_call(call->command, "--drop ends all publishing; to keep one view, name it with --as");

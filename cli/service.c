@@ -94,6 +94,8 @@ static void print_steps(const service_job *job, const json_t *steps) {
 static int run_once(service_job *job) {
     char *text;
     parka_error err;
+    job->options.on_notice = progress_warn;
+    job->options.notice_data = &job->bar;
     progress_begin(&job->bar, false);
     parka_status rc = parka_table_service(job->table, &job->options, &text, &err);
     progress_end(&job->bar);

@@ -399,8 +399,11 @@ typedef struct {
     /* PARKA_BUILD_INDEX and PARKA_DROP_INDEX: names, separated by commas, such as files, column_stats, partition_stats
      * and record_index. */
     const char *indexes;
+    /* Since version 2. */
+    parka_notice_fn *on_notice; /* Hears of a catalog that is down, and of a view that was withdrawn or written to. */
+    void *notice_data;
 } parka_service_options;
-#define PARKA_SERVICE_OPTIONS_INIT {.version = 1}
+#define PARKA_SERVICE_OPTIONS_INIT {.version = 2}
 
 /* Gives, unless `out_json` is NULL, a JSON array with an object for each step, which is empty if there was nothing to
  * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore",

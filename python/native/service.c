@@ -11,6 +11,12 @@ static PyObject *call_end(PyThreadState *thread, parka_status rc, char *json, co
     return PyErr_Occurred() ? NULL : raise_error(rc, err->message);
 }
 
+static void keep_notice(void *user_data, const char *message) {
+    parka_error *notice = user_data;
+    (void)snprintf(notice->message, sizeof notice->message, "%s", message);
+}
+
+/* Gives the report, and the warning or b"". */
 static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_table *table;
     parka_service_options options = PARKA_SERVICE_OPTIONS_INIT;
@@ -21,7 +27,7 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
                           &executor, to_text, &options.indexes))
         return NULL;
     char *json = NULL;
-    parka_error err;
+    parka_error err, notice = {0};
     PyThreadState *thread = PyEval_SaveThread();
     options.service = (parka_service)service;
     options.dry_run = dry_run;
@@ -30,8 +36,11 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     options.executor = executor_bind(&executor, &thread);
     options.progress = run_signal_handlers;
     options.progress_data = &thread;
+    options.on_notice = keep_notice;
+    options.notice_data = &notice;
     parka_status rc = parka_table_service(table, &options, &json, &err);
-    return call_end(thread, rc, json, &err);
+    PyObject *report = call_end(thread, rc, json, &err);
+    return report ? Py_BuildValue("Ny", report, notice.message) : NULL;
 }
 
 static PyObject *table_erase(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -49,11 +58,6 @@ static PyObject *table_erase(PyObject *Py_UNUSED(module), PyObject *args) {
     options.progress_data = &thread;
     parka_status rc = parka_table_erase(table, filter, &options, &json, &err);
     return call_end(thread, rc, json, &err);
-}
-
-static void keep_notice(void *user_data, const char *message) {
-    parka_error *notice = user_data;
-    (void)snprintf(notice->message, sizeof notice->message, "%s", message);
 }
 
 /* Gives the warning, or "". */

@@ -60,7 +60,7 @@ class OutOfMemoryError(ParkaError, MemoryError):
 
 
 class ServiceWarning(RuntimeWarning):
-    """A commit succeeded, but a table service that ran after it failed. Do not repeat the write."""
+    """A commit succeeded, but a service, a view or a catalog did not follow it. Do not repeat the write."""
 
 
 class InputWarning(UserWarning):

@@ -62,7 +62,7 @@ def table_service(
     executor: Executor | None = None,
     indexes: bytes | None = None,
     /,
-) -> str: ...
+) -> tuple[str, bytes]: ...
 def scan_new(
     table: Table,
     query: int,

@@ -188,7 +188,7 @@ class Upkeep:
         executor: Executor | None = None,
     ) -> list[Step]:
         with bound(executor) as runner:
-            steps = _native.table_service(
+            steps, warning = _native.table_service(
                 self._handle,
                 service,
                 dry_run,
@@ -200,6 +200,8 @@ class Upkeep:
                 runner,
                 indexes,
             )
+        if warning:
+            warnings.warn(warning.decode(errors="backslashreplace"), ServiceWarning, stacklevel=3)
         return [Step._from_json(step) for step in json.loads(steps)]
 
     def doctor(self) -> list[Finding]:

@@ -22,7 +22,7 @@ static parka_status update_views(parka_table *table, const table_change *change,
                                .horizon = *horizon->text ? horizon->text : NULL,
                                .forgets_history = change->is_erasure,
                                .is_thorough = change->is_repair,
-                               .warning = change->write_instant ? &warning : NULL};
+                               .warning = change->write_instant || change->on_notice ? &warning : NULL};
     parka_status rc = change->write_instant ? publish_choose_by_option(table, &request, err) : PARKA_OK;
     if (!rc) rc = publish_catch_up(table, &request, err);
 
@@ -31,7 +31,10 @@ static parka_status update_views(parka_table *table, const table_change *change,
         return err_wrap(err, rc, "the commit %s succeeded, but its views are behind; see `parka doctor`",
                         change->write_instant);
     if (!warning.code) return PARKA_OK;
-    return err_set(err, warning.code, "the commit %s succeeded, but %s", change->write_instant, warning.message);
+    if (change->write_instant)
+        return err_set(err, warning.code, "the commit %s succeeded, but %s", change->write_instant, warning.message);
+    change->on_notice(change->notice_data, warning.message);
+    return PARKA_OK;
 }
 
 parka_status after_commit(parka_table *table, const table_change *change, parka_error *err) {

@@ -16,7 +16,9 @@ typedef struct {
     /* Of a service, for the table's Iceberg and Delta views. */
     tl_time horizon; /* The time from which its clean kept the snapshots; empty without one. */
     bool is_erasure;
-    bool is_repair; /* It may have changed live files with no commit. */
+    bool is_repair;             /* It may have changed live files with no commit. */
+    parka_notice_fn *on_notice; /* Without it, a warning waits for the next write. */
+    void *notice_data;
 } table_change;
 
 /* A write makes services due, and a service makes none. A failure's message says that the write succeeded. */

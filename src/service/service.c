@@ -137,7 +137,9 @@ parka_status service_end_run(const service_run *run, parka_error *err) {
                            .progress_data = options->progress_data,
                            .horizon = run->cleaned_before,
                            .is_erasure = run->is_erasure,
-                           .is_repair = options->service == PARKA_REPAIR_MISSING};
+                           .is_repair = options->service == PARKA_REPAIR_MISSING,
+                           .on_notice = options->on_notice,
+                           .notice_data = options->notice_data};
     return options->dry_run ? PARKA_OK : after_commit(run->table, &change, err);
 }
 

@@ -445,6 +445,20 @@ def test_a_failing_catalog_warns_and_the_next_write_catches_up(tmp_path, catalog
 
 
 @in_all
+def test_a_service_warns_of_a_catalog_that_is_down(tmp_path, catalog, cli):
+    table = published(tmp_path, catalog)
+    table.upsert(rows(1))
+    catalog.relay.mode = "close"
+    with pytest.warns(parka.ServiceWarning, match="the catalog is behind") as warned:
+        assert table.compact()[0].service == "compact"
+    assert warned[0].filename == __file__
+    assert "warning: the catalog is behind" in cli("clean", tmp_path).stderr
+
+    catalog.relay.mode = "pass"
+    assert "warning" not in cli("clean", tmp_path).stderr and not lag(table)
+
+
+@in_all
 def test_the_version_that_a_lagging_catalog_shows_is_not_cleaned(tmp_path, catalog):
     table = published(tmp_path, catalog, table_type="cow")
     catalog.relay.mode = "close"

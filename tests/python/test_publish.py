@@ -414,7 +414,11 @@ def test_another_engines_commit_is_told_and_discarded(tmp_path):
     assert_current(tmp_path)
 
     commit_as_another_engine(table)
-    table.compact()  # A service has no warnings, so the next call tells.
+    with pytest.warns(parka.ServiceWarning, match="another engine"):
+        table.compact()
+
+    commit_as_another_engine(table)
+    table.erase("id = 2")  # An erasure has no warnings, so the next call tells.
     assert kinds(table.doctor()) == ["foreign_view_commit"]
     with pytest.warns(parka.ServiceWarning, match="another engine"):
         table.publish()
