@@ -25,13 +25,17 @@ static parka_status check_side_files(checkup *c, const pub_head *head, const cha
     finding f = {.kind = "view_damaged"};
     text_list lost;
     pub_head now;
+    pub_formats damaged = 0;
+    const char *lost_key;
     TRY(pub_find_lost_files(&c->table->env, head, &c->a, &lost, err));
+    if (!lost.count) TRY(pub_find_damaged_formats(&c->table->env, head, true, &c->a, &damaged, &lost_key, err));
+    if (damaged) lost = (text_list){1, &lost_key};
     if (!lost.count) return PARKA_OK;
     TRY(pub_head_load(&c->table->env, &c->a, &now, err));
     if (now.number != head->number) return PARKA_OK; /* A later version may have cleaned them. */
 
     for (size_t i = 0; i < lost.count; i++) TRY(finding_note(&c->a, &f, lost.at[i], 0, err));
-    const char *message = arena_printf(&c->a, "the views have lost %s of their own; the table is not harmed",
+    const char *message = arena_printf(&c->a, "the views have lost at least %s of their own",
                                        figure_of_count(f.count, "file").text);
     return doctor_prescribe(c, f, message, fix, err);
 }

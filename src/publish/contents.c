@@ -163,7 +163,10 @@ static const pub_file *find_file(const pub_file_group *group, const char *key) {
 static void list_changes(const slice_files *job, change_list *changes) {
     for (size_t i = 0; job->before && i < job->before->num_files; i++) {
         const pub_file *before = &job->before->files[i];
-        if (!find_file(&job->after, before->key)) VEC_PUSH(changes, (pub_change){.before = before});
+        if (find_file(&job->after, before->key)) continue;
+        bool is_still_needed =
+            before->kind == PUB_BASE_FILE && job->slice.base && text_equal(before->base_name, job->slice.base->name);
+        VEC_PUSH(changes, (pub_change){.before = before, .is_still_needed = is_still_needed});
     }
     for (size_t i = 0; i < job->after.num_files; i++) {
         pub_change change = job->changes[i];

@@ -50,12 +50,20 @@ typedef struct {
     /* Sets `*out` to a sentence if another engine has committed since the version of `memo`, and else to NULL. The
      * slot is NULL where none can. */
     parka_status (*find_foreign_commit)(const tbl_env *env, span memo, arena *a, const char **out, parka_error *err);
+    /* Sets `*out` to the key of a file whose loss shows that another engine has purged the view of `memo` or expired
+     * its versions, and else to NULL. Unless `is_thorough`, its cost must not grow. The slot is NULL where none can. */
+    parka_status (*find_lost_file)(const tbl_env *env, span memo, bool is_thorough, arena *a, const char **out,
+                                   parka_error *err);
+    /* Whether the view names this published file itself, to engines that delete the files which only old versions name.
+     * Such a base file stays in the versions even when all its rows are dead. The slot is NULL if they never do. */
+    bool (*exposes)(const pub_file *file);
     /* Removes all its files. The core also calls it before the first version. PARKA_BAD_INPUT, with nothing removed,
      * if they are not parka's. */
     parka_status (*drop)(const tbl_env *env, parka_error *err);
 
     /* The cleaner removes the files in this folder whose names end so, unless a memo of a retained version has them. */
     const char *side_folder, *side_suffix;
+    const char *link_folder; /* The same for all the files in this one. It may be NULL. */
 } pub_format;
 
 extern const pub_format pub_iceberg, pub_delta;

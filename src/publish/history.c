@@ -86,6 +86,7 @@ parka_status pub_list_side_files(const tbl_env *env, pub_formats formats, arena 
     PUB_FOR_EACH(id, formats) {
         const pub_format *format = pub_format_of(id);
         TRY_DONE(list_folder(env->store, format->side_folder, format->side_suffix, format->side_suffix, a, &keys, err));
+        if (format->link_folder) TRY_DONE(list_folder(env->store, format->link_folder, "", "", a, &keys, err));
     }
     rc = VEC_ADOPT(&keys, a, &out->at, &out->count, err);
 done:
@@ -196,6 +197,20 @@ parka_status pub_remove_unlisted(const tbl_env *env, const pub_head *head, pub_f
 }
 
 /* ---- Damage ---- */
+
+parka_status pub_find_damaged_formats(const tbl_env *env, const pub_head *head, bool is_thorough, arena *a,
+                                      pub_formats *out, const char **out_key, parka_error *err) {
+    *out = 0;
+    PUB_FOR_EACH(id, head->formats) {
+        const pub_format *format = pub_format_of(id);
+        const char *lost = NULL;
+        if (format->find_lost_file)
+            TRY(format->find_lost_file(env, head->commits_of[id].memo.bytes, is_thorough, a, &lost, err));
+        if (lost) *out |= PUB_BIT(id);
+        if (lost && out_key) *out_key = lost;
+    }
+    return PARKA_OK;
+}
 
 parka_status pub_find_lost_files(const tbl_env *env, const pub_head *head, arena *a, text_list *out, parka_error *err) {
     key_list named = {.mem = a->mem};

@@ -31,5 +31,8 @@ parka_status pub_keys_without(text_list keys, text_list others, arena *a, text_l
 /* Durably. */
 parka_status pub_remove_keys(const tbl_env *env, text_list keys, parka_error *err);
 
+/* The formats whose files another engine has deleted. If there are any, `*out_key` is one such file; it may be NULL. */
+parka_status pub_find_damaged_formats(const tbl_env *env, const pub_head *head, bool is_thorough, arena *a,
+                                      pub_formats *out, const char **out_key, parka_error *err);
 /* The side files that `head` names and storage lacks. It loads the segments. */
 parka_status pub_find_lost_files(const tbl_env *env, const pub_head *head, arena *a, text_list *out, parka_error *err);

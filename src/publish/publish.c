@@ -31,6 +31,7 @@ typedef struct {
     pub_lag lag;
     pub_formats starting; /* Those that begin with this version. */
     parka_error refusal;  /* Why a chosen format is left out, if one is. */
+    pub_formats damaged;  /* Those whose files another engine has deleted. */
 
     tbl_schema table_schema;
     tbl_keys keys;
@@ -120,7 +121,7 @@ static parka_status is_version_due(attempt *t, bool *out, parka_error *err) {
     const pub_head *head = &t->head, *next = &t->next;
     *out = !head->number || !pub_lag_is_none(t->lag) || next->formats != head->formats || t->publisher->displaced ||
            next->oldest_number != head->oldest_number || strcmp(next->uri, head->uri) != 0;
-    *out |= head->untold_warning && t->publisher->request->warning;
+    *out |= t->damaged || (head->untold_warning && t->publisher->request->warning);
 
     const char *foreign = NULL;
     if (!*out) TRY(pub_find_foreign_commit(t->state->env, head, &t->a, &foreign, err));
@@ -157,6 +158,7 @@ static parka_status begin_version(attempt *t, parka_error *err) {
         .completed = next->completed,
         .schema = next->schema,
         .schema_before = t->head.number ? &t->head.schema : NULL,
+        .damaged = t->damaged,
         .oldest_number = next->oldest_number,
         .forgets_history = t->publisher->request->forgets_history,
     };
@@ -180,7 +182,7 @@ static parka_status find_contents(attempt *t, parka_error *err) {
     t->version.schema_has_changed = change != PUB_SCHEMA_SAME;
     if (t->lag.has_discarded_commits) t->version.discarded_after = last_kept_completion(t);
 
-    bool describes_anew = change == PUB_SCHEMA_ALTERED || t->starting || next->formats != head->formats ||
+    bool describes_anew = change == PUB_SCHEMA_ALTERED || t->starting || t->damaged || next->formats != head->formats ||
                           strcmp(next->uri, head->uri) != 0;
     t->contents = (pub_contents){
         .head = head, .files = {&t->layout, &next->schema, next->formats, NULL}, .describes_anew = describes_anew};
@@ -341,13 +343,15 @@ static parka_status give_up_partition_columns(attempt *t, parka_error *err) {
     return give_up(t, err);
 }
 
-/* Views that lack a file start anew, and lose only their history. */
+/* Views that lack a file start anew, and lose only their history. A version for a damaged format spares the others
+ * that, since it needs no side file of the last but the segments. */
 static parka_status restart_if_damaged(attempt *t, parka_error *err) {
     publisher *p = t->publisher;
     text_list lost;
     bool is_unchanged;
     TRY(pub_find_lost_files(p->env, &t->head, &t->a, &lost, err));
-    if (!(t->must_repeat = lost.count)) return PARKA_OK;
+    t->must_repeat = lost.count && (!t->damaged || text_ends(lost.at[0], PUB_SEGMENT_SUFFIX));
+    if (!t->must_repeat) return PARKA_OK;
     TRY(take_lock(p, err));
     TRY(is_head_unchanged(t, &is_unchanged, err));
     return is_unchanged ? p->env->store->ops->remove(p->env->store, PUB_HEAD_KEY, true, err) : PARKA_OK;
@@ -365,6 +369,7 @@ static parka_status make_attempt(attempt *t, parka_error *err) {
     bool is_due;
     TRY(read_table(t, err));
     if (!pub_is_wanted(&t->state->config)) return PARKA_OK;
+    TRY(pub_find_damaged_formats(p->env, &t->head, p->request->is_thorough, &t->a, &t->damaged, NULL, err));
     if (p->request->is_thorough && t->head.number) TRY(restart_if_damaged(t, err));
     if (t->must_repeat) return PARKA_OK;
 

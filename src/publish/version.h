@@ -46,7 +46,7 @@ typedef struct {
 typedef struct {
     const char *key; /* From the table's root, and not escaped. */
     uint64_t size_bytes;
-    uint64_t num_rows, num_dead;       /* It has `num_rows`, and fewer than that are dead. */
+    uint64_t num_rows, num_dead;       /* All may be dead only in a base file that a format exposes. */
     const pub_value *partition_values; /* One for each partition column. Never an empty string. */
     size_t num_stats;
     const pub_column_stats *stats; /* In the order of the columns. Any column may be left out. */
@@ -58,11 +58,14 @@ typedef struct {
     pub_dead_rows dead;
 } pub_file;
 
+static inline bool pub_file_has_live_rows(const pub_file *file) { return file->num_dead < file->num_rows; }
+
 /* A file that is new (`before` is NULL), that went (`after` is NULL), or whose dead rows or description changed. */
 typedef struct {
     const pub_file *before;
     pub_file *after;      /* Its memos start empty, for the formats to fill. */
     const uint32_t *dead; /* All of `after`'s dead positions, rising. */
+    bool is_still_needed; /* It went, but is the base file of the table's latest slice, as when a copy replaces it. */
 } pub_change;
 
 typedef struct {
@@ -106,7 +109,10 @@ typedef struct {
     const pub_schema *schema_before; /* That of the `before` files; NULL in the first version. */
     bool schema_has_changed;
 
-    /* If the partition columns, a column's type or the set of formats changed, every file is among the changes. */
+    pub_formats damaged; /* These have lost files, so they must name nothing that they wrote earlier. */
+
+    /* If the partition columns, a column's type or the set of formats changed, or a format is damaged, every file is
+     * among the changes. */
     size_t num_changes;
     pub_change *changes;
     size_t num_segments;

@@ -101,6 +101,11 @@ typedef struct {
      * NULL in a store whose locks expire by themselves. */
     parka_status (*evict)(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err);
 
+    /* Gives a finished file the second name `link_key`, so that removing either name leaves the other. It shares the
+     * file's bytes. PARKA_UNSUPPORTED if that cannot be done for this file; the slot is NULL where it never can. With
+     * `durably`, a crash undoes neither this link nor earlier ones in the same folder, even after PARKA_UNSUPPORTED. */
+    parka_status (*link)(store *self, const char *key, const char *link_key, bool durably, parka_error *err);
+
     /* Only a remote store, in which each call crosses a network, fills the remaining slots. */
 
     /* Threads that do nothing but wait for calls, so that many can be under way. */

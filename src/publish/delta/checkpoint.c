@@ -122,6 +122,7 @@ static parka_status add_file_group(checkpoint_writer *checkpoint, const pub_file
     if (col_size_bytes(&checkpoint->rows) >= ROW_GROUP_BYTES) TRY(flush_rows(checkpoint, err));
     for (size_t i = 0; i < file_group->num_files; i++) {
         const pub_file *file = &file_group->files[i];
+        if (!pub_file_has_live_rows(file)) continue;
         delta_file_memo memo;
         TRY(delta_memo_read(file->memos[PUB_DELTA].bytes, &memo, sizeof memo, err));
         TRY(add_row(checkpoint, delta_add_action(checkpoint->version, file, &memo, false), err));

@@ -109,8 +109,11 @@ static parka_status add_file(delta_commit *commit, const pub_change *change, boo
     return put_action(commit, delta_add_action(commit->version, file, &memo, changes_rows), err);
 }
 
+/* A file whose rows are all dead is there only for another format's sake. */
+static const pub_file *if_live(const pub_file *file) { return file && pub_file_has_live_rows(file) ? file : NULL; }
+
 static parka_status put_change(delta_commit *commit, const pub_change *change, parka_error *err) {
-    const pub_file *before = commit->is_first ? NULL : change->before, *after = change->after;
+    const pub_file *before = commit->is_first ? NULL : if_live(change->before), *after = if_live(change->after);
 
     /* Without a vector on either side both are the same file to Delta, which one commit may not both remove and add.
      * An `add` alone replaces its description. */

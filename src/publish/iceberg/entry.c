@@ -4,18 +4,24 @@
 #include "publish/formats.h"
 #include "publish/slice/side_file.h"
 
-/* As a memo's bytes. Its side file is that of the deletes. */
+/* As a memo's bytes. Its side files are the link and then the deletes, and either may be absent. */
 typedef struct {
     iceberg_origin data, deletes;
     uint64_t deletes_bytes;
 } stored_entry;
 
+bool iceberg_lacks_link(const pub_file *file) {
+    text_list keys = file->memos[PUB_ICEBERG].side_files;
+    return !keys.count || !text_starts(keys.at[0], ICEBERG_LINK_FOLDER "/");
+}
+
 iceberg_entry iceberg_entry_of(const pub_file *file) {
     const pub_memo *memo = &file->memos[PUB_ICEBERG];
+    size_t num_links = !iceberg_lacks_link(file);
     stored_entry stored = {0};
     cur_read(&(span){memo->bytes.at, memo->bytes.size}, &stored, sizeof stored);
     return (iceberg_entry){stored.data, stored.deletes, stored.deletes_bytes,
-                           memo->side_files.count ? memo->side_files.at[0] : NULL};
+                           memo->side_files.count > num_links ? memo->side_files.at[num_links] : NULL, num_links ? memo->side_files.at[0] : file->key};
 }
 
 static const col_field delete_columns[] = {
@@ -66,36 +72,60 @@ static parka_status write_deletes(void *self, size_t index, parka_error *err) {
     store *s = writing->version->env->store;
     if (!change->after || !change->after->num_dead) return PARKA_OK;
 
+    iceberg_entry entry = iceberg_entry_of(change->after);
     buf path = {.mem = writing->version->env->mem}, bytes = path;
-    buf_printf(&path, "%s/%s", writing->table_uri, change->after->key);
+    buf_printf(&path, "%s/%s", writing->table_uri, entry.data_key);
     parka_status rc = buf_status(&path, err);
     if (!rc) rc = print_deletes(path.mem, buf_span(&path), change->dead, change->after->num_dead, &bytes, err);
-    if (!rc) rc = s->ops->create(s, change->after->memos[PUB_ICEBERG].side_files.at[0], buf_span(&bytes), err);
+    if (!rc) rc = s->ops->create(s, entry.deletes_key, buf_span(&bytes), err);
     writing->entries[index].deletes_bytes = bytes.size;
     buf_clear(&bytes);
     buf_clear(&path);
     return rc;
 }
 
+/* `keys` has room for the link and the deletes. */
+static parka_status make_link(const pub_version *version, const pub_file *file, bool is_last, text_list *keys,
+                              parka_error *err) {
+    store *s = version->env->store;
+    if (!s->ops->link) return PARKA_OK;
+    const char *key = pub_new_key(version->env, version->a, ICEBERG_LINK_FOLDER, PUB_ROWS_SUFFIX);
+    parka_status rc = key ? s->ops->link(s, file->key, key, is_last, err) : err_memory(err);
+    if (!rc) keys->at[keys->count++] = key;
+    return rc == PARKA_UNSUPPORTED ? PARKA_OK : rc;
+}
+
+static bool is_added(const pub_change *change, bool adds_all) { return change->after && (adds_all || !change->before); }
+
 parka_status iceberg_make_entries(const pub_version *version, const char *table_uri, iceberg_origin origin,
                                   bool adds_all, parka_error *err) {
     deletes_writing writing = {version, table_uri, NULL};
-    const char **keys;
+    size_t num_to_add = 0;
     TRY(ARENA_NEW(version->a, writing.entries, version->num_changes + 1, err));
-    TRY(ARENA_NEW(version->a, keys, version->num_changes + 1, err));
+    for (size_t i = 0; i < version->num_changes; i++) num_to_add += is_added(&version->changes[i], adds_all);
+
     for (size_t i = 0; i < version->num_changes; i++) {
         const pub_change *change = &version->changes[i];
         if (!change->after) continue;
         pub_memo *memo = &change->after->memos[PUB_ICEBERG];
-        writing.entries[i].data = change->before && !adds_all ? iceberg_entry_of(change->before).data : origin;
-        memo->bytes = (span){(const uint8_t *)&writing.entries[i], sizeof *writing.entries};
+        text_list *keys = &memo->side_files;
+        *memo = (pub_memo){.bytes = {(const uint8_t *)&writing.entries[i], sizeof *writing.entries}};
+        TRY(ARENA_NEW(version->a, keys->at, 2, err));
+        if (is_added(change, adds_all)) {
+            writing.entries[i].data = origin;
+            TRY(make_link(version, change->after, --num_to_add == 0, keys, err));
+        } else {
+            iceberg_entry before = iceberg_entry_of(change->before);
+            writing.entries[i].data = before.data;
+            if (!iceberg_lacks_link(change->before)) keys->at[keys->count++] = before.data_key;
+        }
         if (!change->after->num_dead) continue;
 
         /* The core cleans that folder. */
-        if (!(keys[i] = pub_new_key(version->env, version->a, PUB_ROWS_FOLDER, "-deletes" PUB_ROWS_SUFFIX)))
-            return err_memory(err);
+        const char *deletes_key = pub_new_key(version->env, version->a, PUB_ROWS_FOLDER, "-deletes" PUB_ROWS_SUFFIX);
+        if (!deletes_key) return err_memory(err);
+        keys->at[keys->count++] = deletes_key;
         writing.entries[i].deletes = origin;
-        memo->side_files = (text_list){1, &keys[i]};
     }
     return pool_for(version->env->pool, version->num_changes, write_deletes, &writing, err);
 }

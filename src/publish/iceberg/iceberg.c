@@ -3,6 +3,7 @@
  *   metadata/vN.metadata.json   one for each published version
  *   metadata/version-hint.text  the latest N
  *   metadata/<random>.avro      manifests and manifest lists
+ *   links/<random>.parquet      hard links to the data files (entry.h)
  *
  * Its location is that folder and not the table's, so that no Iceberg tool takes the table's files for orphans. */
 #include "publish/iceberg/iceberg.h"
@@ -88,7 +89,42 @@ static parka_status find_foreign_commit(const tbl_env *env, span memo, arena *a,
     return free_number == metadata.file_number + 1 ? PARKA_OK : describe_foreign_commit(a, free_number - 1, out, err);
 }
 
+static parka_status find_lost_list(const tbl_env *env, const iceberg_metadata *metadata, size_t index, arena *a,
+                                   const char **out, parka_error *err) {
+    json_t *snapshot = json_loads(metadata->snapshots[index].json, 0, NULL);
+    if (!snapshot) return err_memory(err);
+    const char *name = strrchr(text_or(json_string_value(json_object_get(snapshot, "manifest-list")), ""), '/');
+    const char *key = store_join(a, ICEBERG_METADATA_FOLDER, name ? name + 1 : "");
+    json_decref(snapshot);
+
+    io_input *in;
+    parka_status rc = key ? env->store->ops->open(env->store, key, &in, err) : err_memory(err);
+    if (!rc) io_close(in);
+    if (rc == PARKA_NOT_FOUND) *out = key;
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+/* A snapshot's manifest list goes with it. An expiry begins with the oldest snapshot, and a purge takes all. */
+static parka_status find_lost_file(const tbl_env *env, span memo, bool is_thorough, arena *a, const char **out,
+                                   parka_error *err) {
+    iceberg_metadata metadata;
+    *out = NULL;
+    TRY(iceberg_metadata_recall(memo, a, &metadata, err));
+    for (size_t i = 0; !*out && i < metadata.num_snapshots; i++) {
+        if (is_thorough || !i || i + 1 == metadata.num_snapshots) TRY(find_lost_list(env, &metadata, i, a, out, err));
+    }
+    return PARKA_OK;
+}
+
 /* ---- A new version ---- */
+
+/* Whether the new snapshot leaves out a file that the table needs, and that earlier ones name by its own path. */
+static bool strands_base_file(const pub_version *version) {
+    for (const pub_change *change = version->changes; change < version->changes + version->num_changes; change++) {
+        if (change->is_still_needed && iceberg_lacks_link(change->before)) return true;
+    }
+    return false;
+}
 
 static parka_status print_json(json_t *json, arena *a, const char **out, parka_error *err) {
     buf text = {.mem = a->mem};
@@ -189,7 +225,7 @@ static parka_status add_snapshot(iceberg_metadata *metadata, const pub_version *
         .spec_id = current_of(&metadata->specs)->id,
         .fields_json = current_of(&metadata->schemas)->fields_json,
         .partition_fields_json = current_of(&metadata->specs)->fields_json,
-        .lists_removed_files = !adds_all,
+        .lists_removed_files = !adds_all && !strands_base_file(version),
     };
     iceberg_totals totals;
     const char **list_key;
@@ -270,9 +306,10 @@ static parka_status prepare(pub_version *version, pub_commit *commit, parka_erro
     TRY(pub_table_uri(version->env, a, &table_uri, err));
 
     /* Paths are absolute, so the snapshots of a table that was copied or moved name files of the original. */
-    bool starts = !text_equal(metadata.table_uri, table_uri);
+    bool starts = !text_equal(metadata.table_uri, table_uri) || version->damaged & PUB_BIT(PUB_ICEBERG);
     if (version->schema_has_changed) TRY(restart_if_retyped(&metadata, version, &starts, err));
-    if (starts) metadata.num_snapshots = 0;
+    /* An engine that expired earlier snapshots would delete a stranded file. */
+    if (starts || strands_base_file(version)) metadata.num_snapshots = 0;
     if (!metadata.uuid && !(metadata.uuid = pub_new_uuid(version->env, a))) return err_memory(err);
     metadata.table_uri = table_uri;
     metadata.updated_ms = version->published_ms;
@@ -336,7 +373,10 @@ const pub_format pub_iceberg = {
     .prepare = prepare,
     .expire = expire,
     .find_foreign_commit = find_foreign_commit,
+    .find_lost_file = find_lost_file,
+    .exposes = iceberg_lacks_link,
     .drop = drop,
     .side_folder = ICEBERG_METADATA_FOLDER,
     .side_suffix = ICEBERG_MANIFEST_SUFFIX,
+    .link_folder = ICEBERG_LINK_FOLDER,
 };

@@ -198,8 +198,8 @@ static entry_status status_of(const manifest *m, iceberg_origin origin) {
 
 /* A file that went has no statistics here, since they may be those of erased rows. */
 static void put_data_file(manifest *m, const pub_file *file, bool went) {
-    iceberg_origin origin = iceberg_entry_of(file).data;
-    begin_entry(m, went ? ENTRY_DELETED : status_of(m, origin), origin, file, file->key, file->num_rows,
+    iceberg_entry entry = iceberg_entry_of(file);
+    begin_entry(m, went ? ENTRY_DELETED : status_of(m, entry.data), entry.data, file, entry.data_key, file->num_rows,
                 file->size_bytes);
     for (column_metric metric = 0; metric < METRICS; metric++) {
         if (went) put_null(&m->entries);
@@ -220,11 +220,11 @@ static void put_delete_file(manifest *m, const pub_file *file) {
         if (!is_bound) continue;
         buf_put_zigzag(out, 1);
         buf_put_zigzag(out, ICEBERG_DELETE_PATH_ID);
-        put_path(out, m->plan, file->key);
+        put_path(out, m->plan, entry.data_key);
         buf_put_zigzag(out, 0);
     }
     put_present(out);
-    put_path(out, m->plan, file->key);
+    put_path(out, m->plan, entry.data_key);
 }
 
 /* ---- Files ---- */

@@ -15,7 +15,8 @@ void slice_files_keep(slice_files *job, const pub_file *file) { job->after.files
 parka_status slice_files_add(slice_files *job, const pub_file *file, bool is_published, const uint32_t *dead,
                              size_t num_dead, parka_error *err) {
     uint64_t hash = dead_rows_hash(dead, num_dead);
-    if (num_dead == file->num_rows) return PARKA_OK;
+    bool must_stay = job->keeps_dead_base && file->kind == PUB_BASE_FILE && file->num_rows;
+    if (num_dead == file->num_rows && !must_stay) return PARKA_OK;
     slice_files_keep(job, file);
     if (is_published && file->num_dead == num_dead && file->dead.hash == hash) return PARKA_OK;
 

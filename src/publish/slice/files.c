@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "publish/formats.h"
 #include "publish/slice/add.h"
 #include "publish/slice/describe.h"
 #include "publish/slice/update.h"
@@ -30,7 +31,9 @@ static parka_status add_base(const slice_files_context *context, slice_files *jo
                              parka_error *err) {
     data_file *base = &reader->merge.base;
     const row_numbers *dead = &reader->base_rows;
-    if (!base->parquet || dead->count == pq_file_rows(base->parquet)) return PARKA_OK;
+    if (!base->parquet || !pq_file_rows(base->parquet)) return PARKA_OK;
+    bool is_dead = dead->count == pq_file_rows(base->parquet);
+    if (is_dead && !job->keeps_dead_base) return PARKA_OK;
     const pub_file *published = find_published_base(job);
     if (published) return slice_files_add(job, published, true, dead->at, dead->count, err);
 
@@ -43,6 +46,7 @@ static parka_status add_base(const slice_files_context *context, slice_files *jo
     if (!context->formats || pub_file_fits(base, context->schema, context->formats)) {
         TRY(pub_file_describe(base, context->schema, &job->a, &file, &job->inexact_columns, err));
     } else {
+        if (is_dead) return PARKA_OK;
         TRY(slice_files_write(context, job, fill_from_base, base, &file, err));
         file.kind = PUB_BASE_COPY;
     }
@@ -77,8 +81,20 @@ static bool has_only_gained_logs(const slice_files *job) {
            before->slice_hash == slice_files_hash(&job->slice, before->num_logs);
 }
 
+/* A store without links leaves a format no other name for a file than its own. */
+static bool is_base_exposed(const slice_files_context *context, const slice_files *job) {
+    const pub_file *first = job->before && job->before->num_files ? job->before->files : NULL;
+    bool has_links = context->layout->context->env->store->ops->link;
+    PUB_FOR_EACH(id, context->formats) {
+        const pub_format *format = pub_format_of(id);
+        if (format->exposes && (!has_links || (first && format->exposes(first)))) return true;
+    }
+    return false;
+}
+
 parka_status slice_files_make(const slice_files_context *context, slice_files *job, parka_error *err) {
     bool is_done = false;
+    job->keeps_dead_base = is_base_exposed(context, job);
     if (context->formats && has_only_gained_logs(job)) TRY(slice_files_update(context, job, &is_done, err));
     return is_done ? PARKA_OK : merge_whole_slice(context, job, err);
 }

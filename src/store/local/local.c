@@ -49,6 +49,40 @@ static parka_status local_replace(store *self, const char *key, span bytes, park
     return rc ? rc : local_sync_parent(path, err);
 }
 
+static bool is_same_file(const char *path, const char *other) {
+    struct stat first, second;
+    return !stat(path, &first) && !stat(other, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static parka_status make_link(const char *path, const char *link_path, parka_error *err) {
+    for (int attempt = 0; linkat(AT_FDCWD, path, AT_FDCWD, link_path, AT_SYMLINK_FOLLOW); attempt++) {
+        int error_number = errno;
+        /* If NFS loses the answer to a call it sends the call again, and that one fails because the first worked. */
+        if (error_number == EEXIST && is_same_file(path, link_path)) break;
+        /* Linux also says EPERM of another user's file. */
+        if (error_number == EXDEV || error_number == EPERM || error_number == EMLINK || error_number == ENOTSUP ||
+            error_number == ENOSYS)
+            return err_set(err, PARKA_UNSUPPORTED, "%s cannot have a hard link", path);
+
+        errno = error_number;
+        if (error_number != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "link", path);
+        TRY(local_make_parent(link_path, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status local_link(store *self, const char *key, const char *link_key, bool durably, parka_error *err) {
+    char path[PATH_MAX], link_path[PATH_MAX];
+    TRY(local_followed_path(self, key, path, err));
+    TRY(local_path(self, link_key, link_path, err));
+    parka_status rc = make_link(path, link_path, err);
+    if (!durably || (rc && rc != PARKA_UNSUPPORTED)) return rc;
+
+    parka_status synced = local_sync_parent(link_path, err);
+    return !synced || (rc && synced == PARKA_NOT_FOUND) ? rc : synced;
+}
+
 typedef struct {
     store_upload base;
     int fd;
@@ -209,6 +243,7 @@ parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka
         .free = local_free,
         .lock = local_lock,
         .evict = local_evict,
+        .link = local_link,
     };
 
     char here[PATH_MAX] = ""; /* The table must not move when the program changes its folder. */

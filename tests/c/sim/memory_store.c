@@ -99,6 +99,16 @@ static parka_status memory_replace(store *self, const char *key, span bytes, par
     return put_whole(self, key, bytes, err);
 }
 
+/* A finished file never changes, so a copy is as good as a link. */
+static parka_status memory_link(store *self, const char *key, const char *link_key, bool durably, parka_error *err) {
+    (void)durably;
+    TRY(enter(self, link_key, err));
+    const disk_content *content = disk_find(disk_of(self), key);
+    if (!content) return err_set(err, PARKA_NOT_FOUND, "cannot link %s: no such file", key);
+    disk_put(disk_of(self), link_key, buf_span(&content->bytes))->durable = content->durable;
+    return leave(self, err);
+}
+
 static parka_status upload_append(io_output *self, span bytes, parka_error *err) {
     const open_file *file = (open_file *)self;
     TRY(process_enter_call(file->owner, NULL, err));
@@ -255,4 +265,5 @@ const store_ops memory_store_ops = {
     .examine_lease = memory_examine_lease,
     .free = memory_free,
     .evict = memory_evict,
+    .link = memory_link,
 };
