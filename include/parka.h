@@ -461,7 +461,7 @@ PARKA_API parka_status parka_table_iceberg_metadata(parka_table *table, char **o
 
 /* Reads no rows. Gives a JSON object whose `findings` are of the kinds "stale_lock", "future_instant", "missing_file",
  * "stuck_instant", "archival_blocked", "log_debt", "small_files", "too_many_file_groups", "orphan_files",
- * "view_behind", "view_damaged", "catalog_behind" and "foreign_view_commit". */
+ * "view_behind", "view_damaged", "catalog_behind", "broken_savepoint" and "foreign_view_commit". */
 PARKA_API parka_status parka_table_doctor(parka_table *table, char **out_json, parka_error *err);
 
 typedef struct {

@@ -34,6 +34,7 @@ static parka_status examine(void *context, tbl_state *state, parka_error *err) {
     TRY(doctor_check_timeline(c, err));
     TRY(doctor_check_missing(c, err));
     TRY(doctor_check_tombstones(c, err));
+    TRY(doctor_check_savepoints(c, err));
     TRY(doctor_check_views(c, err));
     return doctor_check_files(c, err);
 }

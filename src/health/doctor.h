@@ -29,6 +29,7 @@ parka_status doctor_check_lock(checkup *c, parka_error *err);
 parka_status doctor_check_future(checkup *c, parka_error *err);
 parka_status doctor_check_missing(checkup *c, parka_error *err);
 parka_status doctor_check_tombstones(checkup *c, parka_error *err);
+parka_status doctor_check_savepoints(checkup *c, parka_error *err);
 parka_status doctor_check_views(checkup *c, parka_error *err);
 parka_status doctor_check_files(checkup *c, parka_error *err);
 /* Adds the finding with `message`. It gets the command `fix` too, unless that is "" or parka could not run it on

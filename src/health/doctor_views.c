@@ -35,8 +35,8 @@ static parka_status check_side_files(checkup *c, const pub_head *head, const cha
     if (now.number != head->number) return PARKA_OK; /* A later version may have cleaned them. */
 
     for (size_t i = 0; i < lost.count; i++) TRY(finding_note(&c->a, &f, lost.at[i], 0, err));
-    const char *message = arena_printf(&c->a, "the views have lost at least %s of their own",
-                                       figure_of_count(f.count, "file").text);
+    const char *message =
+        arena_printf(&c->a, "the views have lost at least %s of their own", figure_of_count(f.count, "file").text);
     return doctor_prescribe(c, f, message, fix, err);
 }
 

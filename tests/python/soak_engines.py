@@ -2,12 +2,15 @@
 
 import base64
 import itertools
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import chdb
 import pyarrow as pa
 import pytest
+from harmed_views import assert_table_outlives
 from published_history import PublishedHistory
 from upkeep import make_table
 
@@ -126,3 +129,20 @@ def test_trino_may_not_vacuum_the_delta_view(tmp_path, request):
     with pytest.raises(TrinoError, match="parkaReadOnly"):
         engine.trino.query(f"CALL delta.system.vacuum('{database}', '{table}_delta', '7d')")
     assert files_under(tmp_path) == before
+
+
+def expire_in_clickhouse(folder):
+    """In a process of its own, since ClickHouse changes only tables under the folder that it started in."""
+    queries = [
+        "SET allow_insert_into_iceberg = 1, allow_experimental_expire_snapshots = 1",
+        f"CREATE TABLE t ENGINE = IcebergLocal('{folder}/.hoodie/.aux/iceberg')",
+        "ALTER TABLE t EXECUTE expire_snapshots(retention_period = '1ms', retain_last = 1)",
+    ]
+    program = "import sys, chdb.session; list(map(chdb.session.Session().query, sys.argv[1:]))"
+    subprocess.run([sys.executable, "-c", program, *queries], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+@pytest.mark.parametrize("mends_by_write", [True, False])
+def test_the_table_outlives_an_expiry_by_clickhouse(tmp_path, table_type, mends_by_write):
+    assert_table_outlives(expire_in_clickhouse, tmp_path, table_type, mends_by_write)

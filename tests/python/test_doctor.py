@@ -92,6 +92,21 @@ def test_a_savepoint_that_blocks_archival(folder, cure):
     assert cure("archival_blocked").items == [kept.requested_time]
 
 
+@pytest.mark.parametrize("earlier_commits", [0, 12])
+def test_a_savepoint_that_lost_a_file(folder, cure, earlier_commits):
+    """With earlier commits, the one that wrote the file is archived."""
+    parka.write_hudi(folder, pa.table({"id": [1], "fare": [0], "city": ["oslo"]}), record_key="id", partition_by="city")
+    table = parka.HudiTable(folder, SHORT_TIMELINE)
+    (saved,) = (folder / "oslo").glob("*.parquet")
+    for fare in range(earlier_commits):
+        table.upsert(pa.table({"id": [2], "fare": [fare], "city": ["rome"]}))
+    table.savepoint()
+    table.upsert(pa.table({"id": [1], "fare": [5], "city": ["oslo"]}))
+    assert table.doctor() == []
+    saved.unlink()
+    assert cure("broken_savepoint").items == [f"oslo/{saved.name}"]
+
+
 def test_a_scheduled_compaction_that_blocks_archival(folder, cure):
     table = make_table(folder, updates=1, options=BY_HAND | SHORT_TIMELINE)
     (plan,) = table.compact(schedule_only=True)

@@ -96,10 +96,9 @@ def test_a_table_is_published_from_its_creation_or_later_until_that_ends(tmp_pat
     before = set(files_under(tmp_path / "late"))
     late.publish(BOTH)
     assert_current(tmp_path / "late")
-    named = {task.file.file_path for task in planned(tmp_path / "late")}
-    assert {
-        f"file://{tmp_path}/late/{each.partition}/{Path(each.base_file).name}" for each in late.file_slices()
-    } <= named
+    named = [task.file.file_path.removeprefix("file://") for task in planned(tmp_path / "late")]
+    for each in late.file_slices():
+        assert any(map(Path(tmp_path, "late", each.partition, Path(each.base_file).name).samefile, named))
 
     late.publish("iceberg")
     assert not (tmp_path / "late/_delta_log").exists()

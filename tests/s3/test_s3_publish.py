@@ -1,5 +1,7 @@
 """The views of a table on S3."""
 
+from pathlib import Path
+
 import deltalake
 import pyarrow as pa
 import pytest
@@ -15,10 +17,26 @@ def trips(keys, ts):
     return pa.Table.from_pylist([{"id": key, "ts": ts, "city": ["oslo", "a/b é"][key % 2]} for key in keys])
 
 
-def assert_views_hold(lake, table):
-    endpoint = f"http://127.0.0.1:{lake.port}"
+def iceberg_view(lake, table):
+    place = {"s3.endpoint": f"http://127.0.0.1:{lake.port}", "s3.region": REGION}
     keys = {"s3.access-key-id": KEY_ID, "s3.secret-access-key": SECRET}
-    iceberg = StaticTable.from_metadata(table.iceberg_metadata(), {"s3.endpoint": endpoint, "s3.region": REGION} | keys)
+    return StaticTable.from_metadata(table.iceberg_metadata(), place | keys)
+
+
+def files_that_an_expiry_takes(view):
+    """By name: those that any manifest has, even as deleted, and the current snapshot does not read."""
+    manifests = [manifest for snapshot in view.snapshots() for manifest in snapshot.manifests(view.io)]
+    named = {entry.data_file.file_path for each in manifests for entry in each.fetch_manifest_entry(view.io, False)}
+    return {Path(path).name for path in named - {task.file.file_path for task in view.scan().plan_files()}}
+
+
+def base_files(table):
+    return {Path(each.base_file).name for each in table.file_slices()}
+
+
+def assert_views_hold(lake, table):
+    endpoint, iceberg = f"http://127.0.0.1:{lake.port}", iceberg_view(lake, table)
+    assert not base_files(table) & files_that_an_expiry_takes(iceberg)
     delta = deltalake.DeltaTable(lake.uri, storage_options={"endpoint_url": endpoint, "allow_http": "true"})
     by_delta = pa.table(deltalake.QueryBuilder().register("t", delta).execute("SELECT * FROM t").read_all())
 
@@ -46,3 +64,31 @@ def test_the_views_follow_a_table(lake, table_type):
     assert [
         key for folder in (".hoodie/.aux/iceberg", ".hoodie/.aux/views", "_delta_log") for key in lake.keys(folder)
     ] == []
+
+
+def test_a_base_file_stays_in_the_snapshot_when_all_its_rows_are_dead(lake):
+    both, by_hand = ["iceberg", "delta"], {"hoodie.compact.inline": False}
+    parka.write_hudi(lake.uri, trips(range(4), 1), "upsert", "id", "ts", "city", "mor", publish=both, options=by_hand)
+    table = parka.HudiTable(lake.uri, options=by_hand)
+    first = base_files(table)
+    for ts in range(2, 13):  # The Delta log gets a checkpoint.
+        table.upsert(trips([0, 2], ts))
+        if ts in (2, 3, 12):
+            assert_views_hold(lake, table)
+    table.delete("id IN (1, 3)")
+    assert base_files(table) == first
+    assert_views_hold(lake, table)
+
+    table.compact()
+    assert first - base_files(table)
+    assert_views_hold(lake, table)
+
+
+def test_no_snapshot_names_a_base_file_that_a_copy_has_replaced(lake):
+    narrow = pa.table({"id": [1], "city": ["oslo"], "n": pa.array([1], pa.int32())})
+    parka.write_hudi(lake.uri, narrow, record_key="id", partition_by="city", publish=["iceberg", "delta"])
+    table = parka.HudiTable(lake.uri)
+    table.upsert(pa.table({"id": [2], "city": ["rome"], "n": [2.5]}))
+    named = {Path(task.file.file_path).name for task in iceberg_view(lake, table).scan().plan_files()}
+    assert len(base_files(table) - named) == 1
+    assert_views_hold(lake, table)

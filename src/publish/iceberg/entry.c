@@ -21,7 +21,8 @@ iceberg_entry iceberg_entry_of(const pub_file *file) {
     stored_entry stored = {0};
     cur_read(&(span){memo->bytes.at, memo->bytes.size}, &stored, sizeof stored);
     return (iceberg_entry){stored.data, stored.deletes, stored.deletes_bytes,
-                           memo->side_files.count > num_links ? memo->side_files.at[num_links] : NULL, num_links ? memo->side_files.at[0] : file->key};
+                           memo->side_files.count > num_links ? memo->side_files.at[num_links] : NULL,
+                           num_links ? memo->side_files.at[0] : file->key};
 }
 
 static const col_field delete_columns[] = {

@@ -27,7 +27,8 @@ typedef struct {
 iceberg_entry iceberg_entry_of(const pub_file *file);
 bool iceberg_lacks_link(const pub_file *file);
 
-/* Gives each changed file its entry and its link, and writes its position deletes. Each data file has a file of its own with all of
- * them, since Polars refuses one that names several. With `adds_all`, no file keeps its earlier origin or link. */
+/* Gives each changed file its entry and its link, and writes its position deletes. Each data file has a file of its own
+ * with all of them, since Polars refuses one that names several. With `adds_all`, no file keeps its earlier origin or
+ * link. */
 parka_status iceberg_make_entries(const pub_version *version, const char *table_uri, iceberg_origin origin,
                                   bool adds_all, parka_error *err);

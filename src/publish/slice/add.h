@@ -8,7 +8,8 @@
 /* Makes room for so many files, and forgets any that were added. */
 parka_status slice_files_reserve(slice_files *job, size_t count, parka_error *err);
 
-/* Adds a file unless all its rows are dead and the job need not keep it. `is_published` says that it is one of `job->before`. */
+/* Adds a file unless all its rows are dead and the job need not keep it. `is_published` says that it is one of
+ * `job->before`. */
 parka_status slice_files_add(slice_files *job, const pub_file *file, bool is_published, const uint32_t *dead,
                              size_t num_dead, parka_error *err);
 /* Adds one of `job->before` whose dead rows are the same. */

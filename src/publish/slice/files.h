@@ -22,7 +22,7 @@ typedef struct {
     bool describes_anew;          /* None of `before`'s files can be kept as they were described. */
     bool logs_may_have_changed;   /* Those that `before` shows may now hold other blocks that count. */
 
-    arena a; /* Holds the rest. */
+    arena a;              /* Holds the rest. */
     bool keeps_dead_base; /* The base file stays even if all its rows are dead. */
     pub_file_group after;
     pub_change *changes; /* One for each of `after`'s files; `after` is NULL in those that stay as they were. */
