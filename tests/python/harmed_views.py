@@ -1,5 +1,6 @@
 """What must hold after an Iceberg engine has deleted files of a view."""
 
+import subprocess
 import warnings
 
 import pyarrow as pa
@@ -52,3 +53,20 @@ def assert_table_outlives(harm, folder, table_type, mends_by_write):
 
     table.restore(saved)
     assert_views_hold(folder, rows([1, 2], "old").to_pylist())
+
+
+def assert_rows_outlive_without_links(expire, folder, cli, faulty):
+    """The view names the base file itself, and then all its rows die."""
+    upsert = [*faulty("no_links"), cli.path, "upsert", folder, "-", "--key", "id", "--type", "mor"]
+    for value in ("old", "new"):
+        lines = f"id,v\n1,{value}\n2,{value}\n"
+        subprocess.run([*upsert, "--publish", "iceberg,delta"], input=lines, text=True, check=True)
+    assert list(folder.glob(".hoodie/.aux/iceberg/links/*")) == []
+    wanted = rows([1, 2], "new").to_pylist()
+    assert_views_hold(folder, wanted)
+
+    expire(folder)
+    table = parka.HudiTable(folder)
+    assert table.verify() == []
+    assert_view_rows(table.read_snapshot().to_arrow(), wanted)
+    return wanted

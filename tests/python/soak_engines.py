@@ -10,7 +10,7 @@ from decimal import Decimal
 import chdb
 import pyarrow as pa
 import pytest
-from harmed_views import assert_table_outlives
+from harmed_views import assert_rows_outlive_without_links, assert_table_outlives
 from published_history import PublishedHistory
 from upkeep import make_table
 
@@ -146,3 +146,11 @@ def expire_in_clickhouse(folder):
 @pytest.mark.parametrize("mends_by_write", [True, False])
 def test_the_table_outlives_an_expiry_by_clickhouse(tmp_path, table_type, mends_by_write):
     assert_table_outlives(expire_in_clickhouse, tmp_path, table_type, mends_by_write)
+
+
+def test_without_links_an_expiry_by_clickhouse_takes_no_live_file(tmp_path, cli, faulty, request):
+    def read_and_expire(folder):
+        assert sorted(row["v"] for row in ByClickHouse(request).read(folder, "iceberg", None)) == ["new", "new"]
+        expire_in_clickhouse(folder)
+
+    assert_rows_outlive_without_links(read_and_expire, tmp_path, cli, faulty)

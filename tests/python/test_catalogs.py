@@ -678,3 +678,12 @@ def test_a_bad_catalog_is_refused_before_anything_is_stored(
     done = cli("publish", tmp_path, "--as", formats, "--catalog", uri, "--name", name, status=1)
     assert message in done.stderr and "hunter2" not in done.stderr + done.stdout
     assert stored_bytes(tmp_path) == before
+
+
+@in_glue
+def test_a_purge_of_the_iceberg_entry_spares_the_table(tmp_path, catalog):
+    table = published(tmp_path, catalog)
+    catalog.pyiceberg.purge_table(f"{catalog.name}_iceberg")
+    assert [finding.kind for finding in table.doctor()] == ["view_damaged"]
+    table.upsert(rows(3))
+    assert catalog.ids() == [1, 2, 3]

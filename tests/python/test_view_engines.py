@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harmed_views import assert_table_outlives, create, rows
+from harmed_views import assert_rows_outlive_without_links, assert_table_outlives, create, rows
 from pyiceberg.catalog import MetastoreCatalog
 
 import parka
@@ -95,3 +95,9 @@ def test_a_copy_links_its_own_files_and_an_erasure_takes_the_copied_links(tmp_pa
     assert {path.stat().st_nlink for path in links(copy)} == {2}
     assert_views_hold(copy, rows([2], "old").to_pylist())
     assert_views_hold(tmp_path / "original", [{"id": 1, "v": "zz-secret"}, {"id": 2, "v": "old"}])
+
+
+def test_without_links_an_expiry_takes_no_live_file(tmp_path, cli, faulty):
+    wanted = assert_rows_outlive_without_links(expire_through_a_catalog, tmp_path, cli, faulty)
+    parka.HudiTable(tmp_path).publish()
+    assert_views_hold(tmp_path, wanted)
