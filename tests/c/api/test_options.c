@@ -50,7 +50,7 @@ static void a_program_of_the_first_release_still_copies_a_file(void **state) {
     CHECK_OK(parka_export(&rows, before_a_wall(&output, sizeof output), NULL, &test_error));
 
     FILE *file = fopen(to, "re");
-    assert_non_null(file);
+    if (!file) abort(); /* The linter does not know that cmocka's checks end the test. */
     assert_int_equal(fread(copied, 1, sizeof copied - 1, file), 5);
     assert_string_equal(copied, "id\n1\n");
     assert_int_equal(fclose(file) | unlink(from) | unlink(to), 0);

@@ -90,6 +90,9 @@ TEMPLATES = [
 _ROWS = "FROM VALUES (1, 'a'), (2, NULL), (2, 'b') t(x, s)"
 
 EXAMPLES = [
+    "every(x > 0) FROM VALUES (1), (2), (NULL) t(x)",
+    "variance(x) FROM VALUES (1), (3), (NULL) t(x)",
+    "regr_intercept(y, x) FROM VALUES (1, 5), (3, 9), (NULL, 1) t(x, y)",
     "percentile_approx(x, array(0, 0.5, 0.6, 1)) FROM VALUES (0D), (-0.0D), (-1D), (1D), (NULL) t(x)",
     "mode(x) FROM VALUES (NULL), (-0.0D), (-0.0D), (1D) t(x)",
     *(f"{name}(NULL) {_ROWS}" for name in ("count", "max", "first", "collect_list", "collect_set", "mode", "any")),

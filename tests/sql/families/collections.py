@@ -206,6 +206,7 @@ TEMPLATES = _BUILDING + _PARTS + _ARRAYS + _LAMBDAS + _CASTS_AND_ORDER + _GENERA
 TEMPLATES += map(_over_rows, _PARTS + _ARRAYS + _LAMBDAS)
 
 EXAMPLES = [
+    "get(array(1, 2), 1)",
     "array_join(array(NULL, NULL), '-')",
     *("array()", "map()", "map_concat()", "struct(NULL)", "size(NULL)", "array_size(NULL)", "map_keys(NULL)"),
     *("map(1)", "map(NULL, 1)", "map(1, 1, 1, 2)", "map(map(1, 1), 1)", "map_concat(map(1, 1), map(1, 2))"),

@@ -219,6 +219,17 @@ _VALUES = ("true", "7Y", "7S", "7", "7L", "1.5F", "1.5D", "1.5", "'1'")
 _TYPES = ("BOOLEAN", "TINYINT", "SMALLINT", "INT", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL(5,2)", "STRING")
 
 EXAMPLES = [
+    "CAST(x AS DECIMAL(20, 2)) FROM VALUES (-128L) t(x)",
+    "CAST(x AS INT) FROM VALUES (-128L) t(x)",
+    "CAST(x AS SMALLINT) FROM VALUES (-128L) t(x)",
+    "CAST(x AS TINYINT) FROM VALUES (-128L) t(x)",
+    "CAST(x AS SMALLINT) FROM VALUES (-128) t(x)",
+    "CAST(x AS BIGINT) FROM VALUES (-128S) t(x)",
+    "CAST(x AS DECIMAL(7, 2)) FROM VALUES (-128S) t(x)",
+    "CAST(x AS TINYINT) FROM VALUES (-128S) t(x)",
+    "CAST(x AS BIGINT) FROM VALUES (-128Y) t(x)",
+    "CAST(x AS DECIMAL(5, 2)) FROM VALUES (-128Y) t(x)",
+    "CAST(x AS SMALLINT) FROM VALUES (-128Y) t(x)",
     "try_to_number('', 'S$9,999.00')",
     *(f"CAST({value} AS {name})" for value in _VALUES for name in _TYPES),
     *(

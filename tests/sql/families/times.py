@@ -264,6 +264,7 @@ def read_back(run):
 
 
 EXAMPLES = [
+    "second(TIMESTAMP '2024-01-01 01:02:59.9')",
     *(printed(letter * count) for letter, counts in PATTERN_LETTERS.items() for count in counts.prints),
     *(read_back(letter * count) for letter, counts in PATTERN_LETTERS.items() for count in counts.reads),
     *(f"date_format({MOMENT}, '{pattern}')" for pattern in ("YYYY", "u", "MMMMM", "ddd", "a]", "#", "T", r"\'", "F")),
