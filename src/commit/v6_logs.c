@@ -5,6 +5,16 @@
 
 #define RUN_NUMBERS 1000000 /* Six digits. */
 
+/* A plan that has gone since the state was read lists no file groups. But its compaction may have completed and been
+ * archived, and a log that then joined the old slice would never be read. */
+static parka_status check_plan_is_there(const tbl_state *state, const tl_instant *compaction, parka_error *err) {
+    json_t *plan = NULL;
+    parka_status rc = tl_read_body(state->env, &state->config, compaction, ".requested", &plan, err);
+    json_decref(plan);
+    if (rc != PARKA_NOT_FOUND) return rc;
+    return err_set(err, PARKA_CONFLICT, "the compaction %s ended during the write", compaction->requested);
+}
+
 /* Gives the instant that the slice's next log has to bear. That is a pending compaction's, if there is one, since its
  * plan has begun a new slice. */
 static parka_status find_open_slice(const tbl_state *state, const view_slice *slice, arena *a, const char **out,
@@ -16,6 +26,7 @@ static parka_status find_open_slice(const tbl_state *state, const view_slice *sl
         if (instant->completed || instant->action != ACTION_COMPACTION || strcmp(instant->requested, *out) <= 0)
             continue;
         TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &file_groups, err));
+        if (!file_groups.count) TRY(check_plan_is_there(state, instant, err));
         if (tl_file_groups_have(&file_groups, slice->group->partition, slice->group->file_id))
             *out = instant->requested;
     }

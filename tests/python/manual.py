@@ -34,7 +34,8 @@ def examples(page, language):
 
 
 def mentions(page, words):
-    return any(words in text for _, text in blocks(page))
+    """In a block that runs, which a signature does not."""
+    return any(words in text for kind, text in blocks(page) if kind != "pyi")
 
 
 def uses_ray(page):

@@ -98,12 +98,16 @@ static parka_status judge_snapshot(parka_table *table, const model *m, reading q
     parka_scan_options options = {.version = 1, .end = times[query.kind]};
     snapshot found;
     if (query.kind == READ_AS_COMPLETED) options.clock = PARKA_CLOCK_COMPLETION;
+
+    /* Where the clocks disagree, Hudi's requested time picks commits that never made a state together, such as an
+     * append without the earlier drop of its keys. The scan has to work, but the model has no rows for it. */
+    if (query.kind == READ_AS_REQUESTED && !model_clocks_agree(m, query.to))
+        return trips_scan(table, &options, apply_rows, &(replica){0}, err);
     TRY(reading_snapshot(table, &options, &found, err));
 
     /* Only a commit is known to be gone. A bare time of a discarded version means the table as it is left. */
     bool is_bare_time = query.kind == READ_AS_REQUESTED || query.kind == READ_AS_COMPLETED;
     if (is_bare_time && version->discarded) return PARKA_OK;
-    if (query.kind == READ_AS_REQUESTED && !model_clocks_agree(m, query.to)) return PARKA_OK;
     *wrong = true;
     for (size_t i = query.to; i <= (query.kind == READ_LATEST ? m->latest : query.to); i++)
         *wrong &= !reading_matches(&found, &m->versions[i]);

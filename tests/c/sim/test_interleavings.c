@@ -165,6 +165,37 @@ static void a_replacing_commit_is_not_archived_until_its_clean_completes(void **
     end_race();
 }
 
+static void compact_and_archive_meanwhile(process *p, const char *key) {
+    static bool has_read_rows;
+    has_read_rows |= text_starts(key, "oslo/");
+    if (!has_read_rows || strcmp(key, ".hoodie/lock") != 0) return;
+    p->hooks.before_call = NULL;
+    compact_with(&rival, false);
+    for (int64_t fare = 41; fare <= 46; fare++)
+        CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", fare, false}), NULL, &test_error));
+    CHECK_OK(parka_table_service(rival.table, &(parka_service_options){.version = 1, .service = PARKA_ARCHIVE}, NULL,
+                                 &test_error));
+}
+
+/* In version 6 a log's name says which slice it joins, and only the compaction's plan tells the writer. */
+static void a_log_follows_a_compaction_whose_plan_was_archived_meanwhile(void **state) {
+    (void)state;
+    const parka_option options[] = {{"hoodie.table.version", "6"},
+                                    {"hoodie.keep.min.commits", "2"},
+                                    {"hoodie.keep.max.commits", "3"},
+                                    {"hoodie.compact.inline", "false"}};
+    uint64_t found;
+    start_race(PARKA_TABLE_MOR,
+               &(parka_open_options){.version = 1, .options = options, .num_options = COUNT_OF(options)},
+               compact_and_archive_meanwhile);
+    compact_with(&rival, true);
+    CHECK_OK(trips_write(writer.table, PARKA_UPSERT, TRIPS({1, 7, "oslo", 12, false}), NULL, &test_error));
+    CHECK_OK(trips_digest(writer.table, NULL, &found, &test_error));
+    assert_int_equal(
+        found, trips_expected(TRIPS({1, 7, "oslo", 12, false}, {2, 5, "oslo", 20, false}, {4, 6, "rome", 46, false})));
+    end_race();
+}
+
 static store_lease *lingering;
 
 static void hold_the_same_heartbeat(process *p, const char *key) {
@@ -187,6 +218,7 @@ int main(void) {
                                        TEST(a_write_that_allowed_for_one_compaction_gives_way_to_the_next),
                                        TEST(a_key_that_comes_back_conflicts_with_its_insert_elsewhere),
                                        TEST(a_replacing_commit_is_not_archived_until_its_clean_completes),
+                                       TEST(a_log_follows_a_compaction_whose_plan_was_archived_meanwhile),
                                        TEST(a_write_passes_over_the_instant_of_one_that_is_still_failing),
                                        TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
