@@ -87,7 +87,7 @@ def test_it_is_refused_with_advice(tmp_path, make, advice):
 
 def test_parquets_own_types(tmp_path):
     columns = {
-        "half": pa.array([-1.5, None, 65504.0], pa.float16()),
+        "half": pa.array([np.float16(-1.5), None, np.float16(65504)], pa.float16()),
         "json": pa.array(["{}", None, "[1]"], pa.json_()),
     }
     for dictionary in (True, False):

@@ -246,7 +246,8 @@ def test_times_without_a_zone_and_with_nanoseconds(tmp_path, save):
 
 def test_uuids_and_durations_are_parameters(tmp_path):
     token, wait = UUID(int=2**127 + 5), timedelta(days=40, microseconds=1)
-    parka.write_hudi(tmp_path, pa.table({"id": [token], "wait": [timedelta(0)]}), record_key="id")
+    tokens = pa.array([token.bytes], pa.uuid())
+    parka.write_hudi(tmp_path, pa.table({"id": tokens, "wait": [timedelta(0)]}), record_key="id")
     table = parka.HudiTable(tmp_path)
     parka.sql("INSERT INTO t VALUES (?, ?)", [UUID(int=1), np.timedelta64(-2000, "ns")], t=table)
     table.update(new_values={"wait": wait}, predicate="id = :id", parameters={"id": token})

@@ -7,7 +7,6 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import parka
@@ -37,7 +36,7 @@ def table(tmp_path, request):
 
 
 def parquet_file(folder):
-    pq.write_table(pa.table({"u": uuids([HIGH]), "n": [7]}), folder / "in.parquet", store_schema=False)
+    duckdb.sql(f"SELECT '{HIGH}'::UUID AS u, 7 AS n").write_parquet(str(folder / "in.parquet"))
     return folder / "in.parquet"
 
 
@@ -155,7 +154,7 @@ def test_they_come_back_as_uuids(table, tmp_path):
         parka.export(scan, tmp_path / name)
     assert (tmp_path / "out.csv").read_text() == f"u,n\n{HIGH},2\n"
     assert json.loads((tmp_path / "out.jsonl").read_text()) == {"u": str(HIGH), "n": 2}
-    assert pq.read_table(tmp_path / "out.parquet")["u"].to_pylist() == [HIGH]
+    assert duckdb.read_parquet(str(tmp_path / "out.parquet")).select("u").fetchall() == [(HIGH,)]
 
 
 def test_polars_filters_by_the_text_that_it_shows(table):

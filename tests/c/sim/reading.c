@@ -76,12 +76,16 @@ commit_text reading_name_commit(const model_version *version) {
     return name;
 }
 
+static parka_status snapshot_of(const replica *r, snapshot *out, parka_error *err) {
+    *out = (snapshot){r->rows, r->has_rows, r->shape};
+    return r->wrong ? err_set(err, PARKA_CORRUPT, "the snapshot has a key twice, or a row that was never written")
+                    : PARKA_OK;
+}
+
 parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, snapshot *out, parka_error *err) {
     replica r = {0};
     TRY(trips_scan(table, options, apply_rows, &r, err));
-    *out = (snapshot){r.rows, r.has_rows, r.shape};
-    return r.wrong ? err_set(err, PARKA_CORRUPT, "the snapshot has a key twice, or a row that was never written")
-                   : PARKA_OK;
+    return snapshot_of(&r, out, err);
 }
 
 bool reading_matches(const snapshot *found, const model_version *version) {
@@ -98,12 +102,13 @@ static parka_status judge_snapshot(parka_table *table, const model *m, reading q
     parka_scan_options options = {.version = 1, .end = times[query.kind]};
     snapshot found;
     if (query.kind == READ_AS_COMPLETED) options.clock = PARKA_CLOCK_COMPLETION;
+    replica r = {0};
+    TRY(trips_scan(table, &options, apply_rows, &r, err));
 
     /* Where the clocks disagree, Hudi's requested time picks commits that never made a state together, such as an
      * append without the earlier drop of its keys. The scan has to work, but the model has no rows for it. */
-    if (query.kind == READ_AS_REQUESTED && !model_clocks_agree(m, query.to))
-        return trips_scan(table, &options, apply_rows, &(replica){0}, err);
-    TRY(reading_snapshot(table, &options, &found, err));
+    if (query.kind == READ_AS_REQUESTED && !model_clocks_agree(m, query.to)) return PARKA_OK;
+    TRY(snapshot_of(&r, &found, err));
 
     /* Only a commit is known to be gone. A bare time of a discarded version means the table as it is left. */
     bool is_bare_time = query.kind == READ_AS_REQUESTED || query.kind == READ_AS_COMPLETED;
