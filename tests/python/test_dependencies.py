@@ -6,6 +6,7 @@ Losing one gives no wrong row, only a slow query, so no other test would notice.
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import duckdb
 import polars as pl
@@ -36,7 +37,8 @@ def table(tmp_path_factory):
 
 
 def test_the_tests_run_on_versions_that_are_allowed():
-    assert [name for name, allowed in ALLOWED.items() if version(name) not in allowed] == []
+    in_use = {name: allowed for name, allowed in ALLOWED.items() if name != "ray" or find_spec("ray")}
+    assert [name for name, allowed in in_use.items() if version(name) not in allowed] == []
     assert all(Requirement(oldest(each)).specifier for each in requirements())
 
 

@@ -85,6 +85,7 @@ def test_it_is_refused_with_advice(tmp_path, make, advice):
         parka.write_hudi(tmp_path, make(), mode="append")
 
 
+@pytest.mark.skipif(not hasattr(pa, "json_"), reason="pyarrow 18 cannot write the file")
 def test_parquets_own_types(tmp_path):
     columns = {
         "half": pa.array([np.float16(-1.5), None, np.float16(65504)], pa.float16()),
