@@ -6,7 +6,7 @@ from html import escape
 
 from report import Comparison
 
-PEERS = ("delta-rs", "Polars", "hudi-rs", "DuckDB", "Spark")
+PEERS = ("DuckLake", "Paimon", "Lance", "delta-rs", "Polars", "hudi-rs", "DuckDB", "Spark")
 LABEL_WIDTH, DECADE_WIDTH, DECADES, ROW_HEIGHT, TOP = 520, 120, 3, 22, 30
 STYLE = "text{font:12px sans-serif;fill:#222}line{stroke:#ccc}"
 

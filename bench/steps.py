@@ -6,6 +6,7 @@ import hops
 import reads
 import views
 import writes
+from day import working_day
 from driver import driver
 from growth import growth
 from harness import COW, MOR, Bench
@@ -21,6 +22,8 @@ from streams import ingest_memory, kafka_rate
 from tpch import tpch
 
 STEPS: dict[str, Callable[[Bench], None]] = {
+    "day-uuid": lambda bench: working_day(bench, "UUID"),
+    "day-integer": lambda bench: working_day(bench, "integer"),
     "load": writes.load,
     "csv-load": writes.csv_load,
     "cow-uniform": lambda bench: bench.write("COW upsert of 1%, keys anywhere", COW, "uniform", Target.speedup(3)),
@@ -56,4 +59,5 @@ STEPS: dict[str, Callable[[Bench], None]] = {
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
+ON_REQUEST |= {"day-uuid", "day-integer"}
 ON_REQUEST |= {"memory", "index-memory", "ingest-memory"}

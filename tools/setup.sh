@@ -102,6 +102,21 @@ need_python_packages() {
     echo "$wanted" >"$stamp"
 }
 
+# The benchmark's peers want versions that clash, so each has a virtual environment of its own in build/peers.
+need_peers() {
+    local name packages folder
+    export PARKA_PEERS=${PARKA_PEERS:-$PWD/build/peers}
+    while read -r name packages; do
+        folder=$PARKA_PEERS/$name
+        [[ -f $folder/stamp && $(<"$folder/stamp") == "$packages" ]] && continue
+        say "Installing into $folder: $packages"
+        python -m venv --without-pip "$folder"
+        # Unquoted, since it is a list.
+        python -m pip --python "$folder/bin/python" install --quiet --disable-pip-version-check --no-compile $packages
+        echo "$packages" >"$folder/stamp"
+    done < <(grep -v '^#' bench/peers.txt)
+}
+
 # Prints the home of a Java of this major version.
 find_java() {
     local home on_path=

@@ -61,6 +61,24 @@ def test_the_s3_step_runs_and_counts_requests(cli, tmp_path):
     assert "| open, parka COW | 6 |" in report
 
 
+def test_the_working_day_is_checked_and_compared_with_the_best_peer(bench_module, cli, tmp_path):
+    report = run_bench(cli, tmp_path, "--scale", "0.001", "--no-peers", "--only", "day-uuid", "day-integer")
+    assert report.count("| parka |") == 2
+
+    day, harness = bench_module("day"), bench_module("harness")
+    bench = harness.Bench(None, tmp_path, tmp_path, 3, True, 100, bench_module("report").Report(""))
+    bench.data = bench_module("workload").Workload(tmp_path / "input")
+    day.generate(bench, tmp_path / "rows", uuids=True)
+    wanted = day.right_answers(tmp_path / "rows")
+    with pytest.raises(day.WrongAnswerError, match="parka gave"):
+        day.run_engine(bench, "parka", tmp_path / "rows", day.Answers(wanted.totals, wanted.found, wanted.found))
+
+    ours, duck, lance = (day.Day(dict.fromkeys(day.STEPS, seconds), seconds) for seconds in (10, 14, 30))
+    day.compare_with_best(bench, "UUID", ours, {"Lance": lance, "DuckDB": duck})
+    assert [each.other for each in bench.report.comparisons] == ["DuckDB", "DuckDB", "Lance", "DuckDB", "DuckDB"]
+    assert [each.verdict().met for each in bench.report.comparisons] == [True, False, True, False, False]
+
+
 def test_a_checksum_ignores_order_and_nothing_else(bench_module):
     answers = bench_module("answers")
     wanted = answers.checksum(pa.table({"a": [1, 2], "b": ["x", "y"]}))
