@@ -159,6 +159,7 @@ static int check_together(const invocation *call) {
         {FLAG_LOGS, FLAG_SCHEDULE_ONLY}, {FLAG_ORPHANS, FLAG_RETAIN_COMMITS},
         {FLAG_COUNT, FLAG_FOLLOW},       {FLAG_COUNT, FLAG_EXPLAIN},
         {FLAG_COUNT, FLAG_OUTPUT},       {FLAG_COUNT, FLAG_FORMAT},
+        {FLAG_STATUS, FLAG_METRICS},     {FLAG_STATUS, FLAG_RETRY_QUARANTINE},
         {FLAG_COUNT, FLAG_LIMIT},        {FLAG_REPLACE_SCHEMA, FLAG_ONLY_PARTITIONS},
     };
     const char *verbs = call->command->verbs;

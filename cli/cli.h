@@ -28,6 +28,9 @@ typedef enum {
     FLAG_QUARANTINE,
     FLAG_RETRY_QUARANTINE,
     FLAG_NAME,
+    FLAG_STATUS,
+    FLAG_METRICS,
+    FLAG_LOG_FORMAT,
     FLAG_KEY,
     FLAG_ORDERING,
     FLAG_PARTITION_BY,
@@ -216,7 +219,10 @@ uint32_t terminal_width(FILE *stream);
 
 /* ---- write.c ---- */
 
-void print_commit_counts(const parka_commit *commit); /* To stderr. */
+typedef struct {
+    char text[256];
+} commit_counts;
+commit_counts format_commit_counts(const parka_commit *commit); /* 3 inserted, 1 updated, ... */
 
 /* ---- The commands ---- */
 

@@ -1,5 +1,5 @@
 /* Every command and flag, with its help. */
-#include "cli.h"
+#include "unattended.h"
 
 /* A flag's choices are in the order of the enum in parka.h that they stand for. */
 const flag flags[NUM_FLAGS] = {
@@ -36,6 +36,12 @@ const flag flags[NUM_FLAGS] = {
                          .help = "where bad records go; by default TABLE_quarantine"},
     [FLAG_RETRY_QUARANTINE] = {.name = "retry-quarantine", .help = "try the bad records again, and end"},
     [FLAG_NAME] = {.name = "name", .value = "NAME", .help = "the checkpoint's; by default kafka:TOPIC or folder"},
+    [FLAG_STATUS] = {.name = "status", .help = "say where it stands, and exit with 1 if it has stopped"},
+    [FLAG_METRICS] = {.name = "metrics", .value = "HOST:PORT", .help = "serve /metrics for Prometheus, and /health"},
+    [FLAG_LOG_FORMAT] = {.name = "log-format",
+                         .value = "FORMAT",
+                         .help = "text (the default) or json, on standard error",
+                         .choices = "text|json"},
     [FLAG_KEY] = {.name = "key", .value = "COLUMNS", .help = "the record key; a table without one is append-only"},
     [FLAG_ORDERING] = {.name = "ordering",
                        .value = "COLUMNS",
@@ -171,7 +177,8 @@ const flag flags[NUM_FLAGS] = {
 #define INGEST_FLAGS                                                                                                   \
     ((LOAD_FLAGS & ~FLAG(INPUT_FORMAT)) | FLAG(KAFKA) | FLAG(TOPIC) | FLAG(KAFKA_OPTION) | FLAG(KAFKA_CONFIG) |        \
      FLAG(SCHEMA_REGISTRY) | FLAG(UNAVAILABLE_VALUE) | FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) |          \
-     FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) | FLAG(QUARANTINE) | FLAG(RETRY_QUARANTINE) | FLAG(NAME))
+     FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) | FLAG(QUARANTINE) | FLAG(RETRY_QUARANTINE) | FLAG(NAME) |       \
+     FLAG(STATUS) | UNATTENDED_FLAGS)
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
      FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER) | FLAG(ESCAPE_FORMULAS))
@@ -258,6 +265,7 @@ const command commands[] = {
                    "table is created from the first rows and the flags --key to --publish.\n",
         .examples = "mkdir landing && cp rides.csv landing\n"
                     "parka ingest bronze --folder landing --key id --ordering ts --type mor --once\n"
+                    "parka ingest bronze --folder landing --status\n"
                     "# parka ingest bronze --kafka localhost:9092 --topic rides --on-error quarantine\n",
         .flags = INGEST_FLAGS,
         .run = run_ingest,

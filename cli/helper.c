@@ -19,7 +19,7 @@ const helper helpers[] = {
         .syntax = {.name = "pipeline",
                    .verbs = "run|status|release",
                    .summary = "Keep a chain of derived tables up to date",
-                   .flags = COMMON_FLAGS | FLAG(ONCE) | FLAG(JSON)},
+                   .flags = COMMON_FLAGS | FLAG(ONCE) | FLAG(JSON) | FLAG(METRICS) | FLAG(LOG_FORMAT)},
         .own_flags = "--rebuild",
     },
     {.own_flags = NULL},

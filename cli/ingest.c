@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "progress.h"
-#include "report.h"
+#include "unattended.h"
 
 typedef struct {
     const invocation *call;
@@ -21,30 +21,32 @@ typedef struct {
 
 static bool proceed(void *user_data) { return progress_wait(&((ingest_run *)user_data)->bar, 0); }
 
-static void print_notice(void *user_data, const char *message) {
-    (void)user_data;
-    failure(message);
+static void log_notice(void *user_data, const char *message) {
+    log_line(((ingest_run *)user_data)->call, LEVEL_WARNING, NULL, "%s", message);
 }
 
-static void print_commit(void *user_data, const parka_ingest_commit *made) {
+static void log_commit(void *user_data, const parka_ingest_commit *made) {
     const invocation *call = ((ingest_run *)user_data)->call;
-    const char *unit = call->values[FLAG_TOPIC] ? "message" : "file";
+    json_t *json = describe_commit(&made->commit);
+    json_t *more = json_pack("{sI sI sI}", "num_records", (json_int_t)made->num_records, "num_quarantined",
+                             (json_int_t)made->num_quarantined, "lag", (json_int_t)made->lag);
+    if (json_object_update_new(json, more)) exit(failure("out of memory"));
     if (call->values[FLAG_JSON]) {
-        json_t *json = describe_commit(&made->commit);
-        json_t *more = json_pack("{sI sI sI}", "num_records", (json_int_t)made->num_records, "num_quarantined",
-                                 (json_int_t)made->num_quarantined, "lag", (json_int_t)made->lag);
-        if (json_object_update_new(json, more)) exit(failure("out of memory"));
         print_json(json, 0);
-        json_decref(json);
         fflush(stdout);
+        json_decref(json);
         return;
     }
-    fprintf(stderr, "Committed %s: %s record%s, ", made->commit.requested_time,
-            format_count((int64_t)made->num_records).text, plural((int64_t)made->num_records));
-    print_commit_counts(&made->commit);
-    if (made->num_quarantined) fprintf(stderr, ", %s quarantined", format_count((int64_t)made->num_quarantined).text);
-    if (made->lag) fprintf(stderr, "; %s %s%s to go", format_count(made->lag).text, unit, plural(made->lag));
-    fputc('\n', stderr);
+
+    char bad[64] = "", lag[64] = "";
+    if (made->num_quarantined)
+        snprintf(bad, sizeof bad, ", %s quarantined", format_count((int64_t)made->num_quarantined).text);
+    if (made->lag)
+        snprintf(lag, sizeof lag, "; %s %s%s to go", format_count(made->lag).text,
+                 call->values[FLAG_TOPIC] ? "message" : "file", plural(made->lag));
+    log_line(call, LEVEL_INFO, json, "Committed %s: %s record%s, %s%s%s", made->commit.requested_time,
+             format_count((int64_t)made->num_records).text, plural((int64_t)made->num_records),
+             format_commit_counts(&made->commit).text, bad, lag);
 }
 
 static char *trimmed(char *text) {
@@ -85,9 +87,7 @@ static int gather_settings(const invocation *call, kafka_settings *settings) {
     return EXIT_SUCCESS;
 }
 
-static int ingest(const invocation *call, const kafka_settings *settings) {
-    ingest_run run = {.call = call};
-    parka_layout layout = invocation_layout(call);
+static parka_ingest_options options_of(const invocation *call, const kafka_settings *settings) {
     parka_ingest_options options = PARKA_INGEST_OPTIONS_INIT;
     options.kafka = call->values[FLAG_KAFKA];
     options.topic = call->values[FLAG_TOPIC];
@@ -107,24 +107,57 @@ static int ingest(const invocation *call, const kafka_settings *settings) {
         call->choices[FLAG_ON_ERROR] ? (parka_on_error)(call->choices[FLAG_ON_ERROR] - 1) : PARKA_ON_ERROR_STOP;
     options.quarantine_uri = call->values[FLAG_QUARANTINE];
     options.retry_quarantine = call->values[FLAG_RETRY_QUARANTINE];
-    options.proceed = proceed;
-    options.on_commit = print_commit;
-    options.on_notice = print_notice;
-    options.user_data = &run;
+    return options;
+}
 
-    parka_ingest_totals totals;
-    parka_error err;
+static int ingest(const invocation *call, parka_ingest_options options) {
+    ingest_run run = {.call = call};
+    parka_layout layout = invocation_layout(call);
+    options.proceed = proceed;
+    options.on_commit = log_commit;
+    options.on_notice = log_notice;
+    options.user_data = &run;
     progress_begin(&run.bar, false);
-    parka_status rc = parka_ingest(call->table, &layout, &call->open, &options, &totals, &err);
-    if (rc) return commit_failure(rc, &err);
-    if (!totals.num_commits && !totals.num_records && !call->values[FLAG_JSON]) fputs("Nothing new.\n", stderr);
-    return EXIT_SUCCESS;
+
+    parka_monitor *monitor;
+    int status = metrics_begin(call, call->table, &monitor, &options.job);
+    if (!status) {
+        parka_ingest_totals totals;
+        parka_error err;
+        parka_status rc = parka_ingest(call->table, &layout, &call->open, &options, &totals, &err);
+        if (rc) status = log_failure(call, rc, &err);
+        else if (!totals.num_commits && !totals.num_records && !call->values[FLAG_JSON])
+            log_line(call, LEVEL_INFO, NULL, "Nothing new.");
+    }
+    parka_monitor_free(monitor);
+    return status;
+}
+
+static int show_status(const invocation *call, parka_ingest_options options) {
+    static const grid_column columns[] = {{"ingest", "name", CELL_TEXT},      {"state", "state", CELL_TEXT},
+                                          {"lag", "lag", CELL_COUNT},         {"unit", "lag_unit", CELL_TEXT},
+                                          {"since", "stopped_at", CELL_TEXT}, {"cause", "cause", CELL_TEXT}};
+    char *text;
+    parka_error err;
+    if (parka_ingest_status(call->table, &call->open, &options, &text, &err)) return failure(err.message);
+
+    json_t *ingests = parse_report(text);
+    int status = EXIT_SUCCESS;
+    if (call->values[FLAG_JSON]) print_report(ingests);
+    else if (json_array_size(ingests)) print_grid(ingests, columns, COUNT_OF(columns));
+    if (!json_array_size(ingests)) status = failure("no such ingest has committed to the table");
+    for (size_t i = 0; i < json_array_size(ingests); i++) {
+        if (find_choice("stopped|killed", member_text(json_array_get(ingests, i), "state"))) status = EXIT_FAILURE;
+    }
+    json_decref(ingests);
+    return status;
 }
 
 int run_ingest(const invocation *call) {
     const char *const *values = call->values;
     bool only_retries = values[FLAG_RETRY_QUARANTINE] && !values[FLAG_KAFKA] && !values[FLAG_FOLDER];
-    if (!only_retries && !values[FLAG_KAFKA] == !values[FLAG_FOLDER])
+    bool needs_no_source = only_retries || (values[FLAG_STATUS] && !values[FLAG_KAFKA] && !values[FLAG_FOLDER]);
+    if (!needs_no_source && !values[FLAG_KAFKA] == !values[FLAG_FOLDER])
         return wrong_call(call->command, "ingest takes either --kafka with --topic, or --folder");
     if (!only_retries && !values[FLAG_KAFKA] != !values[FLAG_TOPIC])
         return wrong_call(call->command, "--kafka and --topic go together");
@@ -134,7 +167,7 @@ int run_ingest(const invocation *call) {
         return wrong_call(call->command, "--folder cannot go with the flags for Kafka");
     kafka_settings settings = {0};
     int status = gather_settings(call, &settings);
-    if (!status) status = ingest(call, &settings);
+    if (!status) status = (values[FLAG_STATUS] ? show_status : ingest)(call, options_of(call, &settings));
     free(settings.at);
     free(settings.text);
     return status;

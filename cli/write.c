@@ -46,11 +46,17 @@ json_t *describe_commit(const parka_commit *commit) {
                      (json_int_t)commit->num_moved);
 }
 
-void print_commit_counts(const parka_commit *commit) {
-    fprintf(stderr, "%s inserted, %s updated, %s deleted", format_count(commit->num_inserts).text,
-            format_count(commit->num_updates).text, format_count(commit->num_deletes).text);
-    if (commit->num_late >= 0) fprintf(stderr, ", %s late", format_count(commit->num_late).text);
-    if (commit->num_moved) fprintf(stderr, ", %s moved to another partition", format_count(commit->num_moved).text);
+commit_counts format_commit_counts(const parka_commit *commit) {
+    char late[48] = "", moved[64] = "";
+    if (commit->num_late >= 0) snprintf(late, sizeof late, ", %s late", format_count(commit->num_late).text);
+    if (commit->num_moved)
+        snprintf(moved, sizeof moved, ", %s moved to another partition", format_count(commit->num_moved).text);
+
+    commit_counts out;
+    snprintf(out.text, sizeof out.text, "%s inserted, %s updated, %s deleted%s%s",
+             format_count(commit->num_inserts).text, format_count(commit->num_updates).text,
+             format_count(commit->num_deletes).text, late, moved);
+    return out;
 }
 
 static void print_commit_json(const parka_commit *commit) {
@@ -60,9 +66,7 @@ static void print_commit_json(const parka_commit *commit) {
 }
 
 static void print_summary(const parka_commit *commit, double seconds) {
-    fprintf(stderr, "Committed %s in %.2f s: ", commit->requested_time, seconds);
-    print_commit_counts(commit);
-    fputc('\n', stderr);
+    fprintf(stderr, "Committed %s in %.2f s: %s\n", commit->requested_time, seconds, format_commit_counts(commit).text);
 }
 
 /* A signal that came too late to stop the commit is dropped, so that the exit status always tells whether it landed. */

@@ -5,9 +5,9 @@ find_package(PkgConfig)
 set(modules libdeflate libzstd liblz4 libxxhash libmd jansson zlib)
 set(debian_packages libdeflate-dev libzstd-dev liblz4-dev libxxhash-dev libmd-dev libjansson-dev zlib1g-dev)
 
-# These are loaded when Kafka or S3 is first used, so the build needs only their headers.
-set(headers librdkafka/rdkafka.h curl/curl.h openssl/hmac.h expat.h)
-set(header_packages librdkafka-dev libcurl4-openssl-dev libssl-dev libexpat1-dev)
+# These are loaded when Kafka, S3 or the metrics' server is first used, so the build needs only their headers.
+set(headers librdkafka/rdkafka.h curl/curl.h openssl/hmac.h expat.h microhttpd.h)
+set(header_packages librdkafka-dev libcurl4-openssl-dev libssl-dev libexpat1-dev libmicrohttpd-dev)
 
 if(PKG_CONFIG_FOUND)
   set(missing "")
@@ -36,7 +36,8 @@ if(missing)
   message(FATAL_ERROR
     "parka needs system libraries that are not installed. On Debian or Ubuntu, run:\n"
     "  sudo apt-get install ${missing}\n"
-    "Elsewhere, install pkg-config and the development files of libcurl, librdkafka, OpenSSL, expat, ${modules}.")
+    "Elsewhere, install pkg-config and the development files of libcurl, librdkafka, OpenSSL, expat, "
+    "libmicrohttpd, ${modules}.")
 endif()
 
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET ${modules})

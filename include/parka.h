@@ -92,6 +92,10 @@ typedef struct {
  * completed. False for any other error. */
 PARKA_API bool parka_error_instant(const parka_error *err, char out_instant[PARKA_INSTANT_SIZE]);
 
+/* Whether the same call may succeed later with nothing changed: a connection was lost, a server was busy, or a disk was
+ * full. False for a refused login, bad input and the like. */
+PARKA_API bool parka_error_is_temporary(const parka_error *err);
+
 PARKA_API const char *parka_version(void);
 
 /* Frees text that a parka function returned through `char **`. Accepts NULL. */
@@ -300,6 +304,56 @@ PARKA_API parka_status parka_table_checkpoint(parka_table *table, const char *na
  * with the table until one of the same name replaces it, or a NULL `timestamp` ends it. */
 PARKA_API parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err);
 
+/* ---- Metrics and health; see docs/monitoring.md. Every function here is thread-safe. ---- */
+
+typedef struct parka_monitor parka_monitor;
+/* What a monitor watches: an ingest, a pipeline's hop, a mirror, or one table of a mirror. It belongs to its monitor.
+ * Each function that takes a job does nothing with NULL. */
+typedef struct parka_job parka_job;
+
+/* Serves /metrics and /health at `address`, which is HOST:PORT, on a thread of its own. Port 0 takes a free one, and
+ * NULL serves nothing. */
+PARKA_API parka_status parka_monitor_new(const char *address, parka_monitor **out, parka_error *err);
+PARKA_API void parka_monitor_free(parka_monitor *monitor); /* Accepts NULL. None of its jobs may be in use. */
+/* Where it listens, with the port that it got, or NULL. Borrowed until parka_monitor_free. */
+PARKA_API const char *parka_monitor_address(const parka_monitor *monitor);
+/* What /metrics serves, in Prometheus's text format. */
+PARKA_API parka_status parka_monitor_metrics(parka_monitor *monitor, char **out_text, parka_error *err);
+/* False if a job has stopped, or has been failing for 10 seconds. */
+PARKA_API bool parka_monitor_is_healthy(parka_monitor *monitor);
+
+/* Finds or adds the job whose label `name` is given. A job that had stopped counts as running again. */
+PARKA_API parka_status parka_monitor_job(parka_monitor *monitor, const char *name, parka_job **out, parka_error *err);
+/* The same for one of the tables of a job that writes many. It has the job's label, and the label `table`. */
+PARKA_API parka_status parka_job_table(parka_job *job, const char *table, parka_job **out, parka_error *err);
+
+typedef enum {
+    PARKA_LAG_MESSAGES, /* What the source has, and no commit does. A job sets those that suit its source. */
+    PARKA_LAG_FILES,
+    PARKA_LAG_COMMITS,
+    PARKA_LAG_BYTES,
+    PARKA_LAG_SECONDS,
+    PARKA_RETAINED_WAL_BYTES, /* What PostgreSQL keeps for a mirror's slot. */
+} parka_gauge;
+
+/* The parts of a job that fail and recover independently. */
+typedef enum {
+    PARKA_PART_SOURCE,   /* A broker, a schema registry or a database. */
+    PARKA_PART_STORAGE,  /* Reading files, and committing. */
+    PARKA_PART_SERVICES, /* What follows a commit: table services, views and the catalog. */
+} parka_job_part;
+
+/* parka_ingest reports to its job by itself. These are for work that the caller drives. */
+PARKA_API void parka_job_set(parka_job *job, parka_gauge gauge, double value);
+/* `num_records` were read for the commit, with the `num_bad` that went to a quarantine. */
+PARKA_API void parka_job_committed(parka_job *job, const parka_commit *commit, uint64_t num_records, uint64_t num_bad,
+                                   double duration_seconds);
+/* Counts an error that will be retried. The part is failing from its first error until it has succeeded. */
+PARKA_API void parka_job_failed(parka_job *job, parka_job_part part);
+PARKA_API void parka_job_succeeded(parka_job *job, parka_job_part part);
+/* Counts an error that ended the job. parka_ingest leaves this to its caller, who may start it again instead. */
+PARKA_API void parka_job_stopped(parka_job *job);
+
 /* ---- Ingest; see docs/ingest.md ---- */
 
 typedef enum { PARKA_ON_ERROR_STOP, PARKA_ON_ERROR_QUARANTINE } parka_on_error;
@@ -338,6 +392,7 @@ typedef struct {
                               is new. */
     const char *schema_registry;   /* Its URL, for Avro. A login goes in the URL, or in kafka_options. */
     const char *unavailable_value; /* Debezium's unavailable.value.placeholder. NULL takes its default. */
+    parka_job *job;                /* Takes the metrics and the health. It may be NULL. */
 } parka_ingest_options;
 #define PARKA_INGEST_OPTIONS_INIT {.version = 2}
 
@@ -349,14 +404,19 @@ typedef struct {
 
 /* Puts each record of the source into the table at `uri` exactly once, going on from the table's checkpoint: as
  * upserts, or as appends if it has no key. A missing table is created from the first rows and `layout`. Runs the
- * services that are due after each commit. `out`, which may be NULL, is filled after a failure too, since earlier
- * commits stand. */
+ * services that are due after each commit. Without `once` it waits out temporary errors. `out`, which may be NULL, is
+ * filled after a failure too, since earlier commits stand. */
 PARKA_API parka_status parka_ingest(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
                                     const parka_ingest_options *options, parka_ingest_totals *out, parka_error *err);
 
 /* How many Kafka offsets, or files, such an ingest has yet to commit. Changes nothing. */
 PARKA_API parka_status parka_ingest_lag(const char *uri, const parka_open_options *open_options,
                                         const parka_ingest_options *options, int64_t *out, parka_error *err);
+
+/* A JSON array that says of each ingest of the table whether it runs or has stopped (docs/monitoring.md). If `options`
+ * names a source, it has that ingest alone, with its lag. `options` may be NULL. Changes nothing. */
+PARKA_API parka_status parka_ingest_status(const char *uri, const parka_open_options *open_options,
+                                           const parka_ingest_options *options, char **out_json, parka_error *err);
 
 /* ---- Table services; see docs/operations.md ---- */
 

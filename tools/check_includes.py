@@ -18,6 +18,7 @@ LAYERS = [
     "expr",
     "format",
     "table",
+    "monitor",
     "metadata",
     "index",
     "read",

@@ -16,7 +16,7 @@ PAGE = ROOT / "docs/python-reference.md"
 MODULES = {"parka": PACKAGE / "__init__.py", "parka.tasks": PACKAGE / "tasks.py", "parka.ray": PACKAGE / "ray.py"}
 LONGEST_LINE = 100
 # The other classes with an `__init__` are only ever results, so their constructors are not shown.
-MADE_BY_USERS = ("HudiTable", "Pipeline")
+MADE_BY_USERS = ("HudiTable", "LogFormatter", "Monitor", "Pipeline")
 
 INTRODUCTION = """\
 # Python reference

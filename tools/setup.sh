@@ -75,7 +75,7 @@ need_build_tools() {
     cc -E - <<<'#include <stdio.h>' >/dev/null 2>&1 || missing+=(libc6-dev)
     for pair in libdeflate:libdeflate libzstd:libzstd snappy:libsnappy liblz4:liblz4 libxxhash:libxxhash \
         libmd:libmd jansson:libjansson zlib:zlib1g rdkafka:librdkafka libcurl:libcurl4-openssl libcrypto:libssl \
-        expat:libexpat1 cmocka:libcmocka; do
+        expat:libexpat1 libmicrohttpd:libmicrohttpd cmocka:libcmocka; do
         pkg-config --exists "${pair%:*}" 2>/dev/null || missing+=("${pair#*:}-dev")
     done
     find_python >/dev/null || missing+=(python3-venv python3-dev ca-certificates)

@@ -94,8 +94,9 @@ static PyObject *ingest(PyObject *Py_UNUSED(module), PyObject *args) {
     call_begin(&call);
     call.options.on_commit = on_commit;
     call.options.on_notice = on_notice;
-    if (PyArg_ParseTuple(args, "yO&O&O&OOO", &uri, to_layout, &layout, to_open_options, &call.open_options,
-                         to_ingest_options, &call.options, &call.stop, &call.on_commit, &call.on_notice)) {
+    if (PyArg_ParseTuple(args, "yO&O&O&OOOO&", &uri, to_layout, &layout, to_open_options, &call.open_options,
+                         to_ingest_options, &call.options, &call.stop, &call.on_commit, &call.on_notice, to_job,
+                         &call.options.job)) {
         call.thread = PyEval_SaveThread();
         rc = parka_ingest(uri, &layout, &call.open_options, &call.options, &totals, &err);
     }
@@ -119,8 +120,26 @@ static PyObject *ingest_lag(PyObject *Py_UNUSED(module), PyObject *args) {
     return call_end(&call, rc, &err) ? PyLong_FromLongLong(lag) : NULL;
 }
 
+static PyObject *ingest_status(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *uri;
+    char *text = NULL;
+    parka_error err = {0};
+    parka_status rc = PARKA_OK;
+    ingest_call call;
+    call_begin(&call);
+    if (PyArg_ParseTuple(args, "yO&O&O", &uri, to_open_options, &call.open_options, to_ingest_options, &call.options,
+                         &call.stop)) {
+        call.thread = PyEval_SaveThread();
+        rc = parka_ingest_status(uri, &call.open_options, &call.options, &text, &err);
+    }
+    if (call_end(&call, rc, &err)) return from_text(text);
+    parka_text_free(text);
+    return NULL;
+}
+
 PyMethodDef ingest_functions[] = {
     {"ingest", ingest, METH_VARARGS, NULL},
     {"ingest_lag", ingest_lag, METH_VARARGS, NULL},
+    {"ingest_status", ingest_status, METH_VARARGS, NULL},
     {0},
 };

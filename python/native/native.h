@@ -74,6 +74,10 @@ parka_progress_fn run_signal_handlers;
 /* Wipes the progress line that it may have drawn. Needs the GIL, and keeps a waiting exception. */
 void end_progress(void);
 
+/* ---- monitor.c ---- */
+
+int to_job(PyObject *object, void *out_job); /* None gives NULL. */
+
 /* ---- tasks.c ---- */
 
 /* An executor that calls Python, for a call that runs without the GIL. */
@@ -89,4 +93,4 @@ const parka_executor *executor_bind(python_executor *executor, PyThreadState **t
 /* ---- The module's functions, by subject ---- */
 
 extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[], task_functions[];
-extern PyMethodDef ingest_functions[];
+extern PyMethodDef ingest_functions[], monitor_functions[];

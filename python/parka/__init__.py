@@ -20,7 +20,9 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import export, read_files
-from ._ingest import IngestCommit, IngestTotals, ingest, ingest_lag
+from ._ingest import IngestCommit, IngestStatus, IngestTotals, ingest, ingest_lag, ingest_status
+from ._logs import LogFormatter
+from ._monitor import Monitor
 from ._pipeline.hop import Hop
 from ._pipeline.pipeline import Pipeline
 from ._pipeline.stage import HopStatus
@@ -46,9 +48,12 @@ __all__ = [
     "HopStatus",
     "HudiTable",
     "IngestCommit",
+    "IngestStatus",
     "IngestTotals",
     "InputWarning",
     "Instant",
+    "LogFormatter",
+    "Monitor",
     "OutOfMemoryError",
     "ParkaError",
     "Pipeline",
@@ -66,6 +71,7 @@ __all__ = [
     "export",
     "ingest",
     "ingest_lag",
+    "ingest_status",
     "read_files",
     "scan_polars",
     "show_progress",

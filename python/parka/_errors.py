@@ -3,6 +3,8 @@
 import inspect
 import re
 import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
 
 
 class ParkaError(Exception):
@@ -61,6 +63,17 @@ class OutOfMemoryError(ParkaError, MemoryError):
 
 class ServiceWarning(RuntimeWarning):
     """A commit succeeded, but a service, a view or a catalog did not follow it. Do not repeat the write."""
+
+
+service_listener: ContextVar[Callable[[str], None] | None] = ContextVar("service_listener", default=None)
+
+
+def warn_of_service(message: str) -> None:
+    """Names the line that called the public function, two calls up. A pipeline listens, and gets no warning."""
+    if (listener := service_listener.get()) is not None:
+        listener(message)
+    else:
+        warnings.warn(message, ServiceWarning, stacklevel=4)
 
 
 class InputWarning(UserWarning):

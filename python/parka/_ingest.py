@@ -1,6 +1,8 @@
 """Streams a Kafka topic, or the files that arrive in a folder, into a table."""
 
+import json
 import logging
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -12,6 +14,8 @@ from . import _arguments as arguments
 from . import _native
 from ._arguments import Location, Names, Options, Pairs
 from ._errors import BadInputError
+from ._logs import log_commit
+from ._monitor import Metrics, job_of
 from ._records import Commit
 
 Interval: TypeAlias = str | float | timedelta
@@ -38,6 +42,22 @@ class IngestTotals:
     num_records: int
     num_quarantined: int
     lag: int
+
+
+@dataclass(frozen=True)
+class IngestStatus:
+    """How an ingest of a table is doing. `name` is that of its checkpoint.
+
+    `state` is "running", "idle" if it ended as it was asked to, "stopped" by an error, or "killed". One that has
+    stopped has `stopped_at`, in UTC, and a `cause`. `lag` counts the "messages" or "files" (`lag_unit`) that wait.
+    """
+
+    name: str
+    state: Literal["running", "idle", "stopped", "killed"]
+    stopped_at: str | None
+    cause: str | None
+    lag: int | None
+    lag_unit: str | None
 
 
 class Source(NamedTuple):
@@ -122,6 +142,7 @@ def ingest(
     on_commit: Callable[[IngestCommit], object] | None = None,
     on_notice: Callable[[str], object] | None = None,
     publish: Names | None = None,
+    metrics: Metrics = None,
 ) -> IngestTotals:
     """Puts each record of a Kafka topic, or of the files under a folder, into the table at `uri` exactly once.
 
@@ -131,7 +152,8 @@ def ingest(
 
     It runs until `stop` is set or returns true, or with `once` until it has caught up. It then commits what it has
     read, and does the same after Ctrl-C or an exception in a callback. `on_commit` is called after each commit.
-    `on_notice` gets messages such as that a broker is down, which by default go to the logger "parka".
+    `on_notice` gets messages such as that a broker is down. By default both go to the logger "parka". Without `once`,
+    a lost connection is retried. `metrics` serves the ingest's metrics and health (docs/monitoring.md).
 
     With `retry_quarantine` it tries the source's bad records again, and returns. If `once` is also given, it catches up
     with the source before it returns.
@@ -149,24 +171,31 @@ def ingest(
         quarantine=None if quarantine is None else arguments.location("quarantine", quarantine),
     )
 
+    location = arguments.location("uri", uri)
+
     def committed(made: "_native.Commit", records: int, quarantined: int, lag: int, checkpoint: str) -> None:
         requested, completion, inserts, updates, deletes, late, moved, _ = made
+        counts = (inserts, updates, deletes, late if late >= 0 else None, records, quarantined, lag)
+        commit = IngestCommit(requested, completion or None, *counts, checkpoint, num_moved=moved)
         if on_commit:
-            counts = (inserts, updates, deletes, late if late >= 0 else None, records, quarantined, lag)
-            on_commit(IngestCommit(requested, completion or None, *counts, checkpoint, num_moved=moved))
+            on_commit(commit)
+        else:
+            log_commit(os.fsdecode(location), commit)
 
     def noticed(message: bytes) -> None:
         (on_notice or logging.getLogger("parka").warning)(message.decode(errors="backslashreplace"))
 
-    totals = _native.ingest(
-        arguments.location("uri", uri),
-        arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish),
-        arguments.open_options(options, storage_options, memory_limit, threads),
-        source,
-        stop.is_set if isinstance(stop, threading.Event) else stop or _never,
-        committed,
-        noticed,
-    )
+    with job_of(metrics, location) as job:
+        totals = _native.ingest(
+            location,
+            arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish),
+            arguments.open_options(options, storage_options, memory_limit, threads),
+            source,
+            stop.is_set if isinstance(stop, threading.Event) else stop or _never,
+            committed,
+            noticed,
+            job.handle,
+        )
     return IngestTotals(*totals)
 
 
@@ -184,3 +213,23 @@ def ingest_lag(
     settings = arguments.open_options(None, storage_options, None, 1)
     source = _source(kafka, topic, kafka_options, folder, name)
     return _native.ingest_lag(arguments.location("uri", uri), settings, source, _never)
+
+
+def ingest_status(
+    uri: Location,
+    *,
+    kafka: Names | None = None,
+    topic: str | None = None,
+    folder: Location | None = None,
+    kafka_options: Options | None = None,
+    name: str | None = None,
+    storage_options: Options | None = None,
+) -> list[IngestStatus]:
+    """Says of each ingest of the table at `uri` whether it is running, in any process, or has stopped.
+
+    With a source, the list has that source's ingest alone, and its lag. Changes nothing.
+    """
+    settings = arguments.open_options(None, storage_options, None, 1)
+    source = _source(kafka, topic, kafka_options, folder, name)
+    found = _native.ingest_status(arguments.location("uri", uri), settings, source, _never)
+    return [IngestStatus(**each) for each in json.loads(found)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import json
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from enum import IntEnum
 from importlib.util import find_spec
@@ -17,7 +16,7 @@ from . import _arguments as arguments
 from . import _html, _native
 from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
-from ._errors import BadInputError, ServiceWarning, TableNotFoundError
+from ._errors import BadInputError, TableNotFoundError, warn_of_service
 from ._filters import Filter, filter_text
 from ._keys import Keys, as_data, as_texts, one_or_many
 from ._records import Commit, FileSlice, Instant
@@ -65,7 +64,7 @@ def _commit(result: _native.Commit) -> Commit:
     """Called straight from each public write, so that a warning names the caller's line."""
     requested, completion, inserts, updates, deletes, late, moved, service_failure = result
     if service_failure is not None:
-        warnings.warn(service_failure, ServiceWarning, stacklevel=3)
+        warn_of_service(service_failure)
     return Commit(
         requested, completion or None, inserts, updates, deletes, late if late >= 0 else None, num_moved=moved
     )

@@ -19,6 +19,10 @@ def _spell(found: re.Match[str]) -> str:
     return rf"\x{ord(character) & 0xFF:02x}" if is_byte else rf"\u{ord(character):04x}"
 
 
+def one_line(text: str) -> str:
+    return _UNSAFE.sub(_spell, text).replace("\n", r"\n").replace("\t", r"\t")
+
+
 class _Escaping(io.TextIOWrapper):
     def write(self, text: str, /) -> int:
         super().write(text if isinstance(text, Drawing) else _UNSAFE.sub(_spell, text))

@@ -1,14 +1,13 @@
 """The table services and the health checks."""
 
 import json
-import warnings
 from enum import IntEnum
 from typing import Literal
 
 from . import _arguments as arguments
 from . import _native
 from ._arguments import Names, Time
-from ._errors import BadInputError, ServiceWarning
+from ._errors import BadInputError, warn_of_service
 from ._executor import Executor, bound
 from ._filters import Filter, filter_text
 from ._records import Erasure, Finding, Step
@@ -153,7 +152,7 @@ class Upkeep:
 
     def _publish(self, formats: bytes | None, catalog: bytes | None, name: bytes | None, drop: bool) -> None:
         if warning := _native.table_publish(self._handle, formats, catalog, name, drop):
-            warnings.warn(warning, ServiceWarning, stacklevel=3)
+            warn_of_service(warning)
 
     def iceberg_metadata(self) -> str:
         """The URI of the Iceberg view's current metadata file. The Delta view is the table's own folder."""
@@ -201,7 +200,7 @@ class Upkeep:
                 indexes,
             )
         if warning:
-            warnings.warn(warning.decode(errors="backslashreplace"), ServiceWarning, stacklevel=3)
+            warn_of_service(warning.decode(errors="backslashreplace"))
         return [Step._from_json(step) for step in json.loads(steps)]
 
     def doctor(self) -> list[Finding]:

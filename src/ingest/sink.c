@@ -7,7 +7,6 @@
 #include "column/names.h"
 #include "ingest/new_columns.h"
 #include "input/ordering_type.h"
-#include "service/after_commit.h"
 #include "table/checkpoint/checkpoint.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/checkpoint/store.h"
@@ -30,6 +29,19 @@ void sink_notice(const ingest_sink *sink, const char *format, ...) {
     (void)vsnprintf(notice.message, sizeof notice.message, format, arguments);
     va_end(arguments);
     if (sink->options->on_notice) sink->options->on_notice(sink->options->user_data, notice.message);
+}
+
+void sink_report_lag(const ingest_sink *sink, int64_t lag) {
+    parka_job_set(sink->options->job, sink->options->kafka ? PARKA_LAG_MESSAGES : PARKA_LAG_FILES, (double)lag);
+}
+
+void sink_tend(ingest_sink *sink, bool is_caught_up) {
+    sink->has_begun = true;
+    if (sink->options->once || sink->options->retry_quarantine) return;
+
+    if (is_caught_up) retry_succeeded(&sink->retry);
+    if (sink->state) run_marker_keep(&sink->marker, &sink->table->env, sink->name);
+    follow_up_retry(&sink->services, sink->table);
 }
 
 parka_status sink_look_at_table(ingest_sink *sink, parka_error *err) {
@@ -93,21 +105,27 @@ parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *sourc
     return sink->folder ? read_checkpoint(sink, err) : err_memory(err);
 }
 
-parka_status sink_open(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
+parka_status sink_init(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
                        const char *source, ingest_sink *out, parka_error *err) {
-    *out = (ingest_sink){table, options, .a.mem = table->env.mem, .look.mem = table->env.mem};
+    *out = (ingest_sink){table, options, .source = source, .a.mem = table->env.mem, .look.mem = table->env.mem};
     out->notices = NOTICE_LIST_INIT(table->env.mem);
+    out->retry = (retry_policy){options->job, options->proceed, options->on_notice, .user_data = options->user_data};
+    out->services = (follow_up){options->job, options->on_notice, .user_data = options->user_data};
 
     const char *beside = arena_printf(&out->a, "%s_quarantine", table->env.store->uri);
     out->bad = (quarantine){&table->env, text_or(options->quarantine_uri, beside), .open_options = open_options};
     out->details = json_object();
-    if (!beside || !out->details) return err_memory(err);
+    return beside && out->details ? PARKA_OK : err_memory(err);
+}
 
-    TRY(sink_look_at_table(out, err));
-    return sink_turn_to(out, text_or(options->name, source), source, err);
+parka_status sink_load_checkpoint(ingest_sink *sink, parka_error *err) {
+    quarantine_forget(&sink->bad);
+    TRY(sink_look_at_table(sink, err));
+    return sink_turn_to(sink, text_or(sink->options->name, sink->source), sink->source, err);
 }
 
 void sink_close(ingest_sink *sink) {
+    run_marker_release(&sink->marker);
     notice_deliver(&sink->notices, NULL, NULL);
     quarantine_clear(&sink->bad);
     tbl_state_release(sink->state);
@@ -144,9 +162,15 @@ parka_status sink_recover(ingest_sink *sink, parka_error *err) {
     return PARKA_OK;
 }
 
+void sink_note_stop(ingest_sink *sink, const char *position) {
+    (void)snprintf(sink->stopped_at, sizeof sink->stopped_at, "%s", position);
+}
+
 parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err) {
     bad.source = text_or(bad.source, sink->source);
     if (sink->options->on_error == PARKA_ON_ERROR_QUARANTINE) return quarantine_add(&sink->bad, &bad, err);
+
+    sink_note_stop(sink, bad.position);
     return err_set(err, PARKA_BAD_INPUT, "%s: %s", bad.position, bad.reason);
 }
 
@@ -310,9 +334,9 @@ static parka_status run_pass(ingest_pass *pass, buf *included, buf *text, parka_
 }
 
 /* Moves the sink past a commit that has landed, delivers its bad records, and runs the table services. */
-static parka_status follow_commit(const ingest_pass *pass, parka_ingest_commit *made, parka_error *err) {
+static parka_status follow_commit(const ingest_pass *pass, int64_t began_ms, parka_ingest_commit *made,
+                                  parka_error *err) {
     ingest_sink *sink = pass->sink;
-    parka_error failure;
     const char *key;
     bool has_staged = sink->bad.rows.length > 0;
 
@@ -322,6 +346,9 @@ static parka_status follow_commit(const ingest_pass *pass, parka_ingest_commit *
     sink->totals.num_commits++;
     sink->totals.num_records += made->num_records;
     sink->totals.num_quarantined += made->num_quarantined;
+    parka_job_committed(sink->options->job, &made->commit, made->num_records, made->num_quarantined,
+                        (double)(clock_steady_ms() - began_ms) / 1000);
+    if (sink->has_begun) sink_report_lag(sink, made->lag);
 
     sink->staged = pass->staged;
     memcpy(sink->latest_commit.text, made->commit.requested_time, sizeof sink->latest_commit.text);
@@ -330,9 +357,8 @@ static parka_status follow_commit(const ingest_pass *pass, parka_ingest_commit *
     TRY(staged_key(sink, pass->staged, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
 
-    table_change change = {.write_instant = made->commit.requested_time, .steps = &service_local_steps};
-    made->commit.service_status = after_commit(sink->table, &change, &failure);
-    if (made->commit.service_status) sink_notice(sink, "%s", failure.message);
+    made->commit.service_status = follow_up_commit(&sink->services, sink->table, made->commit.requested_time);
+    if (sink->has_begun) sink_tend(sink, true);
     if (sink->options->on_commit) sink->options->on_commit(sink->options->user_data, made);
     return PARKA_OK;
 }
@@ -343,6 +369,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     parka_ingest_commit made = {0};
     parka_status rc;
     unsigned creations = 0;
+    int64_t began_ms = clock_steady_ms();
     ingest_pass pass;
 
     do {
@@ -360,7 +387,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     *out_committed = !rc;
     made.checkpoint = buf_text(&text);
-    if (!rc) rc = follow_commit(&pass, &made, err);
+    if (!rc) rc = follow_commit(&pass, began_ms, &made, err);
     else if (rc == PARKA_CONFLICT)
         err_prefix(err, rc, "is another ingest of %s running, or was the table restored?", sink->source);
     else if (pass.outcome == PASS_PLACE_TAKEN)

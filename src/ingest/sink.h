@@ -2,8 +2,8 @@
  * `ingest_load`. The sink writes them together with the source's checkpoint, creates the table from the first good rows
  * if there is none, and sends bad records to the quarantine.
  *
- * To add a source, follow ingest/folder/source.c: call sink_commit for each load, for as long as sink_proceeds.
- * api/ingest.c has called sink_recover by then, so a source needs that only after sink_turn_to. */
+ * To add a source, follow ingest/folder/source.c: call sink_commit for each load and sink_tend in between, for as long
+ * as sink_proceeds. supervisor.c has called sink_recover by then, so a source needs that only after sink_turn_to. */
 #pragma once
 
 #include <jansson.h>
@@ -11,6 +11,8 @@
 #include "column/source.h"
 #include "ingest/quarantine.h"
 #include "ingest/staged_file.h"
+#include "monitor/run_state.h"
+#include "service/follow_up.h"
 #include "table/schema/schema.h"
 
 /* How long a source may wait before it asks again whether to proceed. */
@@ -39,6 +41,13 @@ typedef struct {
     notice_list notices; /* Of the current load. They reach the user once it is committed, or has failed. */
     parka_ingest_totals totals;
     tl_time latest_commit; /* Its requested time. */
+
+    /* For running unattended. */
+    retry_policy retry;
+    follow_up services;
+    run_marker marker;
+    bool has_begun;       /* The source knows its checkpoint's name. */
+    char stopped_at[256]; /* See sink_note_stop. */
 } ingest_sink;
 
 /* The records of one commit, as a source presents them. The sink may read them more than once; each reading is a
@@ -58,10 +67,12 @@ typedef struct ingest_load {
     bool is_excerpt;     /* Lines that were taken out of their files. */
 } ingest_load;
 
-/* Reads the checkpoint of `source`, and changes nothing. The caller closes `out` even after a failure. */
-parka_status sink_open(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
+/* Touches no file. The caller closes `out` even after a failure. */
+parka_status sink_init(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
                        const char *source, ingest_sink *out, parka_error *err);
 void sink_close(ingest_sink *sink);
+/* Reads the table and the source's checkpoint, and changes nothing. After a failure, this is how to start again. */
+parka_status sink_load_checkpoint(ingest_sink *sink, parka_error *err);
 /* Switches to the checkpoint `name`, as of the latest sink_look_at_table. Both texts must outlive the sink. */
 parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *source, parka_error *err);
 /* Loads the table's state anew, and with it the schema and the layout. A missing table is no failure. */
@@ -77,8 +88,16 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
 /* Quarantines the record. If the user has not asked for a quarantine, fails with the record's position and the
  * reason. */
 parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err);
+/* Notes where the bad input is that stops the ingest, for its status. sink_reject does so by itself. */
+void sink_note_stop(ingest_sink *sink, const char *position);
 /* The failure for bad records that cannot be quarantined, because no good one has come to create the table from. */
 parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err);
+
+/* Reports how many messages or files the source has, and no commit does. */
+void sink_report_lag(const ingest_sink *sink, int64_t lag);
+/* Does what is due between commits. A source calls it as it starts, and then some ten times a second. `is_caught_up`
+ * says that nothing waits to be committed, so that earlier failures are over. */
+void sink_tend(ingest_sink *sink, bool is_caught_up);
 
 /* False once the user wants the ingest to stop. */
 bool sink_proceeds(const ingest_sink *sink);

@@ -62,6 +62,23 @@ bool parka_error_instant(const parka_error *err, char out_instant[PARKA_INSTANT_
     return *out_instant;
 }
 
+#define TEMPORARY " (this may be temporary)"
+
+void err_mark_temporary(parka_error *err) {
+    if (err && !strstr(err->message, TEMPORARY)) err_describe(err, err->code, "%.900s" TEMPORARY, err->message);
+}
+
+bool parka_error_is_temporary(const parka_error *err) {
+    bool may_pass = err && (err->code == PARKA_IO || err->code == PARKA_CONFLICT || err->code == PARKA_COMMIT_UNKNOWN);
+    return may_pass && strstr(err->message, TEMPORARY);
+}
+
+/* A disk that is full, or a mount whose server is away. */
+static bool may_pass_by_itself(int number) {
+    return number == ENOSPC || number == EDQUOT || number == EMFILE || number == ENFILE || number == EIO ||
+           number == ESTALE || number == ENOTCONN || number == ETIMEDOUT;
+}
+
 parka_status err_system(parka_error *err, const char *verb, const char *path) {
     int number = errno;
     char reason[128];
@@ -69,5 +86,7 @@ parka_status err_system(parka_error *err, const char *verb, const char *path) {
     parka_status code = number == ENOENT || number == ENOTDIR ? PARKA_NOT_FOUND
                         : number == EEXIST                    ? PARKA_EXISTS
                                                               : PARKA_IO;
-    return err_set(err, code, "cannot %s %s: %s", verb, path, text);
+    err_describe(err, code, "cannot %s %s: %s", verb, path, text);
+    if (may_pass_by_itself(number)) err_mark_temporary(err);
+    return code;
 }

@@ -37,5 +37,9 @@ void err_prefix(parka_error *err, parka_status code, const char *format, ...) PR
  * it off. */
 parka_status err_in_doubt(parka_error *err, const char *instant);
 
+/* Says that the failure in `err` may pass by itself, for parka_error_is_temporary. The mark is words at the message's
+ * end, since the message is all that every caller hands on. */
+void err_mark_temporary(parka_error *err);
+
 /* Describes `errno` as PARKA_NOT_FOUND, PARKA_EXISTS or PARKA_IO: "cannot <verb> <path>: <reason>". */
 parka_status err_system(parka_error *err, const char *verb, const char *path);

@@ -1,6 +1,7 @@
 """The public interface as lines of text. Each line is one promise, which no compatible change takes away."""
 
 import inspect
+import logging
 import re
 import subprocess
 import tempfile
@@ -86,12 +87,23 @@ def class_lines(name, value):
     if issubclass(value, BaseException):
         return
     # Users build only these. The others come from the package, so may gain fields and change their constructors.
-    if name in {"HudiTable", "Hop", "Pipeline", "tasks.Executor", "tasks.Task", "tasks.Worker"}:
+    if name in {
+        "HudiTable",
+        "Hop",
+        "LogFormatter",
+        "Monitor",
+        "Pipeline",
+        "tasks.Executor",
+        "tasks.Task",
+        "tasks.Worker",
+    }:
         yield from signature_lines(name, value)
     for member in {*dir(value), *getattr(value, "__dataclass_fields__", ())}:
         if member.startswith("_") and member not in {"__iter__", "__arrow_c_stream__"}:
             continue
         found = getattr(value, member, None)
+        if issubclass(value, logging.Formatter) and member not in vars(value):  # Those are Python's to keep.
+            continue
         yield from signature_lines(f"{name}.{member}", found) if callable(found) else [f"python {name}.{member}"]
 
 

@@ -82,7 +82,7 @@ def replaced(text, stand_ins):
 
 def machine_stand_ins(cli):
     """For the absolute paths that a service or a scheduler needs."""
-    return [("/usr/local/bin/parka", cli.path), ("/srv/", f"{Path.cwd()}/srv/")]
+    return [("/usr/local/bin/parka", cli.path), ("/srv/", f"{Path.cwd()}/srv/"), (":9464", ":0")]
 
 
 def run_unit(text, environment):
@@ -98,7 +98,7 @@ def run_unit(text, environment):
     with subprocess.Popen(command, env=environment, text=True, **streams) as process:
         for line in process.stdout:
             printed += line
-            if line.startswith("Committed") and unit["Service"].get("Type") != "oneshot":
+            if "Committed " in line and unit["Service"].get("Type") != "oneshot":
                 process.terminate()
     assert process.returncode == 0, printed
     return printed

@@ -19,6 +19,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from botocore.validate import validate_parameters
 from catalogs import KEY_ID, REGION, SECRET, Glue, Hive, Rest
+from ingesting import eventually
 from moto.server import ThreadedMotoServer
 
 import parka
@@ -26,6 +27,7 @@ from catalog_servers import java_command, running_rest_catalog, spark_jars
 from relay import Relay
 from s3_lake import aim_at
 from support import soak_count
+from watching import Samples
 
 META = [f"_hoodie_{name}" for name in ("commit_time", "commit_seqno", "record_key", "partition_path", "file_name")]
 NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -456,6 +458,38 @@ def test_a_service_warns_of_a_catalog_that_is_down(tmp_path, catalog, cli):
 
     catalog.relay.mode = "pass"
     assert "warning" not in cli("clean", tmp_path).stderr and not lag(table)
+
+
+@in_glue
+@pytest.mark.parametrize("kind", ["folder", "table"])
+def test_a_hop_brings_a_catalog_that_was_down_up_to_date_with_no_further_commit(tmp_path, catalog, kind):
+    source, uri, monitor, stop = tmp_path / "source", tmp_path / "t", parka.Monitor(), threading.Event()
+    source.mkdir()
+    hop = parka.Hop("h", {kind: source}, uri, record_key="id", commit_every="50ms")
+
+    def deliver(number):
+        if kind == "folder":
+            (source / f"{number}.csv").write_text(f"id,city\n{number},oslo\n")
+        else:
+            parka.write_hudi(source, rows(number), record_key="id")
+
+    deliver(1)
+    parka.Pipeline([hop]).run(once=True)
+    table = parka.HudiTable(uri)
+    table.publish(BOTH, catalog.uri, catalog.name)
+    catalog.relay.mode = "close"
+    deliver(2)
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(parka.Pipeline([hop]).run, stop=stop, metrics=monitor)
+        try:
+            eventually(lambda: (Samples(monitor.metrics())("errors_total", kind="services") or 0) >= 2)
+            assert lag(table)
+            catalog.relay.mode = "pass"
+            eventually(lambda: not lag(table))
+        finally:
+            stop.set()
+    assert list(outcome.result()) == ["h"] and Samples(monitor.metrics())("commits_total") == 1
+    assert catalog.ids() == [1, 2]
 
 
 @in_all

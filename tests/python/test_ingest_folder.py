@@ -366,7 +366,7 @@ def test_the_command_reports_each_commit_and_a_signal_ends_it_well(cli):
         )
         process.send_signal(signal.SIGTERM)
         assert process.wait(10) == 0
-    assert cli(*arguments, "--once").stderr == "Nothing new.\n"
+    assert cli(*arguments, "--once").stderr.endswith("Z info: Nothing new.\n")
     for wrong in ([], ["--kafka", "b"], ["--folder", "x", "--skip-lost"], ["--folder", "x", "--commit-every", "3"]):
         cli("ingest", "t", *wrong, status=2)
 

@@ -451,7 +451,7 @@ def test_the_command_follows_a_folder_until_sigterm_and_reports_a_failure(cli, t
     land("b.csv", "id,n\n2,7\n")
     assert [status.lag for status in parka.Pipeline.load(file).status()] == [1, 0]
     assert "hop silver: the key 2 is already" in cli("pipeline", "run", file, "--once", status=1).stderr
-    bronze, silver = json.loads(cli("pipeline", "status", file, "--json").stdout)
+    bronze, silver = json.loads(cli("pipeline", "status", file, "--json", status=1).stdout)
     assert [bronze[key] for key in ("strategy", "rows", "lag", "last_error")] == ["ingest", 3, 0, None]
     assert [silver[key] for key in ("strategy", "rows", "lag")] == ["row-wise", 2, 1]
     assert silver["last_error"] == "the key 2 is already in the table"

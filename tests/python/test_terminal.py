@@ -85,7 +85,7 @@ def test_a_pipeline_escapes_the_value_that_stopped_it(cli, folder, tmp_path):
     lines = [f"{name} = {json.dumps(value)}" for name, value in hop.items()]
     (tmp_path / "p.toml").write_text("\n".join(["[[hop]]", f'source = {{ table = "{folder}" }}', *lines]))
     assert IN_JSON in drawn(cli, "pipeline", "run", tmp_path / "p.toml", "--once", status=1)
-    assert IN_JSON in drawn(cli, "pipeline", "status", tmp_path / "p.toml")
+    assert IN_JSON in drawn(cli, "pipeline", "status", tmp_path / "p.toml", status=1)
 
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", '=HYPERLINK("a","b")']

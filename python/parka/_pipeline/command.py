@@ -4,23 +4,24 @@ import argparse
 import json
 import logging
 import signal
-import sys
 from dataclasses import asdict
 from threading import Event
 
 from .._errors import ParkaError, exit_status
-from .._records import Commit
+from .._logs import LogFormatter
 from .._terminal import DiscreetParser
 from .pipeline import Pipeline
 from .stage import HopStatus
 
-_USAGE = """parka pipeline run FILE [--once] [--rebuild [HOP...]]
+_log = logging.getLogger("parka")
+
+_USAGE = """parka pipeline run FILE [--once] [--rebuild [HOP...]] [--metrics HOST:PORT]
        parka pipeline status FILE [--json]
        parka pipeline release FILE [HOP...]"""
 _ABOUT = """Keep a chain of derived tables up to date. FILE is TOML, with a [[hop]] for each table.
 
   run      Follow the sources until SIGTERM or Ctrl-C
-  status   Show each hop's checkpoint, lag, rows and last error
+  status   Show each hop's checkpoint, lag, rows and last error; exit with 1 if one has stopped
   release  Let the sources of retired hops be cleaned"""
 
 
@@ -34,27 +35,25 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("hops", nargs="*", default=[], help=argparse.SUPPRESS)
     add("--once", action="store_true", help="catch up, and end")
     add("--rebuild", action="store_true", help="start these hops, or all that read a table, again from a snapshot")
+    add("--metrics", metavar="HOST:PORT", help="serve /metrics for Prometheus, and /health")
+    add(
+        "--log-format", choices=["text", "json"], metavar="FORMAT", help="text (the default) or json, on standard error"
+    )
     add("--json", action="store_true", help="print the status as JSON")
     add("-o", "--option", action="append", default=[], metavar="KEY=VALUE", help="a Hudi option for every hop")
     add("--storage-option", action="append", default=[], metavar="KEY=VALUE", help="for S3, where a hop has none")
     add("--memory-limit", metavar="SIZE", help="of each hop, such as 512MB")
     add("--threads", type=int, metavar="N", help="of each hop")
     call = parser.parse_intermixed_args(arguments)
-    for flag, action in (("once", "run"), ("rebuild", "run"), ("json", "status")):
+    owners = {"once": "run", "rebuild": "run", "metrics": "run", "log_format": "run", "json": "status"}
+    for flag, action in owners.items():
         if getattr(call, flag) and call.action != action:
-            parser.error(f"--{flag} belongs to `parka pipeline {action}`")
+            parser.error(f"--{flag.replace('_', '-')} belongs to `parka pipeline {action}`")
     if call.hops and not call.rebuild and call.action != "release":
         parser.error(f"unexpected argument: {call.hops[0]}")
     if not all("=" in option for option in call.option + call.storage_option):
         parser.error("-o and --storage-option take KEY=VALUE")
     return call
-
-
-def _print_commit(hop: str, commit: Commit) -> None:
-    counts = {"inserted": commit.num_inserts, "updated": commit.num_updates, "deleted": commit.num_deletes}
-    counts |= {"late": commit.num_late, "moved": commit.num_moved, "quarantined": getattr(commit, "num_quarantined", 0)}
-    shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no row changed"
-    sys.stderr.write(f"{hop}: committed {commit.requested_time}: {shown}\n")
 
 
 def _run(pipeline: Pipeline, call: argparse.Namespace) -> int:
@@ -69,7 +68,7 @@ def _run(pipeline: Pipeline, call: argparse.Namespace) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, finish)
     try:
-        commits = pipeline.run(call.once, call.hops or call.rebuild, stop=stop, on_commit=_print_commit)
+        commits = pipeline.run(call.once, call.hops or call.rebuild, stop=stop, metrics=call.metrics)
     except ParkaError as error:
         if call.once or not stop.is_set():
             raise
@@ -77,7 +76,7 @@ def _run(pipeline: Pipeline, call: argparse.Namespace) -> int:
     if call.once and received:
         return 128 + received[0]
     if call.once and not commits:
-        print("Every table is up to date.", file=sys.stderr)
+        _log.info("Every table is up to date.")
     return 0
 
 
@@ -103,21 +102,44 @@ def _print_status(hops: list[HopStatus]) -> None:
             print(f"\n{hop.name} is recomputed whole, as {hop.reason}.")
         if hop.last_error:
             print(f"\nThe last error of {hop.name}: {hop.last_error}")
+    if killed := [hop.name for hop in hops if hop.state == "killed"]:
+        print(f"\nThe process that ran {', '.join(killed)} was killed, and has not been started again.")
+
+
+def _load(call: argparse.Namespace) -> Pipeline:
+    options, storage = (dict(pair.split("=", 1) for pair in pairs) for pairs in (call.option, call.storage_option))
+    return Pipeline.load(
+        call.file, options=options, storage_options=storage, memory_limit=call.memory_limit, threads=call.threads
+    )
+
+
+def _run_with_log(call: argparse.Namespace) -> int:
+    """All that it says goes through the log, so that each line has the same form."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter(call.log_format or "text"))
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    _log.setLevel(logging.INFO)
+    try:
+        return _run(_load(call), call)
+    except (ParkaError, ImportError) as error:
+        _log.error("%s", error)
+        return exit_status(error)
 
 
 def main(arguments: list[str]) -> int:
     call = _parse(arguments)
-    logging.basicConfig(format="parka: %(message)s")
-    options, storage = (dict(pair.split("=", 1) for pair in pairs) for pairs in (call.option, call.storage_option))
-    pipeline = Pipeline.load(
-        call.file, options=options, storage_options=storage, memory_limit=call.memory_limit, threads=call.threads
-    )
     if call.action == "run":
-        return _run(pipeline, call)
+        return _run_with_log(call)
+
+    logging.basicConfig(format="parka: %(message)s")
     if call.action == "release":
-        pipeline.release(call.hops or None)
-    elif call.json:
-        print(json.dumps([asdict(hop) for hop in pipeline.status()], indent=2))
+        _load(call).release(call.hops or None)
+        return 0
+
+    hops = _load(call).status()
+    if call.json:
+        print(json.dumps([asdict(hop) for hop in hops], indent=2))
     else:
-        _print_status(pipeline.status())
-    return 0
+        _print_status(hops)
+    return int(any(hop.state not in ("running", "idle") for hop in hops))

@@ -6,6 +6,7 @@ is what finds a repeated one, and no ordering value can hold a new row back.
 """
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -26,12 +27,14 @@ from .._errors import (
 )
 from .._extras import require
 from .._ingest import milliseconds
+from .._monitor import Gauge
 from .._records import Commit
 from .._rows import Scan
 from .._table import HudiTable, write_hudi
 from .change import Change, loosened, position, snapshot, writes_after
 from .definition import Definition
 from .edits import Edits, Identity, as_input
+from .follow_up import FollowUp
 from .function_transform import FunctionTransform
 from .hold import SourceHold
 from .hop import Hop
@@ -64,6 +67,7 @@ class Derived(Stage):
         self._source: HudiTable | None = None
         self._duck: Duck | None = None
         self._gives_up: Event | None = None
+        self._follow_up: FollowUp | None = None
         self._bound: tuple[pa.Schema, Transform] | None = None
         self._hold, self._definition = SourceHold(hop, is_needed=awaits_source), Definition(hop)
         if hop.function is None:
@@ -253,16 +257,40 @@ class Derived(Stage):
     def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
         """A hop that follows its source finishes its step when it is stopped. With `once` it gives up its query."""
         self._gives_up = stop if once else None
+        follow_up = self._follow_up = self._follow_up or FollowUp(self.hop, self.job)
         while not stop.is_set():
-            try:
-                commit = self.step()
-            except _Stopped:
-                return
+            self._report_lag()
+            began = time.monotonic()
+            with follow_up.listening():
+                try:
+                    commit = self.step()
+                except _Stopped:
+                    return
+                if commit is None and (target := self.target()) is not None:
+                    follow_up.retry(target)
+
             on_health()
             if commit is not None:
+                self.job.committed(commit, time.monotonic() - began)
+                follow_up.settle()
                 on_commit(commit)
+                self._report_lag()
             if once or stop.wait(milliseconds("commit_every", self.hop.commit_every or 1) / 1000):
                 return
+
+    def _report_lag(self) -> None:
+        if self.job.handle is None:
+            return
+        source = self.source()
+        commits, seconds = (0, 0.0) if source is None else _lag(source, self._checkpoint())
+        self.job.set(Gauge.LAG_COMMITS, commits)
+        self.job.set(Gauge.LAG_SECONDS, seconds)
+
+    def watch(self, stop: Event) -> None:
+        while self.job.handle is not None and not stop.is_set():
+            with suppress(ParkaError):
+                self._report_lag()
+            stop.wait(1)
 
     def report(self, status: HopStatus) -> None:
         status.checkpoint = self._checkpoint()
@@ -270,15 +298,7 @@ class Derived(Stage):
         if source is None:
             status.lag = 0
             return
-        unread = writes_after(source, status.checkpoint)
-        status.lag, status.lag_seconds = len(unread), 0.0
-        if unread:
-            is_utc = source._outline()["properties"].get("hoodie.table.timeline.timezone") == "UTC"
-            first = min(write.completion_time or write.requested_time for write in unread)
-            completed = datetime.strptime(first.ljust(17, "0"), "%Y%m%d%H%M%S%f").replace(
-                tzinfo=UTC if is_utc else None
-            )
-            status.lag_seconds = round(max(datetime.now(UTC).timestamp() - completed.timestamp(), 0), 3)
+        status.lag, status.lag_seconds = _lag(source, status.checkpoint)
         now = source.read_incremental()
         transform = self._transform(loosened(now.schema))
         status.reason = self._why_whole(transform, source, now.checkpoint, self._identity(target))
@@ -289,6 +309,17 @@ class Derived(Stage):
                 self._unread(source, status.checkpoint)
             except HistoryCleanedError as error:
                 raise _stranded(error) from None
+
+
+def _lag(source: HudiTable, checkpoint: str | None) -> tuple[int, float]:
+    """The number of commits after the checkpoint, and the age of the first in seconds."""
+    unread = writes_after(source, checkpoint)
+    if not unread:
+        return 0, 0.0
+    is_utc = source._outline()["properties"].get("hoodie.table.timeline.timezone") == "UTC"
+    first = min(write.completion_time or write.requested_time for write in unread)
+    completed = datetime.strptime(first.ljust(17, "0"), "%Y%m%d%H%M%S%f").replace(tzinfo=UTC if is_utc else None)
+    return len(unread), round(max(datetime.now(UTC).timestamp() - completed.timestamp(), 0), 3)
 
 
 def _stranded(error: HistoryCleanedError) -> HistoryCleanedError:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from threading import Event
 
 from .._errors import CommitConflictError
-from .._ingest import ingest, ingest_lag
+from .._ingest import ingest, ingest_lag, ingest_status
+from .._monitor import OwnJob
 from .._records import Commit
 from .stage import HopStatus, Stage
 
@@ -48,11 +49,25 @@ class Feed(Stage):
             quarantine=hop.quarantine,
             stop=stop.is_set,
             on_commit=on_commit,
-            on_notice=lambda text: _log.warning("hop %s: %s", hop.name, text),
+            on_notice=lambda text: _log.warning("hop %s: %s", hop.name, hop._hidden(text)),
+            metrics=OwnJob(self.job),
         )
 
     def report(self, status: HopStatus) -> None:
         source, status.checkpoint = self.hop.source, self._checkpoint()
         status.strategy, status.lag_unit = "ingest", "messages" if "kafka" in source else "files"
         where = {key: source[key] for key in ("kafka", "topic", "folder", "kafka_options") if key in source}
-        status.lag = ingest_lag(self.hop.table, **where, storage_options=self.hop.storage_options)
+        where["storage_options"] = self.hop.storage_options
+        if self.target() is None:
+            status.lag = ingest_lag(self.hop.table, **where)
+            return
+
+        # The table knows even where the pipeline's own folder cannot be written, or is on another machine.
+        [found] = ingest_status(self.hop.table, **where)
+        status.lag = found.lag
+        if found.state == "running":
+            status.last_error = None
+        elif found.state == "stopped":
+            status.last_error = status.last_error or found.cause
+        if found.state != "idle":
+            status.state = found.state

@@ -17,6 +17,7 @@ from .._arguments import Location, Names, Options
 from .._errors import BadInputError
 from .._ingest import Interval, milliseconds
 from .._table import TableType
+from .variables import expand, hidden
 
 _SOURCE_KEYS = {
     "table": ("storage_options",),
@@ -94,7 +95,11 @@ class Hop:
             if self.commit_every is not None:
                 milliseconds("commit_every", self.commit_every)
         except BadInputError as error:
-            raise BadInputError(f"hop {self.name}: {error}") from None
+            raise BadInputError(f"hop {self.name}: {self._hidden(str(error))}") from None
+
+    def _hidden(self, message: str) -> str:
+        """Without the values that variables gave to the hop's logins and addresses."""
+        return hidden(message, vars(self))
 
     def __repr__(self) -> str:
         """Options may hold secrets."""
@@ -169,7 +174,8 @@ def load_hops(file: Path) -> list[Hop]:
     hops = document.get("hop")
     if not isinstance(hops, list) or not all(isinstance(keys, dict) for keys in hops):
         raise BadInputError(f"{file} needs a [[hop]] section for each table")
-    return [hop_of(_settled(keys, file.absolute().parent)) for keys in hops]
+    expanded = [expand(keys, f"hop {keys['name']}" if "name" in keys else "a hop") for keys in hops]
+    return [hop_of(_settled(keys, file.absolute().parent)) for keys in expanded]
 
 
 def with_defaults(

@@ -4,66 +4,77 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, Self
 
 from .._arguments import Location, Names, Options
-from .._errors import BadInputError, CommitConflictError, ParkaError, StorageError
+from .._errors import BadInputError, ParkaError, StorageError
+from .._logs import log_commit
+from .._monitor import Job, Metrics, Part, may_pass, monitor_of, pause_seconds
 from .._records import Commit
 from .derived import Derived
 from .errors_file import LastErrors
 from .feed import Feed
 from .hop import Hop, hop_of, in_order, load_hops, with_defaults, writer_of_source
+from .run_file import RunFile
 from .stage import HopStatus, Stage
 
-_LONGEST_PAUSE_SECONDS = 60
 _log = logging.getLogger("parka")
 
 
 class _Run:
     """One call of `Pipeline.run`."""
 
-    def __init__(self, errors: LastErrors, stop: Event, on_commit: Callable[[str, Commit], None] | None) -> None:
+    def __init__(self, errors: LastErrors, stop: Event, on_commit: Callable[[str, Commit], None]) -> None:
         self.commits: dict[str, Commit] = {}
         self.failures: list[BaseException] = []
         self._errors, self._stop, self._on_commit = errors, stop, on_commit
-        self._pauses: dict[str, int] = {}
+        self._failures_in_a_row: dict[str, int] = {}
 
-    def _note_health(self, name: str) -> None:
-        self._pauses.pop(name, None)
-        self._errors.set(name, None)
+    def _note_health(self, stage: Stage) -> None:
+        if self._failures_in_a_row.pop(stage.hop.name, None):
+            stage.job.succeeded(Part.STORAGE)
+        self._errors.set(stage.hop.name, None)
 
-    def _note_commit(self, name: str, commit: Commit) -> None:
-        self._note_health(name)
-        self.commits[name] = commit
-        if self._on_commit is not None:
-            self._on_commit(name, commit)
+    def _note_commit(self, stage: Stage, commit: Commit) -> None:
+        self._note_health(stage)
+        self.commits[stage.hop.name] = commit
+        self._on_commit(stage.hop.name, commit)
 
     def work(self, stage: Stage, once: bool) -> None:
         """Returns when the hop is done or has failed. One that follows its source waits out faults that may pass."""
         name = stage.hop.name
         while True:
             try:
-                stage.run(once, self._stop, lambda made: self._note_commit(name, made), lambda: self._note_health(name))
+                stage.run(once, self._stop, partial(self._note_commit, stage), partial(self._note_health, stage))
                 return
             except ParkaError as error:
-                self._errors.set(name, str(error))
-                error.args = (f"hop {name}: {error}",)
-                if once or not isinstance(error, StorageError | CommitConflictError):
+                is_final, message = once or not may_pass(error), stage.hop._hidden(str(error))
+                self._errors.set(name, message)
+                error.args = (f"hop {name}: {message}",)
+                if is_final:
+                    stage.job.stopped()
                     if not once or self.failures:
                         _log.error("%s", error)
                     self.failures.append(error)
                     return
-                pause = self._pauses[name] = min(2 * self._pauses.get(name, 0) or 1, _LONGEST_PAUSE_SECONDS)
-                _log.warning("%s; trying again in %d s", error, pause)
+
+                stage.job.failed(Part.STORAGE)
+                self._failures_in_a_row[name] = self._failures_in_a_row.get(name, 0) + 1
+                pause = pause_seconds(self._failures_in_a_row[name])
+                _log.warning("hop %s: trying again in %d s: %s", name, pause, message)
             if self._stop.wait(pause):
                 return
 
     def _work_in_thread(self, stage: Stage, done: Event) -> None:
         try:
             self.work(stage, once=False)
+            done.set()
+            stage.watch(self._stop)
         except BaseException as error:
+            stage.job.stopped()
             self.failures.append(error)
             self._stop.set()
         finally:
@@ -105,7 +116,9 @@ class Pipeline:
         self.hops = in_order(
             [with_defaults(hop_of(hop), options, storage_options, memory_limit, threads) for hop in hops]
         )
-        self._errors = LastErrors(None if errors_file is None else Path(errors_file).absolute())
+        file = None if errors_file is None else Path(errors_file).absolute()
+        self._errors = LastErrors(file)
+        self._run_file = RunFile(file and file.with_name(f"{file.name.removesuffix('.errors')}.running"))
 
     @classmethod
     def load(
@@ -117,7 +130,7 @@ class Pipeline:
         memory_limit: str | int | None = None,
         threads: int | None = None,
     ) -> Self:
-        """Reads a TOML file, from whose folder its relative paths start."""
+        """Reads a TOML file, from whose folder its relative paths start, and expands its `${VARIABLES}`."""
         file = Path(path)
         errors_file = file.with_name(f".{file.name}.errors")
         return cls(
@@ -156,14 +169,18 @@ class Pipeline:
         *,
         stop: Event | None = None,
         on_commit: Callable[[str, Commit], None] | None = None,
+        metrics: Metrics = None,
     ) -> dict[str, Commit]:
         """Brings every table up to date, and unless `once` keeps it so until `stop` is set or Ctrl-C is pressed.
 
         `rebuild` starts the named hops, or all that read a table, again from a snapshot. A hop that fails stops, and
         the others go on; its error is raised at the end. Returns the last commit of each hop that made one.
+        Without `on_commit`, commits go to the logger "parka". `metrics` serves every hop's (docs/monitoring.md).
         """
-        run = _Run(self._errors, stop or Event(), on_commit)
-        with self._stages() as stages:
+        run = _Run(self._errors, stop or Event(), on_commit or log_commit)
+        with monitor_of(metrics) as monitor, self._stages() as stages, self._run_file.run(once):
+            for stage in stages:
+                stage.job = Job(monitor, os.fsencode(stage.hop.name))
             for derived in self._derived(stages, None if rebuild is True else rebuild or ()):
                 derived.rebuilds = True
             # Before any hop can clean. One that cannot hold its source now says so when it runs.
@@ -181,6 +198,7 @@ class Pipeline:
 
     def _status(self, stage: Stage) -> HopStatus:
         status = HopStatus(stage.hop.name, os.fspath(stage.hop.table), last_error=self._errors.get(stage.hop.name))
+        status.state = self._run_file.state()
         try:
             if (target := stage.target()) is not None:
                 latest, column = target.latest_commit(), target.schema.names[0]
@@ -188,7 +206,10 @@ class Pipeline:
                 status.rows = sum(batch.num_rows for batch in target.read_snapshot(columns=column))
             stage.report(status)
         except ParkaError as error:
-            status.last_error = status.last_error or str(error)
+            status.last_error = status.last_error or stage.hop._hidden(str(error))
+        if status.last_error is not None:
+            is_retried = status.state == "running" and may_pass(StorageError(status.last_error))
+            status.state = "failing" if is_retried else "stopped"
         return status
 
     def status(self) -> list[HopStatus]:

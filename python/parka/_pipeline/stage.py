@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event
-from typing import Any
+from typing import Any, Literal
 
 from .. import _arguments as arguments
 from .._errors import TableNotFoundError
+from .._monitor import Job
 from .._records import Commit
 from .._table import HudiTable
 from .hop import Hop
@@ -21,6 +22,7 @@ class HopStatus:
     `strategy` is "ingest", "row-wise", "grouped" or "whole", and `reason` says why a hop is recomputed whole. `lag`
     counts the "commits", "messages" or "files" (`lag_unit`) that it has yet to read, and `lag_seconds` is the age of
     the first such commit. `rows` are those of its table, and `updated` is the completion time of its latest commit.
+    `state` is "running", "idle", "failing" with an error that may pass, "stopped" by an error, or "killed".
     """
 
     name: str
@@ -34,11 +36,13 @@ class HopStatus:
     rows: int | None = None
     updated: str | None = None
     last_error: str | None = None
+    state: Literal["running", "idle", "failing", "stopped", "killed"] = "idle"
 
 
 class Stage(ABC):
     def __init__(self, hop: Hop) -> None:
         self.hop = hop
+        self.job = Job()
         self._target: HudiTable | None = None
 
     def target(self) -> HudiTable | None:
@@ -63,9 +67,13 @@ class Stage(ABC):
     def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
         """Catches up with the source, and unless `once` follows it until `stop`. Calls `on_health` when all is well."""
 
+    def watch(self, stop: Event) -> None:  # noqa: B027 - Only some kinds of hop can.
+        """Keeps the lag of a hop that has stopped up to date in the metrics, until `stop`."""
+
     @abstractmethod
     def report(self, status: HopStatus) -> None:
         """Fills in what it knows, and may then raise what would stop the hop."""
 
     def close(self) -> None:
+        self.job.close()
         self._target = None

@@ -12,7 +12,7 @@
 
 enum {
     ASK_MS = 5000,
-    RETRY_MS = 500,
+    RETRY_MS = 500, /* With `once`, whose whole wait is short. */
     DEFAULT_MAX_WAIT_MS = 30000,
     MISSING_FOR_MS = 10000, /* How long an id is not asked for again, once it had no usable schema. */
     MOST_REFERENCES = 256,
@@ -128,11 +128,13 @@ static parka_status send_with_retries(schema_registry *registry, const char *url
     http_add(&request.headers, "authorization", registry->authorization);
 
     int64_t began_ms = clock_steady_ms();
+    backoff pauses = {0};
     for (bool has_waited = false;; has_waited = true) {
         parka_error trouble;
         parka_status rc = registry->send(&settings, &request, reply, &trouble);
         if (!rc && !http_is_busy(reply->status)) {
             if (has_waited) sink_notice(sink, "the schema registry answers again");
+            parka_job_succeeded(sink->options->job, PARKA_PART_SOURCE);
             return PARKA_OK;
         }
 
@@ -142,9 +144,11 @@ static parka_status send_with_retries(schema_registry *registry, const char *url
             return err_set(err, rc == PARKA_NO_MEMORY ? rc : PARKA_IO, "cannot read from the schema registry at %s: %s",
                            registry->url, trouble.message);
         if (!has_waited) sink_notice(sink, "waiting for the schema registry at %s: %s", registry->url, trouble.message);
+        parka_job_failed(sink->options->job, PARKA_PART_SOURCE);
 
         util_clock *clock = sink->table->env.clock;
-        for (int waited_ms = 0; waited_ms < RETRY_MS; waited_ms += SINK_NAP_MS) {
+        int64_t pause_ms = sink->options->once ? RETRY_MS : backoff_next_ms(&pauses);
+        for (int waited_ms = 0; waited_ms < pause_ms; waited_ms += SINK_NAP_MS) {
             if (!sink_proceeds(sink)) return err_set(err, PARKA_CANCELLED, "it was cancelled");
             clock->sleep_us(clock, (int64_t)SINK_NAP_MS * 1000);
         }

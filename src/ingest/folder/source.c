@@ -162,6 +162,7 @@ static parka_status choose_files(folder_source *source, size_t first, size_t mos
     source->reading.files = source->files.at;
     source->reading.num_files = count_chosen(source);
     source->sink->totals.lag = listed->waiting;
+    sink_report_lag(source->sink, listed->waiting);
     source->reading.load.lag = listed->waiting - (int64_t)count_chosen(source);
     return VEC_STATUS(&source->chosen, err);
 }
@@ -191,7 +192,11 @@ static bool faults_are_in_files(const folder_source *source, parka_status rc) {
 static parka_status handle_bad_file(folder_source *source, parka_status rc, bool *committed, parka_error *err) {
     const char *path = chosen_at(source, 0)->file.path;
     if (!strstr(err->message, path)) err_prefix(err, rc, "%s", path);
-    if (source->sink->options->on_error != PARKA_ON_ERROR_QUARANTINE) return rc;
+    if (source->sink->options->on_error != PARKA_ON_ERROR_QUARANTINE) {
+        sink_note_stop(source->sink, chosen_at(source, 0)->file.name);
+        return rc;
+    }
+
     parka_error fault = *err;
     if (source->sink->state) return commit_chosen(source, fault.message, committed, err);
     source->creation_failure = fault;
@@ -255,6 +260,7 @@ static parka_status take_new_files(folder_source *source, parka_error *err) {
 static void wait_until(folder_source *source, int64_t due_ms) {
     util_clock *clock = source->sink->table->env.clock;
     while (!source->stopping && !(source->stopping = !sink_proceeds(source->sink))) {
+        sink_tend(source->sink, true);
         int64_t left_ms = due_ms - clock_steady_ms();
         if (left_ms <= 0) return;
         clock->sleep_us(clock, MIN(left_ms, SINK_NAP_MS) * 1000);
@@ -297,6 +303,7 @@ static parka_status run_source(ingest_sink *sink, parka_error *err) {
     source.reading.load.seal = seal_files;
 
     if (!rc) rc = new_files_open(sink, &source.listed, err);
+    if (!rc) sink_tend(sink, false);
     if (!rc) rc = sink_recover(sink, err);
     if (!rc) rc = run_rounds(&source, err);
 

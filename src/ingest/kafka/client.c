@@ -43,6 +43,7 @@ static void note_trouble(kafka_client *client, const char *reason) {
     err_describe(&client->trouble, PARKA_OK, "%s", reason);
     mask_secrets(client, client->trouble.message);
     if (!client->is_troubled) sink_notice(client->sink, "waiting for Kafka: %s", client->trouble.message);
+    if (!client->is_troubled) parka_job_failed(client->sink->options->job, PARKA_PART_SOURCE);
     client->was_troubled |= !client->is_troubled;
     client->is_troubled = true;
 }

@@ -215,9 +215,21 @@ static parka_status take_messages(kafka_source *source, parka_error *err) {
     return check_max_wait(source, err);
 }
 
+static void report(kafka_source *source) {
+    ingest_sink *sink = source->sink;
+    bool is_reading = !source->unplaced && !source->client.is_troubled;
+    int64_t lag = source->was_placed ? offsets_lag(&source->offsets) + (int64_t)source->batch.records : -1;
+    if (source->was_placed) sink_report_lag(sink, lag);
+    if (is_reading) parka_job_succeeded(sink->options->job, PARKA_PART_SOURCE);
+    sink_tend(sink, is_reading && !lag);
+}
+
 static parka_status run(kafka_source *source, parka_error *err) {
     const parka_ingest_options *options = source->sink->options;
-    source->commit_due_ms = source->now_ms + (int64_t)options->commit_every_ms;
+    int64_t first_ms = (int64_t)options->commit_every_ms;
+    /* After a failure, only a commit shows that all is well again. */
+    source->commit_due_ms =
+        source->now_ms + (source->sink->retry.pauses.failures ? MIN(first_ms, LEAST_LOOK_MS) : first_ms);
     for (;;) {
         parka_status rc = take_messages(source, err);
         read_clocks(source);
@@ -227,6 +239,7 @@ static parka_status run(kafka_source *source, parka_error *err) {
         } else if (source->now_ms - source->asked_ms >= SINK_NAP_MS / 2) {
             source->asked_ms = source->now_ms;
             source->stopping = !sink_proceeds(source->sink);
+            report(source);
         }
 
         bool is_done = options->once && offsets_caught_up(&source->offsets);
@@ -265,6 +278,7 @@ static void kafka_source_close(kafka_source *source) {
 
 parka_status kafka_source_run(ingest_sink *sink, parka_error *err) {
     kafka_source source;
+    sink_tend(sink, false);
     parka_status rc = kafka_source_open(sink, &source, err);
     if (!rc) rc = run(&source, err);
     kafka_source_close(&source);

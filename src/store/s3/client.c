@@ -184,8 +184,10 @@ parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_er
         int64_t longest_us = MIN(FIRST_PAUSE_MS << MIN(retries, 16), LONGEST_PAUSE_MS) * INT64_C(1000);
         int64_t pause_us = (int64_t)(clock->random(clock) % (uint64_t)longest_us);
         bool is_out_of_tries = retries == s->settings.number[S3_MAX_RETRIES];
-        if (next != RETRY_AFTER_PAUSE || is_out_of_tries || os_uptime_ms() + pause_us / 1000 >= deadline_ms)
+        if (next != RETRY_AFTER_PAUSE || is_out_of_tries || os_uptime_ms() + pause_us / 1000 >= deadline_ms) {
+            if (next == RETRY_AFTER_PAUSE || rc == PARKA_CONFLICT) err_mark_temporary(err);
             return add_context(s, call, reply, rc, retries + 1, err);
+        }
 
         clock->sleep_us(clock, pause_us);
         retries++;

@@ -159,10 +159,12 @@ static parka_status renew(s3_lease *lease, parka_error *err) {
     }
 
     if (is_held(lease)) return rc;
-    return err_set(err, PARKA_CONFLICT,
-                   lease->lost ? "another process took %s/%s"
-                               : "%s/%s was not renewed in time, so others may take this writer for dead",
-                   lease->s->base.uri, lease->key);
+    err_describe(err, PARKA_CONFLICT,
+                 lease->lost ? "another process took %s/%s"
+                             : "%s/%s was not renewed in time, so others may take this writer for dead",
+                 lease->s->base.uri, lease->key);
+    err_mark_temporary(err);
+    return PARKA_CONFLICT;
 }
 
 static void *renew_until_stopped(void *self) {

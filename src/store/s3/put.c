@@ -41,6 +41,7 @@ parka_status s3_confirm_create(s3_store *s, const char *key, const s3_write_id *
     /* The object is not there, or we could not look. A request that is still on its way may yet create it. */
     if (s->locked_until_ms && (reply->in_doubt || head_status != PARKA_NOT_FOUND)) s->write_in_doubt = true;
     if (err) err->code = PARKA_IO;
+    if (head_status == PARKA_IO && rc != PARKA_IO) err_mark_temporary(err);
     return PARKA_IO;
 }
 

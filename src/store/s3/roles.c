@@ -37,9 +37,10 @@ static parka_status ask(arena *a, const http_settings *settings, const http_requ
     parka_status rc;
     if (!request->url) return err_memory(err);
 
+    bool busy;
     for (int tries = 1;; tries++) {
         rc = http_send(settings, request, &reply, err);
-        bool busy = reply.transient || http_is_busy(reply.status) || text_equal(error_code(a, &reply), "Throttling");
+        busy = reply.transient || http_is_busy(reply.status) || text_equal(error_code(a, &reply), "Throttling");
         if (!busy || tries == TRIES) break;
         clock->sleep_us(clock, (int64_t)(clock->random(clock) % ((uint64_t)FIRST_PAUSE_US << tries)));
     }
@@ -48,6 +49,8 @@ static parka_status ask(arena *a, const http_settings *settings, const http_requ
         const char *code = error_code(a, &reply);
         rc = err_set(err, PARKA_IO, "it answered %d%s%.64s", reply.status, *code ? " " : "", code);
     }
+    /* The one PUT is the first request to an instance's agent. Silence there means that no keys were given at all. */
+    if (rc && busy && strcmp(request->method, "PUT") != 0) err_mark_temporary(err);
     if (!rc && (!(*out = arena_strdup(a, buf_text(&reply.body))) || reply.body.failed)) rc = err_memory(err);
     http_reply_clear(&reply);
     return rc;

@@ -43,7 +43,8 @@ static void fixture_close(fixture *f) {
 
 static parka_status open_sink(fixture *f, const char *source) {
     static const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
-    TRY(sink_open(f->trips.table, &defaults, &f->options, source, &f->sink, &test_error));
+    TRY(sink_init(f->trips.table, &defaults, &f->options, source, &f->sink, &test_error));
+    TRY(sink_load_checkpoint(&f->sink, &test_error));
     return sink_recover(&f->sink, &test_error);
 }
 
