@@ -125,8 +125,9 @@ static int ingest(const invocation *call, parka_ingest_options options) {
         parka_ingest_totals totals;
         parka_error err;
         parka_status rc = parka_ingest(call->table, &layout, &call->open, &options, &totals, &err);
+        bool ends_by_itself = options.once || options.retry_quarantine;
         if (rc) status = log_failure(call, rc, &err);
-        else if (!totals.num_commits && !totals.num_records && !call->values[FLAG_JSON])
+        else if (ends_by_itself && !totals.num_commits && !totals.num_records && !call->values[FLAG_JSON])
             log_line(call, LEVEL_INFO, NULL, "Nothing new.");
     }
     parka_monitor_free(monitor);

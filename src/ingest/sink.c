@@ -39,7 +39,10 @@ void sink_tend(ingest_sink *sink, bool is_caught_up) {
     sink->has_begun = true;
     if (sink->options->once || sink->options->retry_quarantine) return;
 
-    if (is_caught_up) retry_succeeded(&sink->retry);
+    if (is_caught_up) {
+        retry_succeeded(&sink->retry);
+        parka_job_succeeded(sink->options->job, PARKA_PART_STORAGE); /* The caller may have had a failure of its own. */
+    }
     if (sink->state) run_marker_keep(&sink->marker, &sink->table->env, sink->name);
     follow_up_retry(&sink->services, sink->table);
 }

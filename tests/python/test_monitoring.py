@@ -258,6 +258,23 @@ def test_a_pipeline_of_tables_alone_is_idle_after_a_good_end():
 # ---- Lost connections. Those of S3 are in tests/s3, and a catalog's in test_catalogs.py. ----
 
 
+def test_a_disk_that_fails_is_retried_unless_the_run_is_once(cli, faulty):
+    land("a.csv", "n\n1\n")
+    cli("ingest", "t", "--folder", "landing", "--once")
+    land("b.csv", "n\n2\n")
+    command = [*faulty("link_fails"), cli.path, "ingest", "t", "--folder", "landing", *UNATTENDED]
+    assert subprocess.run([*command, "--once"], capture_output=True, check=False, timeout=60).returncode in (1, 3)
+    with subprocess.Popen(command, bufsize=0, stderr=subprocess.PIPE) as process:
+        try:
+            address = await_entry(process.stderr, "Serving")["address"]
+            assert "Input/output error" in await_entry(process.stderr, "trying again in 2 s")["message"]
+            assert scrape(address)("errors_total", kind="storage") >= 2
+        finally:
+            process.kill()
+    cli("ingest", "t", "--folder", "landing", "--once")
+    assert rows("t", "n") == [1, 2]
+
+
 @pytest.mark.slow
 def test_a_broker_that_stays_down_fails_the_health_check_until_it_is_back(broker):
     topic, monitor = Topic(broker, 1), parka.Monitor("127.0.0.1:0")

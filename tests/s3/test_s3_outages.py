@@ -108,3 +108,36 @@ def test_a_hop_outlasts_the_store_and_stops_when_it_is_refused(lake, proxy):
         proxy.rule = lambda _: refusal(403, "AccessDenied")
         with pytest.raises(parka.StorageError, match=r"hop copy: .*403"):
             outcome.result(60)
+
+
+def test_a_hop_that_has_nothing_to_commit_is_healthy_once_the_store_is_back(lake, proxy):
+    """The failure at its start would otherwise count against it until the next commit."""
+    land(1)
+    pipeline = parka.Pipeline([parka.Hop("h", {"folder": "landing"}, f"{lake.uri}/t")])
+    pipeline.run(once=True)
+
+    proxy.rule = lambda _: RESET
+    with watched(pipeline.run) as (_, until):
+        until(lambda value: value("errors_total", kind="storage"))
+        unhealthy_at = time.monotonic() + 10
+        proxy.rule = lambda _: None
+        until(lambda value: time.monotonic() > unhealthy_at and value("healthy"))
+        assert [(hop.state, hop.last_error) for hop in pipeline.status()] == [("running", None)]
+
+
+@pytest.mark.slow
+def test_messages_that_were_read_during_an_outage_are_read_again(lake, proxy, broker):
+    uri, topic = f"{lake.uri}/t", broker.create_topic(2)
+
+    def ingest(**more):
+        return parka.ingest(uri, kafka=broker.address, topic=topic, commit_every="50ms", **more)
+
+    with watched(ingest) as (_, until):
+        broker.produce(topic, [{"n": n} for n in range(10)])
+        until(lambda value: value("records_total") == 10)
+        proxy.rule = lambda request: None if request.method in ("GET", "HEAD") else refusal(503, "SlowDown")
+        broker.produce(topic, [{"n": n} for n in range(10, 20)])
+        until(lambda value: value("errors_total", kind="storage") >= 2)
+        proxy.rule = lambda _: None
+        until(lambda value: value("records_total") == 20 and value("lag_messages") == 0)
+    assert numbers(uri) == list(range(20))

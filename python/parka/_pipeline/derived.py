@@ -281,15 +281,15 @@ class Derived(Stage):
     def _report_lag(self) -> None:
         if self.job.handle is None:
             return
-        source = self.source()
-        commits, seconds = (0, 0.0) if source is None else _lag(source, self._checkpoint())
-        self.job.set(Gauge.LAG_COMMITS, commits)
-        self.job.set(Gauge.LAG_SECONDS, seconds)
+        with suppress(ParkaError):  # Metrics must not stop a hop. A step meets the same error, if it matters.
+            source = self.source()
+            commits, seconds = (0, 0.0) if source is None else _lag(source, self._checkpoint())
+            self.job.set(Gauge.LAG_COMMITS, commits)
+            self.job.set(Gauge.LAG_SECONDS, seconds)
 
     def watch(self, stop: Event) -> None:
         while self.job.handle is not None and not stop.is_set():
-            with suppress(ParkaError):
-                self._report_lag()
+            self._report_lag()
             stop.wait(1)
 
     def report(self, status: HopStatus) -> None:
