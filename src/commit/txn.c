@@ -71,6 +71,7 @@ struct write_txn {
     bool has_workers;     /* Other processes add files, so `files` does not list them all. */
     bool has_tombstones;  /* Its file of tombstones may exist. */
     tbl_state *mdt_state; /* Retained once the metadata table may have this instant. */
+    mdt_update *changes;  /* For the metadata table, as of the last txn_commit. */
     txn_outcome outcome;
     txn_remains remains;
 
@@ -383,20 +384,27 @@ static const char *find_overtaken_completion(write_txn *txn, const tbl_config *c
 
 parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
-    locked_table locked = {0};
-    buf body = {.mem = txn->a.mem};
-    const char **made; /* For each stat, the partition's metadata file if this call created it. */
-    mdt_update *changes = NULL;
-    parka_status rc;
     assert(is_open(txn) && !is_worker(txn));
+    mdt_update_free(txn->changes);
+    txn->changes = NULL;
 
-    /* Before the lock, do all that reads data files. */
+    /* Before the lock, do all that reads data files or sorts keys. */
     commit->stats = txn->stats.at;
     commit->num_stats = txn->stats.count;
     sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
+    TRY(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &txn->changes, err));
+    TRY(mdt_update_prepare(txn->changes, txn->table, err));
+    return txn_commit_again(txn, held_lock, commit, check, context, out_completed, err);
+}
+
+parka_status txn_commit_again(write_txn *txn, store_lease **held_lock, tl_commit *commit, txn_check_fn *check,
+                              void *context, tl_time *out_completed, parka_error *err) {
+    locked_table locked = {0};
+    buf body = {.mem = txn->a.mem};
+    const char **made; /* For each stat, the partition's metadata file if this call created it. */
+    parka_status rc;
+    assert(is_open(txn) && txn->changes && commit->num_stats == txn->stats.count);
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
-    TRY_DONE(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
-    TRY_DONE(mdt_update_prepare(changes, err));
 
     /* Take the lock, read the table again, and check that the commit is still right. */
     TRY_DONE(spark_wait_enter(txn->table, txn->settings, commit, held_lock, &locked, err));
@@ -422,12 +430,11 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     /* Write what a reader of the commit will need, and then the commit itself. */
     TRY_DONE(partition_metadata_write(txn->env, commit, txn->instant.text, &txn->a, made, err));
     remember_mdt_state(txn, locked.state);
-    TRY_DONE(mdt_update_publish(changes, &locked, err));
+    TRY_DONE(mdt_update_publish(txn->changes, &locked, err));
     rc = publish(txn, &locked, buf_span(&body), out_completed, err);
 done:
     commit->follows = NULL; /* It points into the locked table's state. */
     commit->tombstones = NULL;
-    mdt_update_free(changes);
     for (size_t i = 0; txn->outcome == OUTCOME_PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
     }
@@ -525,6 +532,7 @@ void txn_end(write_txn *txn) {
     heartbeat_stop(txn->heartbeat, needs_recovery);
     if (txn->outcome == OUTCOME_PENDING) s->ops->prune(s, HEARTBEAT_FOLDER);
 
+    mdt_update_free(txn->changes);
     tbl_state_release(txn->mdt_state);
     pthread_mutex_destroy(&txn->lock);
     VEC_CLEAR(&txn->files);

@@ -84,6 +84,9 @@ typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_e
  * again. `held_lock` is as for spark_wait_enter, and `basis` is what the files were made from. */
 parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err);
+/* The same after a refusal by `check`, if neither the files nor the basis have changed since. It reads no data file. */
+parka_status txn_commit_again(write_txn *txn, store_lease **held_lock, tl_commit *commit, txn_check_fn *check,
+                              void *context, tl_time *out_completed, parka_error *err);
 /* Completes an instant that wrote no data. */
 parka_status txn_complete(write_txn *txn, store_lease *held_lock, tl_model model, const json_t *record,
                           parka_error *err);

@@ -61,7 +61,9 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
 }
 
 typedef struct {
+    const mdt_snapshot *snapshot;
     const view_file_group *file_group;
+    size_t num_keys;
     atomic_size_t matches;
 } file_group_check;
 
@@ -75,18 +77,23 @@ static parka_status count_match(void *self, size_t row, mdt_values values, parka
     return PARKA_OK;
 }
 
+static parka_status check_batch_keys(void *self, const col_array *keys, parka_error *err) {
+    file_group_check *g = self;
+    g->num_keys += keys->length;
+    return mdt_find(g->snapshot, MDT_RECORD_INDEX, keys, NULL, count_match, g, err);
+}
+
 static parka_status check_file_group_keys(void *self, size_t index, parka_error *err) {
     metadata_check *c = self;
-    file_group_check g = {&c->job->view.at[index], 0};
-    col_array keys = {0};
+    file_group_check g = {&c->snapshot, .file_group = &c->job->view.at[index]};
+    uint64_t least_bytes = read_room_bytes(c->job->context.env) / 8; /* Each search may read the whole index. */
     TRY(progress_poll(&c->job->progress, err));
-    parka_status rc = record_index_read_keys(&c->job->context, &c->job->live[index], NULL, &keys, err);
-    if (!rc) rc = mdt_find(&c->snapshot, MDT_RECORD_INDEX, &keys, NULL, count_match, &g, err);
-    if (!rc && g.matches < keys.length)
+    parka_status rc =
+        record_index_visit_keys(&c->job->context, &c->job->live[index], least_bytes, check_batch_keys, &g, err);
+    if (!rc && g.matches < g.num_keys)
         rc = note(c, g.file_group->partition, g.file_group->file_id,
                   "the record index lacks keys of this file group, or has them elsewhere", err);
-    c->keys_found += keys.length;
-    col_clear(&keys);
+    c->keys_found += g.num_keys;
     return rc;
 }
 

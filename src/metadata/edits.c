@@ -1,50 +1,52 @@
-/* A row is stored as: the number of its value u32 | the key's size u16 | the key. The values are kept apart, since
- * many keys share one. */
+/* A row is a key and the number of its value. The values are kept apart, since many keys share one. */
 #include "metadata/edits.h"
 
-#include <unistd.h>
+#include <stdio.h>
 
 #include "column/keys/keymap.h"
 #include "column/text/parse.h"
 #include "format/log/delete.h"
+#include "metadata/key_sort.h"
 #include "metadata/records/records.h"
-#include "metadata/slice/sorted_keys.h"
+#include "table/timeline/time/instant_time.h"
 #include "util/budget.h"
-#include "util/vec.h"
 
 #define DELETED UINT32_MAX
-#define SCRATCH_NAME "the scratch file"
+#define BYTES_PER_DELETE 48 /* Beside the key. A reader sorts a block of deletes in memory. */
+#define MOST_LOG_BYTES ((uint64_t)1 << 30)
+#define MOST_LOGS 16 /* A lookup opens each, so a limit that is far too small is exceeded instead. */
 
 typedef struct {
-    uint64_t offset, size;
-} spilled_rows;
-
-typedef struct {
-    buf in_memory;             /* The rows that are in memory. */
-    VEC(spilled_rows) spilled; /* Where the others are in the scratch file. */
+    byte_spool keys;
+    uint64_t num_deletes;
+    byte_spool printed;
+    VEC(mdt_printed_log) logs;
 } file_group_rows;
 
 struct mdt_edits {
     const tbl_env *env;
     mdt_index index;
-    const char *spill_folder;
     size_t num_groups;
-    pthread_mutex_t lock; /* Guards the members below. */
+    byte_area area;
+    tl_time printed_for;  /* Empty until the logs are printed. */
+    pthread_mutex_t lock; /* Guards the members below while rows are added. */
     file_group_rows *file_groups;
     col_array values;
-    uint64_t memory_bytes, spilled_bytes;
-    int scratch;
 };
 
 parka_status mdt_edits_new(const tbl_env *env, mdt_index index, size_t num_groups, const char *spill_folder,
                            mdt_edits **out, parka_error *err) {
     mdt_edits *edits;
     TRY(MEM_NEW(env->mem, edits, 1, err));
-    *edits = (mdt_edits){.env = env, .index = index, .spill_folder = spill_folder, .scratch = -1};
+    *edits = (mdt_edits){.env = env, .index = index};
     pthread_mutex_init(&edits->lock, NULL);
+    byte_area_init(&edits->area, env->mem, spill_folder, budget_index_rows(env->mem));
+
     parka_status rc = MEM_NEW(env->mem, edits->file_groups, num_groups, err);
-    for (; !rc && edits->num_groups < num_groups; edits->num_groups++)
-        edits->file_groups[edits->num_groups] = (file_group_rows){{.mem = env->mem}, {.mem = env->mem}};
+    for (; !rc && edits->num_groups < num_groups; edits->num_groups++) {
+        edits->file_groups[edits->num_groups] = (file_group_rows){
+            .keys = byte_spool_new(&edits->area), .printed = byte_spool_new(&edits->area), .logs.mem = env->mem};
+    }
     if (!rc) rc = col_init(env->mem, &keymap_strings, &edits->values, err);
     if (rc) mdt_edits_free(edits);
     else *out = edits;
@@ -54,10 +56,11 @@ parka_status mdt_edits_new(const tbl_env *env, mdt_index index, size_t num_group
 void mdt_edits_free(mdt_edits *edits) {
     if (!edits) return;
     for (size_t i = 0; i < edits->num_groups; i++) {
-        buf_clear(&edits->file_groups[i].in_memory);
-        VEC_CLEAR(&edits->file_groups[i].spilled);
+        byte_spool_clear(&edits->file_groups[i].keys);
+        byte_spool_clear(&edits->file_groups[i].printed);
+        VEC_CLEAR(&edits->file_groups[i].logs);
     }
-    if (edits->scratch >= 0) close(edits->scratch);
+    byte_area_clear(&edits->area);
     col_clear(&edits->values);
     pthread_mutex_destroy(&edits->lock);
     mem_free(edits->file_groups);
@@ -65,39 +68,17 @@ void mdt_edits_free(mdt_edits *edits) {
 }
 
 size_t mdt_edits_file_groups(const mdt_edits *edits) { return edits->num_groups; }
-bool mdt_edits_touch(const mdt_edits *edits, size_t file_group) {
-    return edits->file_groups[file_group].in_memory.size || edits->file_groups[file_group].spilled.count;
-}
 
-static parka_status spill(mdt_edits *edits, parka_error *err) {
-    if (edits->scratch < 0) TRY(io_scratch_file(edits->spill_folder, &edits->scratch, err));
-    for (file_group_rows *file_group = edits->file_groups; file_group < edits->file_groups + edits->num_groups;
-         file_group++) {
-        spilled_rows rows = {edits->spilled_bytes, file_group->in_memory.size};
-        if (!rows.size) continue;
-        TRY(io_write_fd(edits->scratch, buf_span(&file_group->in_memory), SCRATCH_NAME, err));
-        VEC_PUSH(&file_group->spilled, rows);
-        TRY(VEC_STATUS(&file_group->spilled, err));
-        edits->spilled_bytes += rows.size;
-        file_group->in_memory.size = 0;
-    }
-    edits->memory_bytes = 0;
-    return PARKA_OK;
-}
+/* ---- Adding rows ---- */
 
 static parka_status add_row(mdt_edits *edits, span key, uint32_t value, parka_error *err) {
-    buf *in_memory = &edits->file_groups[mdt_file_group_of(key, edits->num_groups)].in_memory;
-    uint16_t size = (uint16_t)key.size;
+    file_group_rows *rows = &edits->file_groups[mdt_file_group_of(key, edits->num_groups)];
     if (key.size > HFILE_MAX_KEY_BYTES) {
         return err_set(err, PARKA_BAD_INPUT, "a key has %zu bytes, and the index %s holds none of over %d", key.size,
                        mdt_index_name(edits->index), HFILE_MAX_KEY_BYTES);
     }
-    buf_put_le32(in_memory, value);
-    buf_put(in_memory, &size, sizeof size);
-    buf_put_span(in_memory, key);
-    TRY(buf_status(in_memory, err));
-    edits->memory_bytes += sizeof value + sizeof size + key.size;
-    return edits->memory_bytes > budget_index_rows(edits->env->mem) ? spill(edits, err) : PARKA_OK;
+    rows->num_deletes += value == DELETED;
+    return key_sort_add(&rows->keys, key, value, err);
 }
 
 static parka_status number_value(mdt_edits *edits, const buf *value, uint32_t *out, parka_error *err) {
@@ -128,21 +109,18 @@ parka_status mdt_edits_add_all(mdt_edits *edits, const col_array *keys, const ui
     return rc;
 }
 
-/* One file group's rows in order, each key once. */
-typedef struct {
-    buf reloaded; /* The spilled rows, which the keys point into. */
-    mdt_keys keys;
-    size_t num_deletes;
-} sorted_rows;
+/* ---- Sorting ---- */
 
-static void list_keys(span in, mdt_keys *keys) {
-    uint32_t value;
-    uint16_t size;
-    for (span key;
-         cur_read(&in, &value, sizeof value) && cur_read(&in, &size, sizeof size) && cur_take(&in, size, &key);) {
-        mdt_key listed = mdt_key_of(key, value);
-        VEC_PUSH(keys, listed);
-    }
+typedef struct {
+    const mdt_edits *edits;
+    key_sort_fn *visit;
+    void *context;
+    buf last_key;
+    mdt_key last; /* Its bytes are `last_key`. Zeroed before the first. */
+} distinct_keys;
+
+static uint64_t thread_budget_bytes(const mdt_edits *edits) {
+    return budget_index_rows(edits->env->mem) / pool_threads(edits->env->pool);
 }
 
 static parka_status refuse_twice(span key, parka_error *err) {
@@ -153,100 +131,161 @@ static parka_status refuse_twice(span key, parka_error *err) {
                    parse_show(key, shown));
 }
 
-/* Keeps one row for each key. A delete sorts after the key's values, so a value wins over it. */
-static parka_status drop_repeats(const mdt_edits *edits, sorted_rows *rows, parka_error *err) {
-    mdt_key *keys = rows->keys.at, *kept = keys;
-    for (const mdt_key *key = keys; key < keys + rows->keys.count; key++) {
-        if (kept == keys || kept[-1].start != key->start || !span_equal(mdt_key_span(kept - 1), mdt_key_span(key))) {
-            rows->num_deletes += key->number == DELETED;
-            *kept++ = *key;
-        } else if (key->number != DELETED &&
-                   !col_rows_equal(&edits->values, key->number, &edits->values, kept[-1].number)) {
-            return refuse_twice(mdt_key_span(key), err);
-        }
+/* A delete sorts after the key's values, so a value wins over it. */
+static parka_status pass_on_first(void *self, const mdt_key *key, parka_error *err) {
+    distinct_keys *distinct = self;
+    const mdt_key *last = &distinct->last;
+    const col_array *values = &distinct->edits->values;
+    if (last->at && last->start == key->start && span_equal(mdt_key_span(last), mdt_key_span(key))) {
+        bool agrees = key->number == DELETED || col_rows_equal(values, key->number, values, last->number);
+        return agrees ? PARKA_OK : refuse_twice(mdt_key_span(key), err);
     }
-    rows->keys.count = (size_t)(kept - keys);
+
+    distinct->last_key.size = 0;
+    buf_put_span(&distinct->last_key, mdt_key_span(key));
+    TRY(buf_status(&distinct->last_key, err));
+    distinct->last = *key;
+    distinct->last.at = distinct->last_key.data;
+    return distinct->visit(distinct->context, key, err);
+}
+
+/* Gives `visit` one file group's rows in order, each key once. */
+static parka_status visit_rows(const mdt_edits *edits, size_t file_group, key_sort_fn *visit, void *context,
+                               parka_error *err) {
+    distinct_keys distinct = {edits, visit, context, .last_key.mem = edits->env->mem};
+    parka_status rc =
+        key_sort_visit(&edits->file_groups[file_group].keys, thread_budget_bytes(edits), pass_on_first, &distinct, err);
+    buf_clear(&distinct.last_key);
+    return rc;
+}
+
+/* ---- Logs ---- */
+
+/* Prints one file group's logs. Each has a block of values, then one of deletes, or just one of the two. */
+typedef struct {
+    const mdt_edits *edits;
+    const char *instant;
+    file_group_rows *rows;
+    uint64_t full_bytes;
+
+    /* The log in hand. */
+    buf bytes;
+    io_buf_output content;
+    log_frame frame;
+    hfile_writer *values; /* NULL until it has one. */
+    int64_t num_values;
+    col_array deleted;
+} log_printer;
+
+static parka_status end_log(log_printer *printer, parka_error *err) {
+    byte_spool *printed = &printer->rows->printed;
+    if (printer->values) {
+        TRY(hfile_writer_finish(printer->values, NULL, err));
+        TRY(log_block_end(&printer->bytes, printer->frame, err));
+    }
+    if (printer->deleted.length)
+        TRY(log_deletes_write(printer->instant, span_of_text(mdt_schema_json), mdt_index_name(printer->edits->index),
+                              &printer->deleted, NULL, &printer->bytes, err));
+    if (!printer->bytes.size) return PARKA_OK;
+
+    mdt_printed_log log = {&printed->input,
+                           {printed->input.size, printer->bytes.size},
+                           printer->num_values,
+                           (int64_t)printer->deleted.length};
+    TRY(byte_spool_put(printed, buf_span(&printer->bytes), err));
+    VEC_PUSH(&printer->rows->logs, log);
+
+    hfile_writer_free(printer->values);
+    printer->values = NULL;
+    printer->num_values = 0;
+    printer->bytes.size = 0;
+    col_reset(&printer->deleted);
+    return VEC_STATUS(&printer->rows->logs, err);
+}
+
+static parka_status print_value(log_printer *printer, const mdt_key *key, parka_error *err) {
+    if (!printer->values) {
+        log_block block = {LOG_HFILE, .header = {[LOG_KEY_INSTANT] = span_of_text(printer->instant),
+                                                 [LOG_KEY_SCHEMA] = span_of_text(mdt_schema_json)}};
+        printer->frame = log_block_begin(&printer->bytes, &block);
+        TRY(mdt_hfile_start(printer->edits->env, &printer->content.output, true, &printer->values, err));
+    }
+    printer->num_values++;
+    return hfile_write_row(printer->values, mdt_key_span(key), col_bytes_at(&printer->edits->values, key->number), err);
+}
+
+static parka_status print_row(void *self, const mdt_key *key, parka_error *err) {
+    log_printer *printer = self;
+    col_array *deleted = &printer->deleted;
+    TRY(key->number == DELETED ? col_append_value(deleted, mdt_key_span(key), err) : print_value(printer, key, err));
+
+    uint64_t value_bytes = printer->values ? printer->bytes.size - printer->frame.content_at : 0;
+    bool is_full = value_bytes + deleted->values.size + deleted->length * BYTES_PER_DELETE >= printer->full_bytes;
+    return is_full ? end_log(printer, err) : PARKA_OK;
+}
+
+typedef struct {
+    const mdt_edits *edits;
+    const char *instant;
+} print_job;
+
+static parka_status print_file_group(void *self, size_t file_group, parka_error *err) {
+    const print_job *job = self;
+    file_group_rows *rows = &job->edits->file_groups[file_group];
+    if (!rows->keys.input.size) return PARKA_OK;
+    byte_spool_clear(&rows->printed);
+    VEC_RESET(&rows->logs);
+
+    uint64_t least_bytes = (rows->keys.input.size + rows->num_deletes * BYTES_PER_DELETE) / MOST_LOGS;
+    log_printer printer = {job->edits, job->instant, rows,
+                           .full_bytes = MIN(MAX(thread_budget_bytes(job->edits) / 2, least_bytes), MOST_LOG_BYTES),
+                           .bytes.mem = job->edits->env->mem};
+    printer.content = io_output_to_buf(&printer.bytes);
+    parka_status rc = col_init(printer.bytes.mem, &keymap_strings, &printer.deleted, err);
+    if (!rc) rc = visit_rows(job->edits, file_group, print_row, &printer, err);
+    if (!rc) rc = end_log(&printer, err);
+
+    hfile_writer_free(printer.values);
+    col_clear(&printer.deleted);
+    buf_clear(&printer.bytes);
+    return rc;
+}
+
+parka_status mdt_edits_print_logs(mdt_edits *edits, const char *instant, parka_error *err) {
+    if (!strcmp(edits->printed_for.text, instant)) return PARKA_OK;
+    edits->printed_for = (tl_time){""};
+    TRY(pool_for(edits->env->pool, edits->num_groups, print_file_group, &(print_job){edits, instant}, err));
+    (void)snprintf(edits->printed_for.text, sizeof edits->printed_for.text, "%s", instant);
     return PARKA_OK;
 }
 
-static parka_status sort_file_group(const mdt_edits *edits, const file_group_rows *file_group, sorted_rows *out,
-                                    parka_error *err) {
-    *out = (sorted_rows){{.mem = edits->env->mem}, {.mem = edits->env->mem}, 0};
-    for (size_t i = 0; i < file_group->spilled.count; i++) {
-        spilled_rows rows = file_group->spilled.at[i];
-        void *into = buf_extend(&out->reloaded, rows.size);
-        TRY(into ? io_read_fd(edits->scratch, rows.offset, into, rows.size, SCRATCH_NAME, err) : err_memory(err));
-    }
-    list_keys(buf_span(&out->reloaded), &out->keys);
-    list_keys(buf_span(&file_group->in_memory), &out->keys);
-    TRY(mdt_keys_sort(&out->keys, err));
-    return out->keys.count ? drop_repeats(edits, out, err) : PARKA_OK;
+const mdt_printed_log *mdt_edits_logs(const mdt_edits *edits, size_t file_group, size_t *out_count) {
+    *out_count = edits->file_groups[file_group].logs.count;
+    return edits->file_groups[file_group].logs.at;
 }
 
-static parka_status write_values(const mdt_edits *edits, const sorted_rows *rows, io_output *to, tl_write_stat *stat,
-                                 parka_error *err) {
-    hfile_writer *writer = NULL;
-    parka_status rc = mdt_hfile_start(edits->env, to, true, &writer, err);
-    for (size_t i = 0; !rc && i < rows->keys.count; i++) {
-        const mdt_key *key = rows->keys.at + i;
-        if (key->number == DELETED) continue;
-        rc = hfile_write_row(writer, mdt_key_span(key), col_bytes_at(&edits->values, key->number), err);
-        stat->num_writes++;
-    }
-    if (!rc) rc = hfile_writer_finish(writer, &stat->size, err);
-    hfile_writer_free(writer);
-    return rc;
-}
+/* ---- Base files ---- */
 
-static parka_status put_deletes(const mdt_edits *edits, const sorted_rows *rows, const char *instant, buf *out,
-                                parka_error *err) {
-    col_array keys;
-    TRY(col_init(edits->env->mem, &keymap_strings, &keys, err));
-    parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < rows->keys.count; i++) {
-        const mdt_key *key = rows->keys.at + i;
-        if (key->number == DELETED) rc = col_append_value(&keys, mdt_key_span(key), err);
-    }
-    if (!rc)
-        rc = log_deletes_write(instant, span_of_text(mdt_schema_json), mdt_index_name(edits->index), &keys, NULL, out,
-                               err);
-    col_clear(&keys);
-    return rc;
-}
+typedef struct {
+    const col_array *values;
+    hfile_writer *writer;
+    tl_write_stat *stat;
+} base_printer;
 
-parka_status mdt_edits_print_log(const mdt_edits *edits, size_t file_group, const char *instant, buf *out,
-                                 tl_write_stat *stat, parka_error *err) {
-    log_block block = {LOG_HFILE, .header = {[LOG_KEY_INSTANT] = span_of_text(instant),
-                                             [LOG_KEY_SCHEMA] = span_of_text(mdt_schema_json)}};
-    io_buf_output content = io_output_to_buf(out);
-    sorted_rows rows;
-    parka_status rc;
-
-    TRY_DONE(sort_file_group(edits, &edits->file_groups[file_group], &rows, err));
-    if (rows.num_deletes < rows.keys.count) {
-        log_frame frame = log_block_begin(out, &block);
-        TRY_DONE(write_values(edits, &rows, &content.output, stat, err));
-        TRY_DONE(log_block_end(out, frame, err));
-    }
-
-    if (rows.num_deletes) TRY_DONE(put_deletes(edits, &rows, instant, out, err));
-    stat->num_updates = stat->num_writes;
-    stat->num_deletes = (int64_t)rows.num_deletes;
-    stat->size = out->size;
-
-done:
-    buf_clear(&rows.reloaded);
-    VEC_CLEAR(&rows.keys);
-    return rc;
+static parka_status write_value(void *self, const mdt_key *key, parka_error *err) {
+    const base_printer *printer = self;
+    if (key->number == DELETED) return PARKA_OK;
+    printer->stat->num_writes++;
+    return hfile_write_row(printer->writer, mdt_key_span(key), col_bytes_at(printer->values, key->number), err);
 }
 
 parka_status mdt_edits_write_base(const mdt_edits *edits, size_t file_group, io_output *to, tl_write_stat *stat,
                                   parka_error *err) {
-    sorted_rows rows;
-    parka_status rc = sort_file_group(edits, &edits->file_groups[file_group], &rows, err);
-    if (!rc) rc = write_values(edits, &rows, to, stat, err);
+    base_printer printer = {&edits->values, NULL, stat};
+    parka_status rc = mdt_hfile_start(edits->env, to, true, &printer.writer, err);
+    if (!rc) rc = visit_rows(edits, file_group, write_value, &printer, err);
+    if (!rc) rc = hfile_writer_finish(printer.writer, &stat->size, err);
+    hfile_writer_free(printer.writer);
     stat->num_inserts = stat->num_writes;
-    buf_clear(&rows.reloaded);
-    VEC_CLEAR(&rows.keys);
     return rc;
 }

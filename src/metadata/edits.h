@@ -1,6 +1,5 @@
-/* Collects the rows that are to be written to one index, by file group. Several threads may add rows at once. Rows
- * beyond a share of the memory limit wait in a scratch file, so only the keys of the file groups that are being
- * written have to fit in memory. */
+/* Collects the rows that are to be written to one index, by file group, and makes its files of them. Several threads
+ * may add rows at once. Keys beyond a share of the memory limit wait in a scratch file, and are sorted through it. */
 #pragma once
 
 #include "column/array.h"
@@ -13,7 +12,6 @@ parka_status mdt_edits_new(const tbl_env *env, mdt_index index, size_t num_group
                            mdt_edits **out, parka_error *err);
 void mdt_edits_free(mdt_edits *edits); /* Accepts NULL. */
 size_t mdt_edits_file_groups(const mdt_edits *edits);
-bool mdt_edits_touch(const mdt_edits *edits, size_t file_group);
 
 /* Adds a row. A NULL `value` deletes the key, unless the key is also given a value. If either buffer has failed, so
  * does this. */
@@ -22,9 +20,20 @@ parka_status mdt_edits_add(mdt_edits *edits, const buf *key, const buf *value, p
 parka_status mdt_edits_add_all(mdt_edits *edits, const col_array *keys, const uint8_t *skipped, const buf *value,
                                parka_error *err);
 
-/* These write the rows of one file group: as the blocks of a log, or without the deletes as a base file. A key that
- * was given two different values is PARKA_BAD_INPUT. */
-parka_status mdt_edits_print_log(const mdt_edits *edits, size_t file_group, const char *instant, buf *out,
-                                 tl_write_stat *stat, parka_error *err);
+/* A log that is ready to be stored. */
+typedef struct {
+    io_input *spool; /* Where its bytes wait. */
+    io_extent bytes;
+    int64_t num_writes, num_deletes;
+} mdt_printed_log;
+
+/* Sorts each file group's rows, and prints them as the logs of `instant`, unless that is done already. No row may be
+ * added afterwards. A file group with rows gets one log. A log is stored from memory, so where one would not fit it
+ * gets several, each with a range of the keys. A key that was given two different values is PARKA_BAD_INPUT. */
+parka_status mdt_edits_print_logs(mdt_edits *edits, const char *instant, parka_error *err);
+/* Borrowed until logs are printed for another instant. */
+const mdt_printed_log *mdt_edits_logs(const mdt_edits *edits, size_t file_group, size_t *out_count);
+
+/* Writes the rows of one file group, without the deletes, as a base file. It refuses the same keys. */
 parka_status mdt_edits_write_base(const mdt_edits *edits, size_t file_group, io_output *to, tl_write_stat *stat,
                                   parka_error *err);

@@ -212,8 +212,11 @@ static parka_status commit_plan(attempt *self, tl_time *out_completed, parka_err
         assert(self->unlocked_rounds <= MOST_UNLOCKED_ROUNDS);
         progress_enter_phase(&target->progress, "committing", 0);
         TRY(progress_poll_now(&target->progress, err)); /* The last chance to cancel. */
-        parka_status rc = txn_commit(target->txn, &self->held_lock, &target->reader, &target->commit, check_under_lock,
-                                     self, out_completed, err);
+        parka_status rc = self->unlocked_rounds
+                              ? txn_commit_again(target->txn, &self->held_lock, &target->commit, check_under_lock, self,
+                                                 out_completed, err)
+                              : txn_commit(target->txn, &self->held_lock, &target->reader, &target->commit,
+                                           check_under_lock, self, out_completed, err);
         if (!self->deferred) return rc;
 
         assert(rc); /* A round that put the comparison off did not commit. */

@@ -43,12 +43,16 @@ KINDS = {
         "hoodie.metadata.record.index.min.filegroup.count": 2,
         "hoodie.metadata.compact.max.delta.commits": 4,
     },
+    "mor_record_index_in_small_logs": MOR
+    | {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.min.filegroup.count": 1},
     "mor_buckets": MOR | {"hoodie.bucket.index.num.buckets": 2},
     "mor_version_8": MOR | {"hoodie.table.version": 8},
     "mor_version_6": MOR | {"hoodie.table.version": 6, "hoodie.metadata.enable": True},
     "mor_version_6_archived": MOR
     | {"hoodie.table.version": 6, "hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 3},
 }
+# With so little, a commit gives a file group of the index several logs.
+MEMORY_LIMITS = {"mor_record_index_in_small_logs": 512}
 
 
 def ride(key, ts):
@@ -72,9 +76,11 @@ def spelt(commit):
     return f"{commit.requested_time}_{commit.completion_time}"
 
 
-def write_table(folder, options):
+def write_table(folder, options, memory_limit):
     """The answers are each commit, with the ordering value of each key after it."""
-    table = parka.HudiTable.create(folder / "table", SCHEMA, "id", "ts", "city", options=KEEP_HISTORY | options)
+    table = parka.HudiTable.create(
+        folder / "table", SCHEMA, "id", "ts", "city", options=KEEP_HISTORY | options, memory_limit=memory_limit
+    )
     model, history = {}, []
 
     def note(commit):
@@ -274,5 +280,5 @@ CASES = {
 
 
 def write(kind, folder):
-    answers = CASES[kind](folder) if kind in CASES else write_table(folder, KINDS[kind])
+    answers = CASES[kind](folder) if kind in CASES else write_table(folder, KINDS[kind], MEMORY_LIMITS.get(kind))
     (folder / "answers.json").write_text(json.dumps(answers))

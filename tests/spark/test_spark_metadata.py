@@ -87,6 +87,20 @@ def test_each_engine_compacts_the_record_index_of_the_other(made_by_parka):
     turns.check()
 
 
+def test_spark_reads_a_record_index_that_was_written_in_little_memory(made_by_parka):
+    """One commit then gives a file group of the index several logs."""
+    turns = made_by_parka("cow", record_index=True, options={"hoodie.metadata.compact.max.delta.commits": "1"})
+    small = parka.HudiTable(turns.path, memory_limit="16KB", threads=1)
+    small.append(arrow(turns.put([trip(number, 1) for number in range(KEYS, 2000)])))
+    small.delete_keys([turns.rows.pop(trip(number, 1)["id"])["id"] for number in range(KEYS, 2000, 5)])
+    second_logs = list(turns.path.glob(".hoodie/metadata/record_index/.*.log.2_*"))
+    assert len(second_logs) == 2 * 3
+
+    # Spark would add a key again that it did not find, and would lose one that it found though it is deleted.
+    turns.write(turns.put([trip(number, 2) for number in range(KEYS, 2000, 2)]), "upsert")
+    turns.check()
+
+
 def unpublish(timeline, instant):
     (completed,) = timeline.glob(f"{instant}_*")
     completed.unlink()

@@ -117,8 +117,7 @@ static parka_status open_table(index_build *builder, parka_error *err) {
     return mdt_columns_load(builder->state, &builder->schema, &builder->a, &builder->columns, err);
 }
 
-/* Chooses how many file groups the record index has. The number never changes afterwards, and the keys of one file
- * group have to be sorted in memory. */
+/* Chooses how many file groups the record index has. The number never changes afterwards. */
 static parka_status size_record_index(const index_build *builder, size_t *out, parka_error *err) {
     uint64_t rows = 0;
     for (size_t i = 0; i < builder->view.count; i++) {

@@ -6,6 +6,7 @@
 #include "metadata/records/records.h"
 #include "metadata/slice/fold.h"
 #include "table/timeline/instant_files.h"
+#include "util/budget.h"
 #include "util/vec.h"
 
 typedef enum { WRITE_LOG, WRITE_BASE, WRITE_FOLD } write_kind;
@@ -15,6 +16,8 @@ typedef struct {
     size_t number;                    /* Of the file group, within its index. */
     const mdt_file_group *file_group; /* NULL for a new one. */
     const char *key;
+    const mdt_printed_log *log; /* NULL unless the file is a log. */
+    uint32_t earlier_logs;      /* How many the instant gives the file group before this one. */
 } planned_file;
 
 typedef struct {
@@ -25,6 +28,7 @@ typedef struct {
     arena a;
     VEC(planned_file) files;
     VEC(tl_write_stat) stats; /* One for each of `files`. */
+    uint64_t log_bytes;
 } instant_writer;
 
 void mdt_update_edits_clear(mdt_update_edits *edits) {
@@ -43,14 +47,15 @@ static const char *slice_instant(const mdt_file_group *file_group) {
 }
 
 /* metadata/losses.h says what a name's write token holds. */
-static const char *name_log(instant_writer *writer, const mdt_file_group *file_group) {
+static const char *name_log(instant_writer *writer, const mdt_file_group *file_group, uint32_t earlier_logs) {
     size_t num_file_groups = file_group->base ? writer->snapshot->groups[file_group->index].count : 0;
     if (!tbl_logs_name_slices(&writer->snapshot->own.config))
-        return arena_printf(&writer->a, ".%s_%s.log.1_%zu-0-0", file_group->file_id, writer->instant, num_file_groups);
+        return arena_printf(&writer->a, ".%s_%s.log.%u_%zu-0-0", file_group->file_id, writer->instant, earlier_logs + 1,
+                            num_file_groups);
     const mdt_file *last = file_group->num_logs ? file_group->logs[file_group->num_logs - 1] : NULL;
     return arena_printf(&writer->a, ".%s_%s.log.%u_%zu-0-0", file_group->file_id,
-                        last ? last->instant : slice_instant(file_group), last ? last->parts.number + 1 : 1,
-                        num_file_groups);
+                        last ? last->instant : slice_instant(file_group),
+                        (last ? last->parts.number : 0) + earlier_logs + 1, num_file_groups);
 }
 
 static parka_status add_write(instant_writer *writer, mdt_index index, planned_file planned, parka_error *err) {
@@ -63,7 +68,7 @@ static parka_status add_write(instant_writer *writer, mdt_index index, planned_f
     };
     if (file_group && writer->kind == WRITE_LOG) {
         TRY(ARENA_NEW(&writer->a, stat.log_names.at, 1, err));
-        stat.log_names.at[stat.log_names.count++] = stat.name = name_log(writer, file_group);
+        stat.log_names.at[stat.log_names.count++] = stat.name = name_log(writer, file_group, planned.earlier_logs);
         stat.base_name = file_group->base ? file_group->base->name : NULL;
     } else if (stat.file_id) {
         size_t num_file_groups =
@@ -76,20 +81,29 @@ static parka_status add_write(instant_writer *writer, mdt_index index, planned_f
     return writer->files.failed || writer->stats.failed ? err_memory(err) : PARKA_OK;
 }
 
+/* A log is created whole, since only that call fails for a writer that has lost the lock. */
+static parka_status store_log(const instant_writer *writer, const planned_file *planned, tl_write_stat *stat,
+                              parka_error *err) {
+    store *s = writer->snapshot->data->env->store;
+    const mdt_printed_log *log = planned->log;
+    stat->num_writes = stat->num_updates = log->num_writes;
+    stat->num_deletes = log->num_deletes;
+    stat->size = log->bytes.size;
+
+    uint8_t *bytes = mem_alloc(writer->a.mem, log->bytes.size);
+    parka_status rc = bytes ? io_read(log->spool, log->bytes.offset, bytes, log->bytes.size, err) : err_memory(err);
+    if (!rc) rc = s->ops->create(s, planned->key, (span){bytes, log->bytes.size}, err);
+    mem_free(bytes);
+    return rc;
+}
+
 static parka_status write_file(void *self, size_t i, parka_error *err) {
     const instant_writer *writer = self;
     const planned_file *planned = writer->files.at + i;
     tl_write_stat *stat = writer->stats.at + i;
     store *s = writer->snapshot->data->env->store;
     parka_status rc;
-
-    if (writer->kind == WRITE_LOG) {
-        buf blocks = {.mem = writer->a.mem};
-        rc = mdt_edits_print_log(planned->edits, planned->number, writer->instant, &blocks, stat, err);
-        if (!rc) rc = s->ops->create(s, planned->key, buf_span(&blocks), err);
-        buf_clear(&blocks);
-        return rc;
-    }
+    if (planned->log) return store_log(writer, planned, stat, err);
 
     store_upload *upload;
     TRY(s->ops->upload(s, planned->key, &upload, err));
@@ -131,15 +145,16 @@ static instant_writer begin(const locked_table *locked, const mdt_snapshot *snap
                             write_kind kind) {
     assert(locked->lock);
     mem_pool *mem = snapshot->a.mem;
-    return (instant_writer){locked, snapshot, instant, kind, {.mem = mem}, {.mem = mem}, {.mem = mem}};
+    return (instant_writer){locked, snapshot, instant, kind, {.mem = mem}, {.mem = mem}, .stats.mem = mem};
 }
 
 /* Requests the instant, writes the planned files, completes it, and frees the writer. `rc` is the result of planning
- * the files. Logs are small, so on a remote store they are written by the threads that only wait. */
+ * the files. On a remote store, logs that fit in memory together are written by the threads that only wait. */
 static parka_status finish(instant_writer *writer, parka_status rc, const buf *plan, parka_error *err) {
     const tbl_env *env = writer->snapshot->data->env;
     size_t count = writer->files.count;
-    bool waits = writer->kind == WRITE_LOG && store_is_remote(env->store);
+    bool waits =
+        writer->kind == WRITE_LOG && store_is_remote(env->store) && writer->log_bytes <= budget_index_rows(env->mem);
     if (!rc && plan) rc = enter_state(writer, TL_REQUESTED, NULL, buf_span(plan), err);
     if (!rc) rc = enter_state(writer, TL_INFLIGHT, NULL, (span){0}, err);
     if (!rc)
@@ -153,15 +168,26 @@ static parka_status finish(instant_writer *writer, parka_status rc, const buf *p
     return rc;
 }
 
+static parka_status add_logs(instant_writer *writer, mdt_index index, planned_file planned, parka_error *err) {
+    size_t count;
+    const mdt_printed_log *logs = mdt_edits_logs(planned.edits, planned.number, &count);
+    for (; planned.earlier_logs < count; planned.earlier_logs++) {
+        planned.log = &logs[planned.earlier_logs];
+        writer->log_bytes += planned.log->bytes.size;
+        TRY(add_write(writer, index, planned, err));
+    }
+    return PARKA_OK;
+}
+
 static parka_status commit_edits(instant_writer *writer, const mdt_update_edits *edits, parka_error *err) {
     parka_status rc = PARKA_OK;
-    for (mdt_index index = MDT_FILES; index < MDT_INDEXES; index++) {
-        const mdt_edits *rows = edits->of[index];
+    for (mdt_index index = MDT_FILES; !rc && index < MDT_INDEXES; index++) {
+        mdt_edits *rows = edits->of[index];
         const mdt_file_groups *file_groups = &writer->snapshot->groups[index];
+        if (rows && writer->kind == WRITE_LOG) rc = mdt_edits_print_logs(rows, writer->instant, err);
         for (size_t i = 0; !rc && rows && i < mdt_edits_file_groups(rows); i++) {
-            if (writer->kind == WRITE_LOG && !mdt_edits_touch(rows, i)) continue;
-            rc = add_write(writer, index,
-                           (planned_file){rows, i, i < file_groups->count ? &file_groups->at[i] : NULL, NULL}, err);
+            planned_file planned = {rows, i, .file_group = i < file_groups->count ? &file_groups->at[i] : NULL};
+            rc = (writer->kind == WRITE_LOG ? add_logs : add_write)(writer, index, planned, err);
         }
     }
     return finish(writer, rc, &(buf){0}, err);

@@ -16,7 +16,7 @@ void mdt_update_edits_clear(mdt_update_edits *edits);
 /* Reads the listed indexes again, into a snapshot that is open or zeroed. */
 parka_status mdt_instant_reopen(const locked_table *locked, mdt_snapshot *snapshot, parka_error *err);
 
-/* A deltacommit that gives each file group with edits a log. */
+/* A deltacommit that gives each file group with edits its logs. */
 parka_status mdt_commit_logs(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                              const mdt_update_edits *edits, parka_error *err);
 /* A deltacommit that gives every file group a base file of nothing but the edits. */

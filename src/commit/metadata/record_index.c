@@ -1,7 +1,11 @@
 #include "commit/metadata/record_index.h"
 
 #include "metadata/records/records.h"
+#include "read/slice/log_keys.h"
 #include "read/slice/read_all.h"
+#include "read/slice/shards.h"
+
+#define BYTES_PER_LOGGED_KEY 512 /* Of the merges before and after, and of comparing what they give. */
 
 typedef struct {
     view_slice before, after;
@@ -15,22 +19,77 @@ typedef struct {
     mdt_edits *edits;
 } index_job;
 
-parka_status record_index_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
-                                    col_array *out, parka_error *err) {
-    size_t column = META_RECORD_KEY;
-    col_array rows = {0};
-    bool stored = context->state->config.has_meta_columns;
-    const col_set *columns = stored ? &(col_set){1, &column} : &context->keys->stored_columns;
-    if (!view_slice_exists(slice)) return col_init(context->env->mem, &keymap_strings, out, err);
+/* ---- Reading keys ---- */
 
-    parka_status rc = slice_read_all(context, slice, columns, only, &rows, err);
-    if (!rc && !stored) rc = keys_format(context->keys, &rows, out, err);
-    if (!rc && stored) *out = col_move(&rows.children[column]);
-    if (!rc && out->null_count)
-        rc = err_set(err, PARKA_UNSUPPORTED, "a record index of rows without a key is not supported");
+/* Takes the record keys out of a sparse batch. */
+static parka_status take_keys(const read_context *context, col_array *rows, col_array *out, parka_error *err) {
+    if (context->state->config.has_meta_columns) *out = col_move(&rows->children[META_RECORD_KEY]);
+    else TRY(keys_format(context->keys, rows, out, err));
+    return out->null_count ? err_set(err, PARKA_UNSUPPORTED, "a record index of rows without a key is not supported")
+                           : PARKA_OK;
+}
+
+/* Splitting rows into shards takes the key's own columns. */
+static parka_status choose_columns(const read_context *context, arena *a, col_set *out, parka_error *err) {
+    bool is_stored = context->state->config.has_meta_columns;
+    TRY(col_set_init(a, context->keys->stored_columns.count + 1, out, err));
+    if (is_stored) col_set_add(out, META_RECORD_KEY);
+    if (!is_stored || !shard_is_whole(context)) col_set_add_all(out, &context->keys->stored_columns);
+    return PARKA_OK;
+}
+
+/* Gives the live record keys of the context's shard as a new string array; with `only`, just those. */
+static parka_status read_keys(const read_context *context, const view_slice *slice, const keymap *only, col_array *out,
+                              parka_error *err) {
+    arena a = {.mem = context->env->mem};
+    col_array rows = {0};
+    col_set columns;
+    if (!view_slice_exists(slice)) return col_init(a.mem, &keymap_strings, out, err);
+
+    parka_status rc = choose_columns(context, &a, &columns, err);
+    if (!rc) rc = slice_read_all(context, slice, &columns, only, &rows, err);
+    if (!rc) rc = take_keys(context, &rows, out, err);
+    col_clear(&rows);
+    arena_clear(&a);
+    return rc;
+}
+
+/* `out` may be zeroed. */
+static parka_status append_next_keys(const slice_reader *reader, batch_cursor *cursor, col_array *out,
+                                     parka_error *err) {
+    col_array rows, keys = {0};
+    parka_status rc = slice_read_batch(reader, cursor, &rows, err);
+    if (!rc && rows.length) rc = take_keys(reader->merge.context, &rows, out->field ? &keys : out, err);
+    if (!rc && keys.length) rc = col_append_range(out, &keys, 0, keys.length, err);
+    col_clear(&keys);
     col_clear(&rows);
     return rc;
 }
+
+parka_status record_index_visit_keys(const read_context *context, const view_slice *slice, uint64_t least_bytes,
+                                     record_keys_fn *use, void *use_context, parka_error *err) {
+    arena a = {.mem = context->env->mem};
+    read_selection selection = {0};
+    slice_reader reader = {0};
+    col_array keys = {0};
+    if (!view_slice_exists(slice)) return PARKA_OK;
+
+    parka_status rc = choose_columns(context, &a, &selection.columns, err);
+    if (!rc) rc = slice_open(context, slice, &selection, NULL, &reader, err);
+    for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
+        rc = append_next_keys(&reader, &cursor, &keys, err);
+        bool is_enough = cursor.part == reader.num_parts || col_size_bytes(&keys) >= least_bytes;
+        if (rc || !keys.length || !is_enough) continue;
+        rc = use(use_context, &keys, err);
+        col_clear(&keys);
+    }
+    col_clear(&keys);
+    slice_close(&reader);
+    arena_clear(&a);
+    return rc;
+}
+
+/* ---- One file group's rows ---- */
 
 /* Points the keys at the slice's file group, or with a NULL slice deletes them. */
 static parka_status add_keys(const index_job *job, const view_slice *slice, const col_array *keys,
@@ -70,24 +129,72 @@ done:
     return rc;
 }
 
+typedef struct {
+    const index_job *job;
+    const view_slice *location; /* As for add_keys. */
+} key_adder;
+
+static parka_status add_batch(void *self, const col_array *keys, parka_error *err) {
+    const key_adder *adder = self;
+    return add_keys(adder->job, adder->location, keys, NULL, err);
+}
+
+typedef struct {
+    const index_job *job;
+    const file_group_change *change;
+    const keymap *only; /* The keys that can differ, or NULL for all. */
+} comparison;
+
+/* A shard_fn. It adds nothing until both slices have been read. */
+static parka_status compare_slices(void *self, const read_context *context, parka_error *err) {
+    const comparison *c = self;
+    col_array before = {0}, after = {0};
+    parka_status rc = read_keys(context, &c->change->before, c->only, &before, err);
+    if (!rc) rc = read_keys(context, &c->change->after, c->only, &after, err);
+    if (!rc) rc = add_difference(c->job, &c->change->after, &before, &after, err);
+    col_clear(&before);
+    col_clear(&after);
+    return rc;
+}
+
+/* Compares the slices for the keys of as many of the log's blocks at a time as fit in memory. */
+static parka_status compare_logged_keys(const index_job *job, const file_group_change *change, parka_error *err) {
+    const read_context *context = job->context;
+    const view_file *log = change->log;
+    view_slice alone = {.group = change->after.group, .num_logs = 1, .logs = &log, .pending = change->after.pending};
+    keymap logged = {.mem = context->env->mem};
+    slice_blocks blocks;
+
+    parka_status rc = log_blocks_load(context, &alone, true, &blocks, err);
+    for (size_t i = 0; !rc && i < blocks.count; i++) {
+        log_block_keys block_keys;
+        rc = log_keys_read(context, &blocks.at[i], &block_keys, err);
+        if (!rc) rc = keymap_add(&logged, &block_keys.keys, NULL, err);
+        log_keys_clear(&block_keys);
+
+        uint64_t bytes = keymap_count(&logged) * BYTES_PER_LOGGED_KEY + 4 * logged.keys.values.size;
+        if (rc || (i + 1 < blocks.count && bytes < read_room_bytes(context->env))) continue;
+        rc = compare_slices(&(comparison){job, change, &logged}, context, err);
+        keymap_clear(&logged);
+    }
+    keymap_clear(&logged);
+    log_blocks_clear(&blocks);
+    return rc;
+}
+
 static parka_status locate_change(void *self, size_t index, parka_error *err) {
     const index_job *job = self;
     const file_group_change *change = &job->changes[index];
-    const view_file *log = change->log;
-    view_slice alone = {.group = change->after.group, .num_logs = 1, .logs = &log, .pending = change->after.pending};
-    slice_merge logged = {0};
-    col_array before = {0}, after = {0};
-    parka_status rc;
-    if (log) TRY_DONE(merge_open(job->context, &alone, NULL, &logged, err));
-    TRY_DONE(record_index_read_keys(job->context, &change->before, log ? &logged.log_keys : NULL, &before, err));
-    TRY_DONE(record_index_read_keys(job->context, &change->after, log ? &logged.log_keys : NULL, &after, err));
-    rc = add_difference(job, &change->after, &before, &after, err);
-done:
-    col_clear(&before);
-    col_clear(&after);
-    merge_close(&logged);
-    return rc;
+    if (!view_slice_exists(&change->before))
+        return record_index_visit_keys(job->context, &change->after, 0, add_batch, &(key_adder){job, &change->after},
+                                       err);
+    if (!view_slice_exists(&change->after))
+        return record_index_visit_keys(job->context, &change->before, 0, add_batch, &(key_adder){job, NULL}, err);
+    return change->log ? compare_logged_keys(job, change, err)
+                       : shards_run(job->context, compare_slices, &(comparison){job, change, NULL}, err);
 }
+
+/* ---- A commit's rows ---- */
 
 static parka_status find_before(const tbl_view *view, const char *partition, const char *file_id, arena *a,
                                 view_slice *out, parka_error *err) {
@@ -154,22 +261,21 @@ static parka_status locate_commit(const read_context *basis, const tl_commit *co
     return pool_for(basis->env->pool, count, locate_change, &(index_job){basis, changes, NULL, edits}, err);
 }
 
-parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
+parka_status record_index_rows_of_commit(const read_context *basis, const char *instant, const tl_commit *commit,
                                          mdt_edits *edits, parka_error *err) {
     if (tl_operation_compacts(commit->operation)) return PARKA_OK;
     arena a = {.mem = basis->env->mem};
-    parka_status rc = locate_commit(basis, commit, files, edits, &a, err);
+    mdt_files files;
+    parka_status rc = mdt_files_of_commit(instant, commit, &a, &files, err);
+    if (!rc) rc = locate_commit(basis, commit, &files, edits, &a, err);
     arena_clear(&a);
     return rc;
 }
 
 static parka_status locate_slice(void *self, size_t index, parka_error *err) {
     const index_job *job = self;
-    col_array keys = {0};
-    parka_status rc = record_index_read_keys(job->context, &job->slices[index], NULL, &keys, err);
-    if (!rc && keys.length) rc = add_keys(job, &job->slices[index], &keys, NULL, err);
-    col_clear(&keys);
-    return rc;
+    const view_slice *slice = &job->slices[index];
+    return record_index_visit_keys(job->context, slice, 0, add_batch, &(key_adder){job, slice}, err);
 }
 
 parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count,

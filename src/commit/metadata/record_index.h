@@ -6,13 +6,15 @@
 #include "commit/metadata/files.h"
 #include "table/context.h"
 
-/* Adds to `edits` what `commit`, which wrote `files`, changes in the state of `basis`. */
-parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
+/* Adds to `edits` what `commit`, which is that of `instant`, changes in the state of `basis`. */
+parka_status record_index_rows_of_commit(const read_context *basis, const char *instant, const tl_commit *commit,
                                          mdt_edits *edits, parka_error *err);
 /* Adds to `edits` every live key of the slices. A slice that does not exist is passed over. */
 parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count,
                                          mdt_edits *edits, parka_error *err);
 
-/* Gives the slice's live record keys as a new string array; with `only`, just those. */
-parka_status record_index_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
-                                    col_array *out, parka_error *err);
+/* Gives `use` the slice's live record keys, as string arrays: those of each batch that is read, or of as many
+ * batches as make `least_bytes`. */
+typedef parka_status record_keys_fn(void *context, const col_array *keys, parka_error *err);
+parka_status record_index_visit_keys(const read_context *context, const view_slice *slice, uint64_t least_bytes,
+                                     record_keys_fn *use, void *use_context, parka_error *err);

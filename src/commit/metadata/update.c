@@ -5,6 +5,7 @@
 #include "commit/metadata/instant.h"
 #include "commit/metadata/partition_stats.h"
 #include "commit/metadata/record_index.h"
+#include "commit/unseen.h"
 #include "table/timeline/avro_models.h"
 #include "util/vec.h"
 
@@ -14,8 +15,9 @@ struct mdt_update {
     const char *instant;
     const tl_commit *commit;
 
-    /* Of the last preparation. */
-    bool prepared;
+    /* Of the last preparation. The record index costs the most by far, so it is kept when the rest is outdated. */
+    bool has_files, has_keys;
+    tbl_state *keys_state; /* Retained, if the keys were read from a later state than the basis. */
     arena a;
     mdt_columns columns;
     partition_summaries written;
@@ -29,34 +31,50 @@ parka_status mdt_update_new(const read_context *basis, const tbl_settings *setti
     return PARKA_OK;
 }
 
-static void discard(mdt_update *update) {
-    update->prepared = false;
+static void discard_files(mdt_update *update) {
+    mdt_edits *keys = update->edits.of[MDT_RECORD_INDEX];
+    update->has_files = false;
+    update->edits.of[MDT_RECORD_INDEX] = NULL;
     mdt_update_edits_clear(&update->edits);
+    update->edits.of[MDT_RECORD_INDEX] = keys;
     arena_clear(&update->a);
 }
 
+static void discard_keys(mdt_update *update) {
+    update->has_keys = false;
+    mdt_edits_free(update->edits.of[MDT_RECORD_INDEX]);
+    update->edits.of[MDT_RECORD_INDEX] = NULL;
+    tbl_state_release(update->keys_state);
+    update->keys_state = NULL;
+}
+
 void mdt_update_free(mdt_update *update) {
-    if (update) discard(update);
+    if (!update) return;
+    discard_files(update);
+    discard_keys(update);
     mem_free(update);
 }
 
-static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *settings, mdt_update_edits *out,
-                              parka_error *err) {
+/* Starts the edits of those of the `indexes` that the snapshot has. */
+static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *settings, mdt_indexes indexes,
+                              mdt_update_edits *out, parka_error *err) {
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        size_t count = snapshot->groups[i].count;
+        size_t count = indexes & MDT_BIT(i) ? snapshot->groups[i].count : 0;
         if (count) TRY(mdt_edits_new(snapshot->data->env, i, count, settings->spill_folder, &out->of[i], err));
     }
     return PARKA_OK;
 }
 
-/* Under the lock the snapshot's state is newer than the basis, and no conflict means that it has the same keys. */
-static parka_status prepare(mdt_update *update, const mdt_snapshot *snapshot, parka_error *err) {
+/* Works out the rows of every index but the record index. */
+static parka_status prepare_files(mdt_update *update, const mdt_snapshot *snapshot, const tbl_state *state,
+                                  parka_error *err) {
     read_context context = *update->basis;
-    context.state = snapshot->data;
+    context.state = state;
     mdt_edits **edits = update->edits.of;
     mdt_files files;
-    discard(update);
-    TRY(new_edits(snapshot, update->settings, &update->edits, err));
+    discard_files(update);
+    TRY(new_edits(snapshot, update->settings, mdt_listed(&snapshot->data->config) & ~MDT_BIT(MDT_RECORD_INDEX),
+                  &update->edits, err));
     TRY(mdt_files_of_commit(update->instant, update->commit, &update->a, &files, err));
     TRY(mdt_files_list(&files, false, update->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
@@ -64,34 +82,88 @@ static parka_status prepare(mdt_update *update, const mdt_snapshot *snapshot, pa
         TRY(column_stats_gather(&context, &update->columns, &files, edits[MDT_COLUMN_STATS], &update->a,
                                 &update->written, err));
     }
-
-    if (edits[MDT_RECORD_INDEX])
-        TRY(record_index_rows_of_commit(&context, update->commit, &files, edits[MDT_RECORD_INDEX], err));
-    update->prepared = true;
+    update->has_files = true;
     return PARKA_OK;
 }
 
-parka_status mdt_update_prepare(mdt_update *update, parka_error *err) {
-    const tbl_state *state = update->basis->state;
-    mdt_snapshot snapshot;
-    if (!mdt_listed(&state->config)) return PARKA_OK;
-    parka_status rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
-    if (!rc && snapshot.is_intact) rc = prepare(update, &snapshot, err);
+/* `state` may be newer than the basis. If there is no conflict, the commit's file groups have the same keys in it. */
+static parka_status prepare_keys(mdt_update *update, const mdt_snapshot *snapshot, const tbl_state *state,
+                                 parka_error *err) {
+    read_context context = *update->basis;
+    context.state = state;
+    discard_keys(update);
+    TRY(new_edits(snapshot, update->settings, MDT_BIT(MDT_RECORD_INDEX), &update->edits, err));
+
+    mdt_edits *edits = update->edits.of[MDT_RECORD_INDEX];
+    if (edits) TRY(record_index_rows_of_commit(&context, update->instant, update->commit, edits, err));
+    update->has_keys = true;
+    return PARKA_OK;
+}
+
+/* A write may take so long that others archive or clean what its basis names. */
+static parka_status prepare_keys_unlocked(mdt_update *update, parka_table *table, const mdt_snapshot *snapshot,
+                                          parka_error *err) {
+    parka_status rc = prepare_keys(update, snapshot, update->basis->state, err);
+    if (rc != PARKA_CONFLICT && rc != PARKA_HISTORY_CLEANED) return rc;
+
+    tbl_state *later;
+    TRY(tbl_state_load(table, false, &later, err));
+    rc = prepare_keys(update, snapshot, later, err);
+    update->keys_state = later;
+    return rc;
+}
+
+/* The bounds of partitions depend on the commits before this one, so only they are left for the lock. */
+static parka_status prepare_unlocked(mdt_update *update, parka_table *table, const mdt_snapshot *snapshot,
+                                     parka_error *err) {
+    TRY(prepare_files(update, snapshot, update->basis->state, err));
+    TRY(prepare_keys_unlocked(update, table, snapshot, err));
+    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
+        if (i != MDT_PARTITION_STATS && update->edits.of[i])
+            TRY(mdt_edits_print_logs(update->edits.of[i], update->instant, err));
+    }
+    return PARKA_OK;
+}
+
+/* The write that turns an index on builds it after it has taken its basis, so the handle's latest state is asked which
+ * indexes there are. */
+parka_status mdt_update_prepare(mdt_update *update, parka_table *table, parka_error *err) {
+    tbl_state *latest = tbl_state_latest(table);
+    const tbl_state *state = latest ? latest : update->basis->state;
+    mdt_snapshot snapshot = {0};
+    parka_status rc = PARKA_OK;
+    if (mdt_listed(&state->config)) rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
+    if (!rc && snapshot.is_intact) rc = prepare_unlocked(update, table, &snapshot, err);
+
     mdt_close(&snapshot);
+    tbl_state_release(latest);
     return rc == PARKA_NO_MEMORY || rc == PARKA_IO ? rc : PARKA_OK;
 }
 
+/* The conflict check has passed over a commit that came after the basis and has been undone since. */
+static parka_status check_keys_state(mdt_update *update, const tbl_state *fresh, parka_error *err) {
+    unseen_commits unseen;
+    if (!update->keys_state) return PARKA_OK;
+    parka_status rc = unseen_list(&update->keys_state->timeline, fresh, &unseen, err);
+    unseen_clear(&unseen);
+    update->has_keys &= !rc;
+    return rc == PARKA_CONFLICT ? PARKA_OK : rc;
+}
+
 /* Indexes may have been built, dropped or given other columns since. */
-static parka_status discard_if_outdated(mdt_update *update, const mdt_snapshot *snapshot, parka_error *err) {
+static parka_status note_if_outdated(mdt_update *update, const mdt_snapshot *snapshot, parka_error *err) {
     mdt_columns now;
-    for (size_t i = 0; i < MDT_INDEXES; i++)
-        update->prepared &=
-            snapshot->groups[i].count == (update->edits.of[i] ? mdt_edits_file_groups(update->edits.of[i]) : 0);
-    if (!update->prepared || !update->edits.of[MDT_COLUMN_STATS]) return PARKA_OK;
+    TRY(check_keys_state(update, snapshot->data, err));
+    for (size_t i = 0; i < MDT_INDEXES; i++) {
+        size_t count = update->edits.of[i] ? mdt_edits_file_groups(update->edits.of[i]) : 0;
+        *(i == MDT_RECORD_INDEX ? &update->has_keys : &update->has_files) &= snapshot->groups[i].count == count;
+    }
+
+    if (!update->has_files || !update->edits.of[MDT_COLUMN_STATS]) return PARKA_OK;
     TRY(mdt_columns_load(snapshot->data, update->basis->schema, &update->a, &now, err));
-    update->prepared = now.count == update->columns.count && now.typed == update->columns.typed;
-    for (size_t i = 0; update->prepared && i < now.count; i++)
-        update->prepared = now.at[i].field == update->columns.at[i].field;
+    update->has_files = now.count == update->columns.count && now.typed == update->columns.typed;
+    for (size_t i = 0; update->has_files && i < now.count; i++)
+        update->has_files = now.at[i].field == update->columns.at[i].field;
     return PARKA_OK;
 }
 
@@ -156,8 +228,9 @@ parka_status mdt_update_publish(mdt_update *update, locked_table *locked, parka_
     if (!mdt_listed(&locked->state->config)) return PARKA_OK;
 
     TRY_DONE(open_for_logs(locked, update->instant, &snapshot, err));
-    TRY_DONE(discard_if_outdated(update, &snapshot, err));
-    if (!update->prepared) TRY_DONE(prepare(update, &snapshot, err));
+    TRY_DONE(note_if_outdated(update, &snapshot, err));
+    if (!update->has_files) TRY_DONE(prepare_files(update, &snapshot, locked->state, err));
+    if (!update->has_keys) TRY_DONE(prepare_keys(update, &snapshot, locked->state, err));
     TRY_DONE(fold_later_deletes(update, locked, &snapshot, err));
 
     mdt_edits *bounds = update->edits.of[MDT_PARTITION_STATS];
@@ -199,7 +272,7 @@ parka_status mdt_update_publish_clean(locked_table *locked, const char *instant,
     if (!mdt_listed(&locked->state->config)) return PARKA_OK;
 
     TRY_DONE(open_for_logs(locked, instant, &snapshot, err));
-    TRY_DONE(new_edits(&snapshot, locked->settings, &edits, err));
+    TRY_DONE(new_edits(&snapshot, locked->settings, mdt_listed(&locked->state->config), &edits, err));
     TRY_DONE(list_cleaned(record, &a, &files, err));
     TRY_DONE(mdt_files_list(&files, true, a.mem, edits.of[MDT_FILES], err));
     if (edits.of[MDT_COLUMN_STATS]) {

@@ -16,9 +16,9 @@ parka_status mdt_update_new(const read_context *basis, const tbl_settings *setti
                             const tl_commit *commit, mdt_update **out, parka_error *err);
 void mdt_update_free(mdt_update *update); /* Accepts NULL. */
 
-/* Works out the rows before the lock is taken. mdt_update_publish does so again if it must, so this fails only if
- * memory or storage does. */
-parka_status mdt_update_prepare(mdt_update *update, parka_error *err);
+/* Works out the rows, sorts them and prints their logs, before the lock is taken. mdt_update_publish does so again if
+ * it must, so this fails only if memory or storage does. */
+parka_status mdt_update_prepare(mdt_update *update, parka_table *table, parka_error *err);
 /* Commits the rows. If the metadata table has missed commits, it is built again first. */
 parka_status mdt_update_publish(mdt_update *update, locked_table *locked, parka_error *err);
 

@@ -4,6 +4,7 @@
 #include "format/avro/type.h"
 #include "format/log/delete.h"
 #include "metadata/slice/sorted_keys.h"
+#include "util/budget.h"
 
 #define SMALL_FILE_BYTES ((uint64_t)64 << 10)
 
@@ -81,7 +82,7 @@ static parka_status take_schema(mdt_runs *runs, mdt_run *run, span text, parka_e
 static parka_status new_run(mdt_runs *runs, const mdt_file *from, const char *instant, mdt_run **out,
                             parka_error *err) {
     TRY(ARENA_NEW(&runs->a, *out, 1, err));
-    **out = (mdt_run){.from = from, .instant = instant, .bytes.mem = runs->a.mem};
+    **out = (mdt_run){.from = from, .instant = instant, .sorted = byte_spool_new(&runs->area)};
     VEC_PUSH(&runs->runs, *out);
     return VEC_STATUS(&runs->runs, err);
 }
@@ -90,7 +91,7 @@ static void close_run(mdt_run *run) {
     if (run->file) hfile_cursor_clear(&run->cursor);
     hfile_free(run->file);
     run->file = NULL;
-    buf_clear(&run->bytes);
+    byte_spool_clear(&run->sorted);
 }
 
 static parka_status add_rows(mdt_runs *runs, const mdt_file *from, const char *instant, window range, span schema,
@@ -105,12 +106,11 @@ static parka_status add_rows(mdt_runs *runs, const mdt_file *from, const char *i
     return take_schema(runs, run, schema, err);
 }
 
-/* Sorts these rows into an HFile in memory, which becomes the run's. Of two rows with one key, the later counts. For
- * deletes, `values` is NULL. */
+/* Sorts these rows into an HFile, which becomes the run's. Of two rows with one key, the later counts. For deletes,
+ * `values` is NULL. */
 static parka_status fill_sorted(const tbl_env *env, mdt_run *run, const col_array *keys, const col_array *values,
                                 parka_error *err) {
     mdt_keys order = {.mem = env->mem};
-    io_buf_output to = io_output_to_buf(&run->bytes);
     hfile_writer *writer = NULL;
     parka_status rc;
 
@@ -121,7 +121,7 @@ static parka_status fill_sorted(const tbl_env *env, mdt_run *run, const col_arra
     }
 
     TRY_DONE(mdt_keys_sort(&order, err));
-    TRY_DONE(mdt_hfile_start(env, &to.output, false, &writer, err));
+    TRY_DONE(mdt_hfile_start(env, &run->sorted.output, false, &writer, err));
     for (size_t i = 0; i < keys->length; i++) {
         const mdt_key *key = order.at + i;
         if (i + 1 < keys->length && span_equal(mdt_key_span(key), mdt_key_span(key + 1))) continue;
@@ -130,7 +130,7 @@ static parka_status fill_sorted(const tbl_env *env, mdt_run *run, const col_arra
     }
 
     TRY_DONE(hfile_writer_finish(writer, NULL, err));
-    TRY_DONE(hfile_open_span(env->mem, buf_span(&run->bytes), &run->file, err));
+    TRY_DONE(hfile_open(env->mem, &run->sorted.input, &run->file, err));
     run->cursor = hfile_cursor_of(run->file);
 
 done:
@@ -228,8 +228,10 @@ static parka_status add_log(mdt_runs *runs, const mdt_file *log, parka_error *er
 
 parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_runs *out,
                            parka_error *err) {
+    const tbl_env *env = snapshot->data->env;
     mem_pool *mem = snapshot->a.mem;
-    *out = (mdt_runs){snapshot, file_group, {.mem = mem}, {.mem = mem}, {.mem = mem}, NULL};
+    *out = (mdt_runs){snapshot, file_group, {.mem = mem}, {.mem = mem}, .runs.mem = mem};
+    byte_area_init(&out->area, mem, env->spill_folder, budget_index_rows(mem) / pool_threads(env->pool));
     if (file_group->base) {
         window file;
         TRY(open_file(out, file_group->base, &file, err));
@@ -247,12 +249,13 @@ void mdt_runs_close(mdt_runs *runs) {
     for (size_t i = 0; i < runs->inputs.count; i++) io_close(runs->inputs.at[i]);
     VEC_CLEAR(&runs->runs);
     VEC_CLEAR(&runs->inputs);
+    byte_area_clear(&runs->area);
     arena_clear(&runs->a);
 }
 
 static parka_status check_order(mdt_run *run, bool *rises, parka_error *err) {
     hfile_cursor *cursor = &run->cursor;
-    buf last = {.mem = run->bytes.mem};
+    buf last = {.mem = run->sorted.area->mem};
     parka_status rc;
     *rises = true;
     for (rc = hfile_seek(cursor, (span){0}, err); !rc && cursor->valid && *rises; rc = hfile_next(cursor, err)) {

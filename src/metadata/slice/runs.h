@@ -5,6 +5,7 @@
 #include "format/hfile/reader.h"
 #include "metadata/records/records.h"
 #include "metadata/snapshot.h"
+#include "util/byte_spool.h"
 #include "util/vec.h"
 
 typedef struct {
@@ -12,8 +13,8 @@ typedef struct {
     const char *instant;
     bool deletes; /* Its keys are deleted. */
     const avro_schema *schema;
-    bool as_ours; /* See mdt_value. */
-    buf bytes;    /* Of a run that was sorted here. */
+    bool as_ours;      /* See mdt_value. */
+    byte_spool sorted; /* The HFile of a run that was sorted here. */
     hfile *file;
     hfile_cursor cursor;
 } mdt_run;
@@ -25,12 +26,13 @@ typedef struct {
     VEC(io_input *) inputs; /* The open files. */
     VEC(mdt_run *) runs;    /* Oldest first. */
     const avro_schema *our_schema;
+    byte_area area; /* For the runs that are sorted here. */
 } mdt_runs;
 
 static inline size_t mdt_runs_count(const mdt_runs *runs) { return runs->runs.count; }
 static inline mdt_run *mdt_run_at(const mdt_runs *runs, size_t i) { return runs->runs.at[i]; }
 
-/* The caller closes `out` even after a failure. */
+/* `out` must not move. The caller closes it even after a failure. */
 parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_runs *out,
                            parka_error *err);
 void mdt_runs_close(mdt_runs *runs);

@@ -4,12 +4,7 @@
 
 #define FEW_KEYS 48
 
-static int order_keys(const void *left, const void *right) {
-    const mdt_key *a = left, *b = right;
-    if (a->start != b->start) return a->start < b->start ? -1 : 1;
-    int order = span_compare(mdt_key_span(a), mdt_key_span(b));
-    return order ? order : (a->number > b->number) - (a->number < b->number);
-}
+static int order_keys(const void *a, const void *b) { return mdt_key_order(a, b); }
 
 /* A radix sort on `start`, from its top byte. Short stretches, and keys whose `start` is equal, are sorted by
  * comparing. */

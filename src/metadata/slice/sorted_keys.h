@@ -23,6 +23,12 @@ static inline mdt_key mdt_key_of(span key, uint32_t number) {
 
 static inline span mdt_key_span(const mdt_key *key) { return (span){key->at, key->size}; }
 
+static inline int mdt_key_order(const mdt_key *a, const mdt_key *b) {
+    if (a->start != b->start) return a->start < b->start ? -1 : 1;
+    int order = span_compare(mdt_key_span(a), mdt_key_span(b));
+    return order ? order : (a->number > b->number) - (a->number < b->number);
+}
+
 typedef VEC(mdt_key) mdt_keys;
 
 /* Sorts the keys, or fails if their array has. */

@@ -80,7 +80,7 @@ static void every_seed_keeps_to_the_model_in_version_6(void **state) {
 static void every_seed_keeps_to_the_model_with_a_metadata_table(void **state) {
     (void)state;
     run_seeds((sim_options){.metadata = true}, soak_count(100 / SLOWDOWN, 3000));
-    run_seeds((sim_options){.metadata = true, .old_table = true}, soak_count(30 / SLOWDOWN, 1000));
+    run_seeds((sim_options){.metadata = true, .old_table = true}, soak_count(39 / SLOWDOWN, 1000));
 }
 
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage

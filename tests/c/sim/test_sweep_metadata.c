@@ -70,6 +70,31 @@ static void a_write_is_whole(void **state) {
     }
 }
 
+static parka_status replace_rows(const sweep_subject *self, parka_table *table, parka_commit *commit) {
+    (void)self;
+    return trips_write(table, PARKA_UPSERT,
+                       TRIPS({1, 9, "oslo", 0, true}, {2, 9, "oslo", 0, true}, {5, 9, "lima", 50, false}), commit,
+                       &test_error);
+}
+
+/* With no memory to speak of, each deleted key ends a log of the record index. */
+static void a_write_of_several_logs_to_a_file_group_is_whole(void **state) {
+    (void)state;
+    sweep_subject subject = {.name = "small logs", .options = indexed, .run = replace_rows, .thinning = THINNING};
+    sweep_load(&subject, PARKA_TABLE_MOR, 1);
+    subject.options.memory_limit_bytes = 512;
+    subject.after = trips_expected(TRIPS(SWEEP_ROME_ROWS, {5, 9, "lima", 50, false}));
+
+    process p;
+    disk copy = disk_copy(&subject.disk);
+    process_start(&p, &copy, &subject.options);
+    CHECK_OK(replace_rows(&subject, p.table, NULL));
+    assert_int_equal(process_stop(&p), 0);
+    assert_true(disk_count(&copy, ".log.2_") > 0);
+    disk_clear(&copy);
+    sweep(&subject);
+}
+
 static void clustering_is_whole(void **state) {
     (void)state;
     sweep_subject subject =
@@ -140,7 +165,9 @@ static void dropping_is_whole(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_write_is_whole),   TEST(clustering_is_whole), TEST(cleaning_is_whole), TEST(its_own_compaction_is_whole),
-        TEST(a_restore_is_whole), TEST(building_is_whole),   TEST(dropping_is_whole)};
+        TEST(a_write_is_whole),   TEST(clustering_is_whole),
+        TEST(cleaning_is_whole),  TEST(its_own_compaction_is_whole),
+        TEST(a_restore_is_whole), TEST(building_is_whole),
+        TEST(dropping_is_whole),  TEST(a_write_of_several_logs_to_a_file_group_is_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
