@@ -22,27 +22,14 @@ LAYOUT = ("--key", KEY, "--ordering", ORDERING)
 BY_HAND = ("-o", "hoodie.compact.inline=false", "-o", "hoodie.log.compaction.inline=false")
 
 
-class Limited:
-    def __init__(self, bench: Bench) -> None:
-        self.folder, self.rows = bench.disk / "limited", COPIES * bench.data.rows
-        self.limit = max(int(self.rows * LIMIT_BYTES_PER_ROW), LEAST_LIMIT_BYTES)
+class Peaks:
+    """Runs the command under a memory limit, and notes its peak for each step that has a name."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder, self.limit = folder, limit
         self.lines: list[list[str]] = []
         self.verdicts: list[Verdict] = []
-        self.sql = duckdb.connect()
-        self.sql.read_parquet(str(bench.data.load)).create_view("orders")
         self.folder.mkdir()
-
-    def copies(self, first: int, end: int, ts: int, where: str = "true") -> str:
-        """Each copy has keys of its own. A later `ts` changes the customer."""
-        changed = f"{KEY} + copy * 1000000000 AS {KEY}, {ts}::BIGINT AS {ORDERING}, o_custkey + {ts} AS o_custkey"
-        return f"SELECT orders.* REPLACE ({changed}) FROM range({first}, {end}) AS copies(copy), orders WHERE {where}"
-
-    def after_the_batch(self) -> str:
-        return f"{self.copies(0, UPDATED_COPIES, 1)} UNION ALL {self.copies(UPDATED_COPIES, COPIES, 0)}"
-
-    def save(self, name: str, query: str) -> Path:
-        self.sql.sql(query).to_parquet(str(self.folder / name))
-        return self.folder / name
 
     def run(self, step: str | None, *arguments: object) -> None:
         command = [sys.executable, str(Path(__file__).with_name("peak.py")), "parka", *map(str, arguments)]
@@ -56,6 +43,31 @@ class Limited:
             self.lines.append([step, f"{seconds:.1f}", megabytes(peak), f"{peak / self.limit:.2f}"])
             figure, met = f"{peak / self.limit:.2f} of the memory limit", peak <= MOST_RESIDENT * self.limit
             self.verdicts.append(Verdict(step, figure, f"at most {MOST_RESIDENT}", met))
+
+    def report(self, bench: Bench, note: str) -> None:
+        cleared(self.folder)
+        bench.report.verdicts += self.verdicts
+        bench.report.notes += [note, markdown_table(["Step", "Seconds", "Peak resident", "Of the limit"], self.lines)]
+
+
+class Limited(Peaks):
+    def __init__(self, bench: Bench) -> None:
+        self.rows = COPIES * bench.data.rows
+        super().__init__(bench.disk / "limited", max(int(self.rows * LIMIT_BYTES_PER_ROW), LEAST_LIMIT_BYTES))
+        self.sql = duckdb.connect()
+        self.sql.read_parquet(str(bench.data.load)).create_view("orders")
+
+    def copies(self, first: int, end: int, ts: int, where: str = "true") -> str:
+        """Each copy has keys of its own. A later `ts` changes the customer."""
+        changed = f"{KEY} + copy * 1000000000 AS {KEY}, {ts}::BIGINT AS {ORDERING}, o_custkey + {ts} AS o_custkey"
+        return f"SELECT orders.* REPLACE ({changed}) FROM range({first}, {end}) AS copies(copy), orders WHERE {where}"
+
+    def after_the_batch(self) -> str:
+        return f"{self.copies(0, UPDATED_COPIES, 1)} UNION ALL {self.copies(UPDATED_COPIES, COPIES, 0)}"
+
+    def save(self, name: str, query: str) -> Path:
+        self.sql.sql(query).to_parquet(str(self.folder / name))
+        return self.folder / name
 
     def query(self, step: str, *arguments: object) -> duckdb.DuckDBPyRelation:
         output = self.folder / "output.parquet"
@@ -126,15 +138,12 @@ class Limited:
 
     def conclude(self, bench: Bench, batch: Path) -> None:
         batch_bytes = sum(rows.nbytes for rows in parka.read_files(batch))
-        cleared(self.folder)
-        header = ["Step", "Seconds", "Peak resident", "Of the limit"]
-        bench.report.verdicts += self.verdicts
-        bench.report.notes += [
+        self.report(
+            bench,
             f"The command on {self.rows:,} rows on disk, with a memory limit of {megabytes(self.limit)}. "
             f"The large batch is shuffled, and takes {megabytes(batch_bytes)} as Arrow, "
             f"{batch_bytes / self.limit:.1f} times the limit.",
-            markdown_table(header, self.lines),
-        ]
+        )
 
 
 def memory_limit(bench: Bench) -> None:

@@ -17,6 +17,7 @@ from planning import planning
 from report import Target
 from s3 import s3
 from shapes import shapes
+from skew import skewed_inputs
 from spark_peer import spark
 from streams import ingest_memory, kafka_rate
 from tpch import tpch
@@ -50,6 +51,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "planning": planning,
     "memory": memory_limit,
     "index-memory": memory_limit_with_index,
+    "skew": skewed_inputs,
     "s3": s3,
     "tpch": tpch,
     "driver": driver,
@@ -60,4 +62,4 @@ STEPS: dict[str, Callable[[Bench], None]] = {
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
 ON_REQUEST |= {"day-uuid", "day-integer"}
-ON_REQUEST |= {"memory", "index-memory", "ingest-memory"}
+ON_REQUEST |= {"memory", "index-memory", "skew", "ingest-memory"}

@@ -19,11 +19,12 @@ from ._rows import Scan
 from ._table import Checkpoints, Clock, HudiTable, Mode, TableType
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from ray.data import Dataset
 
     from ._ray_cluster import Cluster
 
-__all__ = ["cluster", "compact", "from_scan", "maintain", "read_hudi", "write_hudi"]
+__all__ = ["cluster", "compact", "delete_keys", "from_scan", "maintain", "read_hudi", "write_hudi"]
 
 RemoteArgs = Mapping[str, Any]
 DEFAULT_MEMORY_LIMIT = "2GB"
@@ -96,6 +97,17 @@ def read_hudi(
     return from_scan(scan, storage_options, **resources)
 
 
+def _hold(
+    dataset: Dataset, uri: Location, options: Options | None, storage_options: Options | None, resources: dict[str, Any]
+) -> tuple[pa.Schema, int, tasks.Executor]:
+    """Runs the Dataset, and gives its schema, its number of parts, and an executor that has those."""
+    workers = _cluster(storage_options, **resources)
+    blocks, schema = workers.hold(dataset)
+    if schema is None:  # Ray knows no columns of a Dataset that has no rows.
+        schema = HudiTable(uri, options, storage_options).schema
+    return schema, len(blocks), workers.executor(blocks, schema)
+
+
 def write_hudi(
     dataset: Dataset,
     uri: Location,
@@ -113,16 +125,12 @@ def write_hudi(
     **resources: Any,
 ) -> Commit:
     """Writes a Dataset in one commit, as `parka.write_hudi` would. `resources` are as for `from_scan`."""
-    workers = _cluster(storage_options, **resources)
-    blocks, schema = workers.hold(dataset)
-    if schema is None:  # Ray knows no columns of a Dataset that has no rows.
-        schema = HudiTable(uri, options, storage_options).schema
-    executor = workers.executor(blocks, schema)
+    schema, num_parts, executor = _hold(dataset, uri, options, storage_options, resources)
     layout = record_key, ordering_fields, partition_by, table_type, cdc
     return tasks.write_hudi(
         uri,
         schema,
-        len(blocks),
+        num_parts,
         executor,
         mode,
         *layout,
@@ -131,6 +139,20 @@ def write_hudi(
         checkpoint=checkpoint,
         publish=publish,
     )
+
+
+def delete_keys(
+    dataset: Dataset,
+    uri: Location,
+    options: Options | None = None,
+    storage_options: Options | None = None,
+    *,
+    checkpoint: Checkpoints | None = None,
+    **resources: Any,
+) -> Commit:
+    """Deletes the keys of a Dataset, as `HudiTable.delete_keys` would. `resources` are as for `from_scan`."""
+    schema, num_parts, executor = _hold(dataset, uri, options, storage_options, resources)
+    return tasks.delete_keys(uri, schema, num_parts, executor, options, storage_options, checkpoint=checkpoint)
 
 
 def compact(

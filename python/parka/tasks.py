@@ -13,9 +13,9 @@ from ._data import ArrowStream, write_input
 from ._executor import Executor, Task, as_tasks, bound
 from ._records import Commit
 from ._rows import Scan
-from ._table import LOAD_MODES, Checkpoints, Mode, TableType, _commit
+from ._table import LOAD_MODES, Checkpoints, Mode, TableType, _commit, _Mode
 
-__all__ = ["Executor", "Task", "Worker", "split", "write_hudi"]
+__all__ = ["Executor", "Task", "Worker", "delete_keys", "split", "write_hudi"]
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,35 @@ def write_hudi(
     code = arguments.choice("mode", mode, LOAD_MODES)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish)
     settings = arguments.open_options(options, storage_options, None, None)
+    return _write(uri, schema, num_parts, executor, code, layout, settings, checkpoint)
+
+
+def delete_keys(
+    uri: Location,
+    schema: pa.Schema,
+    num_parts: int,
+    executor: Executor,
+    options: Options | None = None,
+    storage_options: Options | None = None,
+    *,
+    checkpoint: Checkpoints | None = None,
+) -> Commit:
+    """Does what `HudiTable.delete_keys` does, with tasks. The keys are in parts, as the rows of `write_hudi` are."""
+    layout = arguments.layout(None, None, None, None, False, None)
+    settings = arguments.open_options(options, storage_options, None, None)
+    return _write(uri, schema, num_parts, executor, _Mode.DELETE_KEYS, layout, settings, checkpoint)
+
+
+def _write(
+    uri: Location,
+    schema: pa.Schema,
+    num_parts: int,
+    executor: Executor,
+    code: int,
+    layout: arguments.Layout,
+    settings: arguments.OpenOptions,
+    checkpoint: Checkpoints | None,
+) -> Commit:
     checkpoints = arguments.pairs("checkpoint", checkpoint)
     if not isinstance(schema, pa.Schema):
         raise arguments.wrong_type("schema", "an Arrow schema", schema)

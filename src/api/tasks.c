@@ -2,13 +2,15 @@
 #include "api/arguments.h"
 #include "column/arrow/arrow.h"
 #include "service/rewrite/steps.h"
+#include "task/key_exchange.h"
 #include "task/service.h"
 #include "task/write.h"
 
 static worker_fn *const workers[WORK_KINDS] = {
     [WORK_STAGE] = dist_stage_task,     [WORK_TAG] = dist_tag_task,         [WORK_COUNT] = dist_count_task,
     [WORK_WRITE] = dist_write_task,     [WORK_COMPACT] = dist_service_task, [WORK_COMPACT_LOGS] = dist_service_task,
-    [WORK_CLUSTER] = dist_service_task, [WORK_CROSS] = dist_absent_task,
+    [WORK_CLUSTER] = dist_service_task, [WORK_CROSS] = dist_absent_task,    [WORK_SUMMARIZE] = dist_summarize_task,
+    [WORK_SCATTER] = dist_scatter_task,
 };
 
 const service_steps *api_service_steps(const parka_executor *executor) {

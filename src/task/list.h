@@ -21,6 +21,8 @@ typedef enum {
     WORK_COMPACT_LOGS,
     WORK_CLUSTER,
     WORK_CROSS,
+    WORK_SUMMARIZE,
+    WORK_SCATTER,
     WORK_KINDS,
 } work_kind;
 

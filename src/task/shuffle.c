@@ -1,7 +1,6 @@
 #include "task/shuffle.h"
 
 #include "column/pack.h"
-#include "column/shard.h"
 #include "index/bucket.h"
 #include "write/tag/dedupe.h"
 #include "write/tag/route.h"
@@ -9,15 +8,14 @@
 #define FULL_BLOCK_BYTES ((size_t)8 << 20)
 
 /* Gives each row's shard, which is one of equal ranges of 32 bits. Under a bucket index a bucket stays in one shard, so
- * that no other shard has to probe it. Otherwise the key's hash is mixed again, since a worker that has to split its
- * shard uses the plain hash. */
+ * that no other shard has to probe it. */
 static parka_status number_shards(const staged_input *staged, const col_array *rows, uint32_t shards, uint32_t *out,
                                   parka_error *err) {
     const tbl_index *index = &staged->target->settings.index;
     col_array keys = {0};
     parka_status rc = index->buckets ? keys_format(&staged->target->keys, rows, &keys, err)
                                      : dedupe_keys_of(staged, rows, &keys, err);
-    key_split split = {.rule = SPLIT_BY_REMIXING, .num_ranges = shards};
+    key_split split = shuffle_key_split(shards);
     for (size_t row = 0; !rc && row < rows->length; row++) {
         if (index->buckets) {
             uint64_t place = ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets;
@@ -85,6 +83,13 @@ parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shar
     return VEC_STATUS(&remote->shuffle_blocks, err);
 }
 
+void shuffle_pack_shard(const spool *remote, uint32_t shard, uint32_t shards, buf *out) {
+    spool chosen = {.area = remote->area};
+    out->failed |= shuffle_note_shard(remote, shard, shards, &chosen, NULL) != PARKA_OK;
+    shuffle_pack(shuffle_of(&chosen), shuffle_count(&chosen), out);
+    spool_clear(&chosen);
+}
+
 /* ---- Writing ---- */
 
 static parka_status send(shuffle_writer *writer, buf *bytes, shuffle_block *block, buf *out, parka_error *err) {
@@ -144,6 +149,19 @@ static parka_status scatter_run(const staged_input *staged, const col_array *run
     return rc;
 }
 
+parka_status shuffle_write_scattered(shuffle_writer *writer, spool *scattered, uint32_t shards, buf *out,
+                                     parka_error *err) {
+    writer->named = NULL;
+    for (uint32_t i = 0; i < shards; i++) {
+        shuffle_block like = {.file = writer->file, .spools = 1, .shard = i, .shards = shards};
+        TRY(spool_seal(&scattered[i], err));
+        TRY(send_spools(writer, &scattered[i], like, out, err));
+        spool_clear(&scattered[i]);
+    }
+    shuffle_pack(NULL, 0, out);
+    return PARKA_OK;
+}
+
 parka_status shuffle_write_shards(shuffle_writer *writer, const spool *rows, uint32_t shards, buf *out,
                                   parka_error *err) {
     if (shards == 1) return shuffle_write(writer, rows, 1, out, err);
@@ -152,19 +170,11 @@ parka_status shuffle_write_shards(shuffle_writer *writer, const spool *rows, uin
     spool *scattered;
     parka_status rc;
 
-    writer->named = NULL;
     TRY(MEM_NEW(writer->staged->target->env->mem, scattered, shards, err));
     for (uint32_t i = 0; i < shards; i++) scattered[i] = (spool){.area = rows->area, .schema = rows->schema};
     while (!(rc = spool_next(&reader, &run, err)) && run)
         TRY_DONE(scatter_run(writer->staged, run, scattered, shards, err));
-
-    for (uint32_t i = 0; !rc && i < shards; i++) {
-        shuffle_block like = {.file = writer->file, .spools = 1, .shard = i, .shards = shards};
-        rc = spool_seal(&scattered[i], err);
-        if (!rc) rc = send_spools(writer, &scattered[i], like, out, err);
-        spool_clear(&scattered[i]);
-    }
-    shuffle_pack(NULL, 0, out);
+    if (!rc) rc = shuffle_write_scattered(writer, scattered, shards, out, err);
 done:
     spool_reader_clear(&reader);
     for (uint32_t i = 0; i < shards; i++) spool_clear(&scattered[i]);
@@ -245,5 +255,13 @@ parka_status shuffle_load(const staged_input *staged, const spool *remote, spool
     for (size_t i = 0; !rc && i < count; i++) rc = spool_seal(&spools[i], err);
     io_close(in);
     buf_clear(&fetched);
+    return rc;
+}
+
+parka_status shuffle_fetch(const staged_input *staged, wire_reader *r, spool *spools, size_t count, parka_error *err) {
+    spool remote = {.area = &staged->target->spill};
+    parka_status rc = shuffle_note(r, NULL, &remote, err);
+    if (!rc) rc = shuffle_load(staged, &remote, spools, count, err);
+    spool_clear(&remote);
     return rc;
 }

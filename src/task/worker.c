@@ -36,7 +36,7 @@ static parka_status open_write(task_worker *worker, bool names_in_keys, tl_opera
     staged_input *staged = &worker->job.staged;
     wire_reader *r = &task->in;
 
-    parka_write_options options = {.mode = (parka_write_mode)wire_number_below(r, PARKA_DELETE_KEYS)};
+    parka_write_options options = {.mode = (parka_write_mode)wire_number_below(r, PARKA_DELETE_KEYS + 1)};
     options.unique_keys = wire_number(r);
     options.replace_schema = wire_number(r);
     TRY(job_open(task->table, task->state, &write_local_steps, &options, &worker->job, err));

@@ -4,7 +4,10 @@
  *   stage   a part of the input  ->  blocks by partition and by the hash of the key
  *   tag     a shard of a partition's keys  ->  blocks of edits by file group, and of new rows
  *   cross   a shard of the keys that were absent from their partitions  ->  whether another partition has one
- *   write   a file group's edits, or new rows  ->  files */
+ *   write   a file group's edits, or new rows  ->  files
+ *
+ * Where `tag` or `cross` has several shards for the same file groups, their keys are exchanged first
+ * (task/key_exchange.h). */
 #pragma once
 
 #include "task/driver.h"

@@ -46,13 +46,8 @@ static parka_status take_part(void *context, size_t part, wire_reader *r, parka_
     return PARKA_OK;
 }
 
-static parka_status check_declared(const staged_input *staged, col_source *declared, parka_error *err) {
+static parka_status check_declared(col_source *declared, parka_error *err) {
     col_array batch = {0};
-    if (staged->options.mode == PARKA_DELETE_KEYS) {
-        return err_set(err, PARKA_UNSUPPORTED,
-                       "a delete does not run as tasks; upsert rows whose " DELETED_FLAG " is true instead");
-    }
-
     parka_status rc = declared->next(declared, &batch, err);
     if (!rc && batch.length) {
         rc = err_set(err, PARKA_BAD_INPUT,
@@ -78,7 +73,7 @@ static parka_status stage_parts(write_job *job, parka_error *err) {
 parka_status dist_intake(write_job *job, col_source *declared, parka_error *err) {
     staged_input *staged = &job->staged;
     stager unused;
-    TRY(check_declared(staged, declared, err));
+    TRY(check_declared(declared, err));
     TRY(stage_bind(staged, declared, false, &unused, err));
     TRY(buckets_check(staged, err));
 
@@ -97,6 +92,12 @@ parka_status dist_mix_inputs(write_job *job, parka_error *err) {
     VEC_RESET(&staged->inputs);
     job->target.progress.rows = 0;
     staged->scope = KEY_SCOPE_TABLE;
+
+    /* The workers now stage a delete without its partition columns, and the driver has to know that. */
+    stager unused;
+    staged->may_tag_home_first = false;
+    if (staged->options.mode == PARKA_DELETE_KEYS)
+        TRY(stage_bind(staged, &(col_source){.schema = job->driver->input_schema}, false, &unused, err));
     return stage_parts(job, err);
 }
 

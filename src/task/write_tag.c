@@ -1,7 +1,9 @@
 /* The step that tags a write's rows, as tasks. A unit is one shard of the keys of a scope, which is a partition, or
  * under a global index the table. All rows of a key are in one shard, so each shard is deduplicated by itself, and then
- * looked for in every file group of the scope. */
+ * looked for in every file group of the scope. If the scope has several shards, they do not each probe those, but are
+ * sent their share of the stored keys (task/key_exchange.h). */
 #include "read/slice/merge.h"
+#include "task/key_exchange.h"
 #include "task/write.h"
 #include "util/vec.h"
 #include "write/tag/buckets.h"
@@ -9,7 +11,6 @@
 #include "write/tag/tag.h"
 #include "write/tombstones.h"
 
-#define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 #define ABSENT_SHARD_BYTES ((uint64_t)256 << 10)
 
 /* What starts each entry of a partition's result. All but the first go on with a number, and end with
@@ -21,27 +22,35 @@ typedef struct {
     const spool *rows;
     uint32_t shard, shards;
     uint64_t bytes;
-    bool all_new; /* In this shard and those before it. */
+    size_t exchange; /* The scope's, or SIZE_MAX if the unit probes the file groups. */
+    bool all_new;    /* In this shard and those before it. */
 } tag_unit;
 
 typedef struct {
     write_plan *plan;
     VEC(tag_unit) units;
+    VEC(key_exchange) exchanges;
 } tag_units;
 
 static tag_unit *unit_at(void *context, size_t index) { return ((tag_units *)context)->units.at + index; }
 
 /* ---- The driver ---- */
 
-static uint64_t weigh_unit(void *context, size_t index) { return unit_at(context, index)->bytes; }
+static const key_exchange *exchange_of(const tag_units *list, const tag_unit *unit) {
+    return unit->exchange == SIZE_MAX ? NULL : &list->exchanges.at[unit->exchange];
+}
+
+static uint64_t weigh_unit(void *context, size_t index) {
+    const tag_unit *unit = unit_at(context, index);
+    const key_exchange *exchange = exchange_of(context, unit);
+    return exchange ? (unit->rows->bytes + exchange->stored.bytes) / unit->shards : unit->bytes;
+}
 
 static void pack_unit(void *context, size_t index, buf *out) {
     const write_plan *plan = ((tag_units *)context)->plan;
     const tag_unit *unit = unit_at(context, index);
-    spool rows = {.area = &plan->target->spill};
-    out->failed |= shuffle_note_shard(unit->rows, unit->shard, unit->shards, &rows, NULL) != PARKA_OK;
-    shuffle_pack(shuffle_of(&rows), shuffle_count(&rows), out);
-    spool_clear(&rows);
+    shuffle_pack_shard(unit->rows, unit->shard, unit->shards, out);
+    key_exchange_pack(exchange_of(context, unit), unit->shard, out);
     tombstones_pack_list(plan, out);
     buf_put_varint(out, unit->scope.count);
 
@@ -51,6 +60,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
         for (const write_file_group *file_group = p->file_groups; file_group < p->file_groups + p->num_file_groups;
              file_group++) {
             task_pack_slice(plan->target->state, &file_group->slice, out);
+            key_exchange_pack_ends(&file_group->row_group_ends, out);
             buf_put_varint(out,
                            tl_file_groups_have(&plan->pending.compacting, p->path, file_group->slice.group->file_id));
         }
@@ -115,36 +125,87 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
     return PARKA_OK;
 }
 
-static void list_units(tag_units *list, key_scope scope, const spool *rows) {
-    const staged_input *staged = list->plan->staged;
-    tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(staged->options.executor))};
-    for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
-        for (size_t i = 0; i < p->num_file_groups; i++)
-            unit.bytes += view_slice_bytes(&p->file_groups[i].slice) / KEY_SHARE;
+static parka_status add_exchange(tag_units *list, tag_unit *unit, size_t num_slices, parka_error *err) {
+    write_plan *plan = list->plan;
+    key_exchange exchange = {.wanted = unit->rows, .shards = unit->shards, .state = plan->target->state};
+    view_slice *slices;
+    TRY(ARENA_NEW(&plan->a, slices, num_slices, err));
+    if (!(exchange.file_groups = arena_alloc(&plan->a, num_slices, sizeof(write_file_group *)))) return err_memory(err);
+    for (const write_partition *p = unit->scope.at; p < unit->scope.at + unit->scope.count; p++) {
+        for (size_t i = 0; i < p->num_file_groups; i++) {
+            slices[exchange.num_slices] = p->file_groups[i].slice;
+            exchange.file_groups[exchange.num_slices++] = &p->file_groups[i];
+        }
     }
-    if (staged->target->settings.index.buckets) unit.bytes /= unit.shards;
-    unit.bytes += rows->bytes / unit.shards;
-    for (; rows->rows && unit.shard < unit.shards; unit.shard++) VEC_PUSH(&list->units, unit);
+
+    exchange.slices = slices;
+    unit->exchange = list->exchanges.count;
+    VEC_PUSH(&list->exchanges, exchange);
+    return VEC_STATUS(&list->exchanges, err);
 }
 
-parka_status dist_tag(write_job *job, parka_error *err) {
-    write_target *target = &job->target;
-    const staged_input *staged = &job->staged;
-    write_plan *plan = &job->plan;
-    tag_units list = {plan, {.mem = target->env->mem}};
+static parka_status list_units(tag_units *list, key_scope scope, const spool *rows, parka_error *err) {
+    const staged_input *staged = list->plan->staged;
+    tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(staged->options.executor)),
+                     .exchange = SIZE_MAX};
+    size_t num_slices = 0;
+    if (!rows->rows || !scope.count) return PARKA_OK;
+    for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
+        num_slices += p->num_file_groups;
+        for (size_t i = 0; i < p->num_file_groups; i++)
+            unit.bytes += view_slice_bytes(&p->file_groups[i].slice) / DIST_KEY_SHARE;
+    }
+
+    /* A bucket is in one shard, so no two shards probe the same file group. */
+    if (staged->target->settings.index.buckets) unit.bytes /= unit.shards;
+    else if (unit.shards > 1 && num_slices) TRY(add_exchange(list, &unit, num_slices, err));
+    unit.bytes += rows->bytes / unit.shards;
+    for (; unit.shard < unit.shards; unit.shard++) VEC_PUSH(&list->units, unit);
+    return VEC_STATUS(&list->units, err);
+}
+
+static parka_status list_all_units(tag_units *list, parka_error *err) {
+    write_plan *plan = list->plan;
+    write_target *target = plan->target;
+    const staged_input *staged = plan->staged;
     for (write_partition *partition = plan->partitions; partition < plan->partitions + plan->num_partitions;
          partition++) {
         partition->new_rows = partition->absent_keys = (spool){.area = &target->spill};
         partition->absent = &partition->absent_keys;
         partition->inserts = target_is_keyed(target) ? &partition->new_rows : &partition->input->input;
         if (target_is_keyed(target) && staged->scope != KEY_SCOPE_TABLE)
-            list_units(&list, (key_scope){partition, 1}, &partition->input->input);
+            TRY(list_units(list, (key_scope){partition, 1}, &partition->input->input, err));
     }
 
-    if (staged->scope == KEY_SCOPE_TABLE)
-        list_units(&list, (key_scope){plan->partitions, plan->num_partitions}, &staged->mixed->input);
+    if (staged->scope != KEY_SCOPE_TABLE) return PARKA_OK;
+    return list_units(list, (key_scope){plan->partitions, plan->num_partitions}, &staged->mixed->input, err);
+}
+
+/* Tagging does not end the tombstones of a delete that names no partition, so the driver fetches its keys for that. */
+static parka_status end_tombstones(const write_plan *plan, parka_error *err) {
+    const staged_input *staged = plan->staged;
+    if (!staged->names_no_partition || !staged->inputs.count || !plan->tombstones || !plan->tombstones->seen.list.count)
+        return PARKA_OK;
+
+    write_input keys = {.path = "", .input = {.area = &plan->target->spill, .schema = &staged->row}};
+    parka_status rc = shuffle_load(staged, &staged->inputs.at[0]->input, &keys.input, 1, err);
+    if (!rc) rc = tombstones_end_keys(plan, &keys, err);
+    spool_clear(&keys.input);
+    return rc;
+}
+
+parka_status dist_tag(write_job *job, parka_error *err) {
+    mem_pool *mem = job->target.env->mem;
+    tag_units list = {&job->plan, {.mem = mem}, {.mem = mem}};
+    parka_status rc = list_all_units(&list, err);
+    if (!rc) rc = key_exchange_run(job, list.exchanges.at, list.exchanges.count, err);
+
     work_units units = {list.units.count, &list, weigh_unit, pack_unit};
-    parka_status rc = list.units.failed ? err_memory(err) : driver_run(job->driver, WORK_TAG, &units, take_unit, err);
+    if (!rc) rc = driver_run(job->driver, WORK_TAG, &units, take_unit, err);
+    if (!rc) rc = end_tombstones(&job->plan, err);
+
+    for (size_t i = 0; i < list.exchanges.count; i++) spool_clear(&list.exchanges.at[i].stored);
+    VEC_CLEAR(&list.exchanges);
     VEC_CLEAR(&list.units);
     return rc;
 }
@@ -156,6 +217,7 @@ static parka_status unpack_scope(task_worker *worker, const write_input *input, 
     const write_target *target = plan->target;
     wire_reader *r = &worker->task->in;
     VEC(tl_file_group_id) compacting = {.mem = target->env->mem};
+    parka_status rc = PARKA_OK;
     WIRE_ITEMS(r, plan->partitions, plan->num_partitions);
 
     for (write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
@@ -165,12 +227,13 @@ static parka_status unpack_scope(task_worker *worker, const write_input *input, 
              file_group++) {
             file_group->row_group_ends.mem = target->env->mem;
             task_unpack_slice(r, target->state, &file_group->slice);
+            if (!rc) rc = key_exchange_unpack_ends(r, &file_group->row_group_ends, err);
             const view_file_group *id = file_group->slice.group;
-            if (wire_number(r)) VEC_PUSH(&compacting, (tl_file_group_id){id->partition, id->file_id});
+            if (!rc && wire_number(r)) VEC_PUSH(&compacting, (tl_file_group_id){id->partition, id->file_id});
         }
     }
     TRY(VEC_ADOPT(&compacting, &plan->a, &plan->pending.compacting.at, &plan->pending.compacting.count, err));
-    return wire_status(r, err);
+    return rc ? rc : wire_status(r, err);
 }
 
 static void begin_entry(buf *result, found_kind kind, size_t number) {
@@ -216,12 +279,12 @@ static parka_status give_absent_keys(task_worker *worker, parka_error *err) {
     return shuffle_write_shards(&worker->shuffle_blocks, keys, shards, &worker->task->result, err);
 }
 
-static parka_status tag_shard(task_worker *worker, write_input *input, spool *remote, parka_error *err) {
+static parka_status tag_shard(task_worker *worker, write_input *input, spool *stored_keys, parka_error *err) {
     write_job *job = &worker->job;
     staged_input *staged = &job->staged;
     write_plan *plan = &job->plan;
-    TRY(shuffle_note(&worker->task->in, NULL, remote, err));
-    TRY(shuffle_load(staged, remote, &input->input, 1, err));
+    TRY(shuffle_fetch(staged, &worker->task->in, &input->input, 1, err));
+    TRY(key_exchange_load(worker, stored_keys, &plan->stored_keys, err));
     TRY(tombstones_unpack_list(plan, &worker->task->in, err));
     TRY(unpack_scope(worker, input, err));
     if (!plan->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
@@ -232,6 +295,7 @@ static parka_status tag_shard(task_worker *worker, write_input *input, spool *re
     TRY(tombstones_pack_changes(plan, &worker->task->result, err));
     TRY(give_absent_keys(worker, err));
     bool all_new = staged->scope != KEY_SCOPE_TABLE && !job->target.settings.index.buckets &&
+                   staged->options.mode != PARKA_DELETE_KEYS &&
                    (plan->partitions->inserts == &input->input || !input->input.rows);
     buf_put_varint(&worker->task->result, all_new);
     for (size_t i = 0; !all_new && i < plan->num_partitions; i++)
@@ -245,13 +309,14 @@ parka_status dist_tag_task(task_worker *worker, parka_error *err) {
     parka_status rc = PARKA_OK;
 
     for (size_t i = 0; !rc && i < worker->task->num_units; i++) {
-        spool remote = {.area = &job->target.spill};
+        spool stored_keys = {0};
         write_input input = {.input = {.area = &job->target.spill, .schema = &job->staged.row}};
-        rc = tag_shard(worker, &input, &remote, err);
+        rc = tag_shard(worker, &input, &stored_keys, err);
         while (plan->num_partitions) write_partition_clear(&plan->partitions[--plan->num_partitions]);
         job->staged.mixed = NULL;
         spool_clear(&input.input);
-        spool_clear(&remote);
+        plan->stored_keys = NULL;
+        spool_clear(&stored_keys);
     }
     return rc;
 }

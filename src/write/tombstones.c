@@ -117,18 +117,14 @@ static parka_status use_batch(const write_plan *plan, const tombstone_set *set, 
     return rc;
 }
 
-parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, input_tombstones_fn *use,
-                                 parka_error *err) {
-    const staged_input *staged = plan->staged;
+parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, const write_input *input,
+                                 input_tombstones_fn *use, parka_error *err) {
+    spool_reader reader = {.from = &input->input};
+    const col_array *rows;
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && set->list.count && i < staged->inputs.count; i++) {
-        const write_input *input = staged->inputs.at[i];
-        spool_reader reader = {.from = &input->input};
-        const col_array *rows;
-        while (!rc && !(rc = spool_next(&reader, &rows, err)) && rows)
-            rc = use_batch(plan, set, tombstones_place(staged, input->path), rows, use, err);
-        spool_reader_clear(&reader);
-    }
+    while (!rc && set->list.count && !(rc = spool_next(&reader, &rows, err)) && rows)
+        rc = use_batch(plan, set, tombstones_place(plan->staged, input->path), rows, use, err);
+    spool_reader_clear(&reader);
     return rc;
 }
 

@@ -64,6 +64,9 @@ static inline bool tombstones_end_untagged(const staged_input *staged) {
     return staged->streamed || staged->names_no_partition;
 }
 
+/* Does that for one input. A driver of tasks calls it, since it has to fetch the keys first. */
+parka_status tombstones_end_keys(const write_plan *plan, const write_input *input, parka_error *err);
+
 /* Writes the file of the write's instant, if anything changes. */
 parka_status tombstones_write(write_plan *plan, parka_error *err);
 
@@ -84,10 +87,10 @@ parka_status tombstones_check_erasures(const write_plan *plan, parka_error *err)
 /* A remote file that is replaced fails its readers. Turns that failure into a conflict, and passes on any other. */
 parka_status tombstones_explain(const write_plan *plan, parka_status rc, parka_error *err);
 
-/* Calls `use` with each batch of the keys of the write's input, and what `set` has for them. */
+/* Calls `use` with each batch of the keys of one of the write's inputs, and what `set` has for them. */
 typedef parka_status input_tombstones_fn(const write_plan *plan, tombstone *found, size_t count, parka_error *err);
-parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, input_tombstones_fn *use,
-                                 parka_error *err);
+parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, const write_input *input,
+                                 input_tombstones_fn *use, parka_error *err);
 /* Appends the packed changes of some shards to `out`. */
 parka_status tombstones_read_changes(write_tombstones *tombstones, size_t first_shard, size_t num_shards, buf *out,
                                      parka_error *err);

@@ -21,6 +21,10 @@ static parka_status end_those_that_stand(const write_plan *plan, tombstone *foun
     return rc;
 }
 
+parka_status tombstones_end_keys(const write_plan *plan, const write_input *input, parka_error *err) {
+    return tombstones_of_input(plan, &plan->tombstones->seen, input, end_those_that_stand, err);
+}
+
 static bool clears_partitions(const staged_input *staged) {
     return staged->options.mode == PARKA_OVERWRITE_PARTITIONS && !staged->reloads &&
            !tombstones_are_table_wide(staged->target);
@@ -126,8 +130,8 @@ done:
 parka_status tombstones_write(write_plan *plan, parka_error *err) {
     write_tombstones *tombstones = plan->tombstones;
     if (!tombstones) return PARKA_OK;
-    if (tombstones_end_untagged(plan->staged))
-        TRY(tombstones_of_input(plan, &tombstones->seen, end_those_that_stand, err));
+    for (size_t i = 0; tombstones_end_untagged(plan->staged) && i < plan->staged->inputs.count; i++)
+        TRY(tombstones_end_keys(plan, plan->staged->inputs.at[i], err));
 
     /* A streamed write keeps its instant through its attempts, so that may be older than what it has seen. */
     tombstones->time = MAX(tombstone_time(txn_instant(plan->target->txn)), tombstones->seen.list.since);
@@ -225,9 +229,9 @@ static parka_status check_unseen(write_plan *plan, const tombstone_list *now, pa
     tombstone_set unseen;
     parka_status rc = tombstone_set_open(plan->target->env, &list, &unseen, err);
     if (!rc) rc = check_clears(plan, &unseen, err);
-    if (!rc)
-        rc = by_partition ? check_partitions(plan, &unseen, err)
-                          : tombstones_of_input(plan, &unseen, conflict_if_found, err);
+    if (!rc && by_partition) rc = check_partitions(plan, &unseen, err);
+    for (size_t i = 0; !rc && !by_partition && i < plan->staged->inputs.count; i++)
+        rc = tombstones_of_input(plan, &unseen, plan->staged->inputs.at[i], conflict_if_found, err);
     tombstone_set_close(&unseen);
     return rc == PARKA_HISTORY_CLEANED ? report_conflict(err) : rc;
 }

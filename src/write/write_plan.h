@@ -76,6 +76,8 @@ typedef struct {
     write_tombstones *tombstones; /* NULL in a table that has no ordering. */
     size_t num_partitions;
     write_partition *partitions; /* Sorted by path, each once. */
+    /* In a task that has been sent the keys of those partitions (write/tag/stored_keys.h); otherwise NULL. */
+    const spool *stored_keys;
 } write_plan;
 
 /* NULL if the plan has no such partition. */

@@ -129,10 +129,18 @@ def test_and_so_it_does_with_workers_killed(ray, twins, deaths, tmp_path):
     ours, theirs = (shutil.copytree(twins[0] / name, tmp_path / name) for name in ("ray", "alone"))
     commit = parka.ray.write_hudi(ray.data.from_arrow(cut(trips(2), 4)), ours, task_bytes="32KB")
     assert counts(commit) == counts(parka.write_hudi(theirs, trips(2)))
-    assert (deaths("victim"), deaths("node")) == (4, 2)
+    assert (deaths("victim"), deaths("node")) == (8, 2)
     assert_same_rows(parka.HudiTable(ours).read_snapshot(), parka.HudiTable(theirs).read_snapshot())
     assert not unowned_files(ours)
     assert_sound(ours)
+
+
+def test_a_delete_by_key_is_that_of_one_process(ray, twins, tmp_path):
+    ours, theirs = (shutil.copytree(twins[0] / name, tmp_path / name) for name in ("ray", "alone"))
+    keys = trips(1, 500).select(["id"])
+    commit = parka.ray.delete_keys(ray.data.from_arrow(cut(keys, 2)), ours)
+    assert commit.num_deletes == parka.HudiTable(theirs).delete_keys(keys).num_deletes > 0
+    assert_same_rows(parka.HudiTable(ours).read_snapshot(), parka.HudiTable(theirs).read_snapshot())
 
 
 def test_every_query_type(ray, twins):

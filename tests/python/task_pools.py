@@ -44,6 +44,11 @@ def write(folder, rows, mode="upsert", num_parts=3, executor=in_process, **argum
     return tasks.write_hudi(folder, rows.schema, len(parts), executor(parts), mode, **arguments)
 
 
+def delete_keys(folder, keys, num_parts=3, executor=in_process, **arguments):
+    parts = cut(keys, num_parts)
+    return tasks.delete_keys(folder, keys.schema, len(parts), executor(parts), **arguments)
+
+
 def read(scan, count=3, worker=None):
     worker = worker or tasks.Worker(threads=1)
     batches = [batch for task in tasks.split(scan, count) for batch in worker.scan(task)]
@@ -59,7 +64,7 @@ class SpreadTable(parka.HudiTable):
         self.worker = tasks.Worker(memory_limit=arguments.get("memory_limit"), threads=arguments.get("threads", 1))
 
     def executor(self, parts=()):
-        task_bytes = self.rng.choice([2000, 20000, None])
+        task_bytes = self.rng.choice([200, 2000, 20000, None])
         return in_process(parts, self.rng.choice([1, 4]), task_bytes, self.rng, self.worker)
 
     def spread(self, data, mode):
@@ -73,6 +78,9 @@ class SpreadTable(parka.HudiTable):
 
     def overwrite(self, data, only_partitions=False):
         return self.spread(data, "overwrite_partitions" if only_partitions else "overwrite")
+
+    def delete_keys(self, keys):
+        return delete_keys(self.folder, pa.table(keys), self.rng.choice([1, 2, 5]), self.executor, options=self.options)
 
     def _scan(self, *arguments, **options):
         return read(super()._scan(*arguments, **options), self.rng.choice([1, 3, 100]), self.worker)

@@ -48,9 +48,9 @@ def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_pat
 @pytest.mark.slow
 def test_the_slow_steps_run(cli, tmp_path):
     report = run_bench(
-        cli, tmp_path, "--targets", "--scale", "0.001", "--only", "shapes", "growth", "memory", "index-memory"
+        cli, tmp_path, "--targets", "--scale", "0.001", "--only", "shapes", "growth", "memory", "index-memory", "skew"
     )
-    assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13 + 3
+    assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13 + 3 + 12
 
 
 @pytest.mark.slow

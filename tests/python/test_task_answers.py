@@ -149,7 +149,7 @@ def test_one_large_partition_is_spread_at_every_step(tmp_path):
 
     write(tmp_path, rides(range(10_000), 0), "append", 8, counting, record_key="id", options=BY_HAND)
     commit = write(tmp_path, rides(range(5000, 15_000), 1), "upsert", 8, counting)
-    assert len(rounds) == 6 and min(rounds) >= 4
+    assert len(rounds) == 8 and min(rounds) >= 4
     assert (commit.num_inserts, commit.num_updates) == (5000, 5000)
     assert fares(parka.HudiTable(tmp_path)) == [(key, float(key >= 5000)) for key in range(15_000)]
 

@@ -122,6 +122,13 @@ uint64_t log_data_decoded_bytes(const log_data *data) {
     return MAX(bytes, data->block.content.size);
 }
 
+uint64_t log_data_column_bytes(const log_data *data, size_t column) {
+    uint64_t bytes = 0;
+    for (size_t group = 0; data->parquet && group < pq_file_groups(data->parquet); group++)
+        bytes += pq_column_decoded_bytes(data->parquet, group, column);
+    return bytes;
+}
+
 parka_status log_data_note(const log_data *data, const char *key, buf *out, bool *found, parka_error *err) {
     *found = false;
     return data->parquet ? pq_file_metadata(data->parquet, key, out, found, err) : PARKA_OK;

@@ -14,6 +14,8 @@ void log_data_free(log_data *data);
 const col_field *log_data_schema(const log_data *data);
 size_t log_data_rows(const log_data *data);
 uint64_t log_data_decoded_bytes(const log_data *data); /* About what its rows take in memory. */
+/* The same for one column of its schema. Only a Parquet block can tell, and others give 0. */
+uint64_t log_data_column_bytes(const log_data *data, size_t column);
 
 /* A value from a Parquet block's footer. Other blocks have none. */
 parka_status log_data_note(const log_data *data, const char *key, buf *out, bool *found, parka_error *err);

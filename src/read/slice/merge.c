@@ -134,8 +134,22 @@ static uint64_t estimate_log_rows(const slice_merge *m) {
     return rows;
 }
 
-static uint64_t bytes_per_row(const slice_merge *m) {
-    return BYTES_PER_LOG_ROW + (m->context->keys->type == &keymap_strings ? BYTES_PER_TEXT_KEY : 0);
+static uint64_t column_bytes(const slice_block *block, const col_set *columns) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; block->rows.block && i < columns->count; i++) {
+        size_t own = data_file_column(&block->rows, columns->at[i]);
+        if (own != COL_ABSENT) bytes += log_data_column_bytes(block->rows.block, own);
+    }
+    return bytes;
+}
+
+/* What the block adds to the state of a merge. Keys and ordering values count by their own size where they are long. */
+static uint64_t estimate_bytes(const slice_merge *m, const slice_block *block) {
+    const tbl_keys *keys = m->context->keys;
+    uint64_t rows = estimate_rows(block);
+    uint64_t usual = rows * (BYTES_PER_LOG_ROW + (keys->type == &keymap_strings ? BYTES_PER_TEXT_KEY : 0));
+    return MAX(usual,
+               2 * column_bytes(block, &keys->stored_columns) + 4 * column_bytes(block, &keys->ordering_columns));
 }
 
 /* Blocks whose keys are read side by side. */
@@ -154,14 +168,16 @@ static parka_status read_log_keys(void *self, size_t index, parka_error *err) {
 static parka_status fold_logs(slice_merge *m, parka_error *err) {
     const tbl_env *env = m->context->env;
     const slice_block *end = m->blocks.at + m->blocks.count;
-    uint64_t most_rows = read_room_bytes(env) / bytes_per_row(m) / 2;
+    uint64_t most_bytes = read_room_bytes(env) / 2;
     bool numbered = m->num_log_rows; /* By an earlier shard. */
     block_round round = {m->context, m->blocks.at, NULL};
     parka_status rc = MEM_NEW(env->mem, round.block_keys, m->blocks.count, err);
     for (size_t count; !rc && round.blocks < end; round.blocks += count) {
-        uint64_t rows = 0;
-        for (count = 0; round.blocks + count < end && rows <= most_rows; count++)
+        uint64_t rows = 0, bytes = 0;
+        for (count = 0; round.blocks + count < end && bytes <= most_bytes; count++) {
             rows += estimate_rows(&round.blocks[count]);
+            bytes += estimate_bytes(m, &round.blocks[count]);
+        }
         rc = pool_for(env->pool, count, read_log_keys, &round, err);
 
         if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_shards, err);
@@ -226,7 +242,7 @@ static size_t count_shards(const slice_merge *m) {
     uint64_t bytes = 0;
     bool partial_merges = may_merge_partially(m);
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
-        bytes += estimate_rows(block) * bytes_per_row(m);
+        bytes += estimate_bytes(m, block);
         if (!partial_merges) continue;
         uint64_t stated = block->rows.block ? log_data_decoded_bytes(block->rows.block) : 0;
         bytes += 2 * MAX(stated, block->block.content.size * DECODED_BYTES_PER_BYTE);

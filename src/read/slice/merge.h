@@ -115,3 +115,13 @@ void merge_unmark_withheld(const tbl_config *config, const col_array *values, ui
 
 /* Fills `sparse` with the rows of `shown`. */
 parka_status merge_gather(const slice_merge *merge, const col_set *columns, col_array *sparse, parka_error *err);
+
+/* Some of the rows of `shown`. */
+typedef struct {
+    size_t first, count;
+    uint64_t most_bytes; /* For the rows that they draw on. A single row may take any. */
+    bool exceeded;       /* The gathering gave up. The caller tries fewer rows. */
+} merge_batch;
+
+parka_status merge_gather_batch(const slice_merge *merge, const col_set *columns, merge_batch *batch, col_array *sparse,
+                                parka_error *err);

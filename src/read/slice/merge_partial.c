@@ -10,9 +10,10 @@
 
 typedef struct {
     const slice_merge *merge;
+    merge_batch *batch;
     size_t num_refs, num_partial_merges, num_shown;
     uint32_t *refs;                /* For each source, its reference. They rise. */
-    partial_merge *partial_merges; /* The merge's, with places for references. */
+    partial_merge *partial_merges; /* Those that the batch draws on, with places for references. */
     uint32_t *shown;               /* Likewise. */
     col_array sources;
 } gathering;
@@ -63,6 +64,7 @@ static parka_status take_range(gathering *g, const data_file *rows, const row_ra
     }
     parka_status rc = append_rows(g, rows, range, keep, columns, err);
     mem_free(keep);
+    g->batch->exceeded = g->num_shown > 1 && col_size_bytes(&g->sources) > g->batch->most_bytes;
     return rc;
 }
 
@@ -77,10 +79,10 @@ static parka_status read_sources(gathering *g, const col_set *columns, parka_err
 
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
         row_range all = {.row_group_start = block->first, .count = block->count};
-        if (block->rows.block) TRY(take_range(g, &block->rows, &all, columns, err));
+        if (block->rows.block && !g->batch->exceeded) TRY(take_range(g, &block->rows, &all, columns, err));
     }
 
-    for (row_range range = {0}; sources->length < g->num_refs;
+    for (row_range range = {0}; sources->length < g->num_refs && !g->batch->exceeded;
          range.row_group++, range.row_group_start += range.count) {
         range.count = pq_row_group_rows(m->base.parquet, range.row_group);
         TRY(take_range(g, &m->base, &range, columns, err));
@@ -135,23 +137,63 @@ static parka_status gather_column(const gathering *g, size_t column, col_array *
     return rc;
 }
 
-parka_status merge_gather(const slice_merge *merge, const col_set *columns, col_array *sparse, parka_error *err) {
-    gathering g = {merge, .num_partial_merges = merge->partial_merges.count, .num_shown = merge->shown.count};
-    size_t count = 2 * g.num_partial_merges + g.num_shown;
+static bool is_partial_merge(const slice_merge *m, uint32_t ref) { return ref >= m->num_log_rows + m->hits.count; }
+
+/* `renamed` has for each of the merge's partial merges its reference in the batch. */
+static uint32_t rename_ref(const slice_merge *m, const uint32_t *renamed, uint32_t ref) {
+    return is_partial_merge(m, ref) ? renamed[KEY_ABSENT - 1 - ref] : ref;
+}
+
+static void mark_needed(const slice_merge *m, uint32_t *renamed, uint32_t ref) {
+    if (is_partial_merge(m, ref)) renamed[KEY_ABSENT - 1 - ref] = 1;
+}
+
+/* Lists the batch's rows and the partial merges that they draw on. Gives in `out` the one allocation that has those,
+ * and room for as many sources. */
+static parka_status list_batch(gathering *g, mem_pool *mem, uint32_t **out, parka_error *err) {
+    const slice_merge *m = g->merge;
+    const partial_merge *all = m->partial_merges.at;
+    uint32_t *renamed;
+    TRY(MEM_NEW(mem, renamed, m->partial_merges.count + 1, err));
+    for (size_t i = 0; i < g->num_shown; i++) mark_needed(m, renamed, m->shown.at[g->batch->first + i]);
+    for (size_t i = m->partial_merges.count; i-- > 0;) {
+        if (!renamed[i]) continue;
+        mark_needed(m, renamed, all[i].winner);
+        mark_needed(m, renamed, all[i].loser);
+        g->num_partial_merges++;
+    }
+
+    size_t count = 2 * g->num_partial_merges + g->num_shown;
+    parka_status rc = MEM_NEW(mem, *out, 2 * count + 1, err);
+    if (rc) goto done;
+    g->partial_merges = (partial_merge *)*out;
+    g->shown = *out + 2 * g->num_partial_merges;
+    g->refs = g->shown + g->num_shown;
+
+    for (uint32_t i = 0, next = 0; i < m->partial_merges.count; i++) {
+        if (!renamed[i]) continue;
+        g->partial_merges[next] =
+            (partial_merge){rename_ref(m, renamed, all[i].winner), rename_ref(m, renamed, all[i].loser)};
+        renamed[i] = KEY_ABSENT - 1 - next++;
+    }
+    for (size_t i = 0; i < g->num_shown; i++) g->shown[i] = rename_ref(m, renamed, m->shown.at[g->batch->first + i]);
+    number_places(g, *out, count);
+done:
+    mem_free(renamed);
+    return rc;
+}
+
+parka_status merge_gather_batch(const slice_merge *merge, const col_set *columns, merge_batch *batch, col_array *sparse,
+                                parka_error *err) {
+    gathering g = {merge, batch, .num_shown = batch->count};
     uint32_t *named;
     parka_status rc;
-
-    /* One allocation has the partial merges, the shown rows, and room for as many sources. */
-    TRY(MEM_NEW(col_mem(sparse), named, 2 * count + 1, err));
-    g.partial_merges = (partial_merge *)named;
-    g.shown = named + 2 * g.num_partial_merges;
-    g.refs = g.shown + g.num_shown;
-    for (size_t i = 0; i < g.num_partial_merges; i++) g.partial_merges[i] = merge->partial_merges.at[i];
-    for (size_t i = 0; i < g.num_shown; i++) g.shown[i] = merge->shown.at[i];
-    number_places(&g, named, count);
+    batch->exceeded = false;
+    TRY(list_batch(&g, col_mem(sparse), &named, err));
 
     TRY_DONE(col_init_sparse(col_mem(sparse), sparse->field, 0, &g.sources, err));
     TRY_DONE(read_sources(&g, columns, err));
+    if (batch->exceeded) goto done;
     for (size_t i = 0; i < columns->count; i++)
         TRY_DONE(gather_column(&g, columns->at[i], &sparse->children[columns->at[i]], err));
     sparse->length = g.num_shown;
@@ -160,4 +202,9 @@ done:
     col_clear(&g.sources);
     mem_free(named);
     return rc;
+}
+
+parka_status merge_gather(const slice_merge *merge, const col_set *columns, col_array *sparse, parka_error *err) {
+    merge_batch all = {.count = merge->shown.count, .most_bytes = UINT64_MAX};
+    return merge_gather_batch(merge, columns, &all, sparse, err);
 }

@@ -45,12 +45,19 @@ static int compare_with_bound(const col_array *keys, size_t number, const col_ar
     return (key > bound) - (key < bound);
 }
 
+static bool has_bounds(const pq_zones *zones, size_t zone) {
+    return !col_is_null(&zones->min, zone) && !col_is_null(&zones->max, zone);
+}
+
+bool probe_zone_overlaps(const pq_zones *zones, size_t zone, const col_array *keys, size_t least, size_t greatest) {
+    return !has_bounds(zones, zone) || (compare_with_bound(keys, greatest, &zones->min, zone) >= 0 &&
+                                        compare_with_bound(keys, least, &zones->max, zone) <= 0);
+}
+
 static bool may_hold(const prober *p, const pq_zones *zones, size_t zone) {
     const col_array *keys = &p->wanted->keys;
-    if (col_is_null(&zones->min, zone) || col_is_null(&zones->max, zone)) return true;
-    if (compare_with_bound(keys, p->greatest, &zones->min, zone) < 0 ||
-        compare_with_bound(keys, p->least, &zones->max, zone) > 0)
-        return false;
+    if (!has_bounds(zones, zone)) return true;
+    if (!probe_zone_overlaps(zones, zone, keys, p->least, p->greatest)) return false;
     if (keys->length > FEW_KEYS) return true;
     for (size_t i = 0; i < keys->length; i++) {
         if (compare_with_bound(keys, i, &zones->min, zone) >= 0 && compare_with_bound(keys, i, &zones->max, zone) <= 0)

@@ -28,6 +28,9 @@ parka_status probe_targets(const data_file *base, const probe_target *targets, s
                            col_array *orders, parka_error *err);
 void probe_hits_clear(probe_hits *hits);
 
+/* Whether the statistics of a zone of the key's column allow a key from row `least` of `keys` to row `greatest`. */
+bool probe_zone_overlaps(const pq_zones *zones, size_t zone, const col_array *keys, size_t least, size_t greatest);
+
 /* How many of the rising `rows` are less than `row`. */
 static inline size_t rows_below(const uint32_t *rows, size_t count, uint64_t row) {
     size_t low = 0;

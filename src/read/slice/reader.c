@@ -198,18 +198,37 @@ static parka_status select_rows(const part_read *read, parka_error *err) {
     return load_columns(read, &selection->columns, err);
 }
 
-/* Only a merge of one shard is still decided. Any other shard is decided again, in a copy. */
-static parka_status gather_shard(const slice_merge *m, size_t shard, const col_set *columns, col_array *out,
+/* Gathers the cursor's next rows, or with a NULL cursor all. A merge of every key has been sharded to fit already,
+ * unless the base rows are much longer than the logs'. */
+static parka_status gather_batch(const slice_merge *m, const col_set *columns, batch_cursor *cursor, col_array *out,
                                  parka_error *err) {
-    if (m->num_shards == 1) return merge_gather(m, columns, out, err);
+    if (!cursor) return merge_gather(m, columns, out, err);
+    const tbl_env *env = m->context->env;
+    merge_batch batch = {cursor->rows_done,
+                         .most_bytes = MAX(read_room_bytes(env) / (m->only ? 4 : 1), read_batch_bytes(env))};
+    do {
+        batch.count = batch_cursor_count(cursor, m->shown.count);
+        TRY(merge_gather_batch(m, columns, &batch, out, err));
+        if (batch.exceeded) batch_cursor_shrink(cursor, batch.count);
+    } while (batch.exceeded);
+
+    batch_cursor_advance(cursor, batch.count, m->shown.count, 2 * col_size_bytes(out), batch.most_bytes);
+    return PARKA_OK;
+}
+
+/* Only a merge of one shard is still decided. Any other shard is decided again, in a copy. */
+static parka_status gather_shard(const slice_merge *m, size_t shard, const col_set *columns, batch_cursor *cursor,
+                                 col_array *out, parka_error *err) {
+    if (m->num_shards == 1) return gather_batch(m, columns, cursor, out, err);
     slice_merge own = merge_borrow(m);
     parka_status rc = merge_decide(&own, shard, err);
-    if (!rc) rc = merge_gather(&own, columns, out, err);
+    if (!rc) rc = gather_batch(&own, columns, cursor, out, err);
     merge_forget(&own);
     return rc;
 }
 
-static parka_status gather(const slice_reader *reader, size_t shard, col_array *out, parka_error *err) {
+static parka_status gather(const slice_reader *reader, size_t shard, batch_cursor *cursor, col_array *out,
+                           parka_error *err) {
     arena a = {.mem = col_mem(out)};
     col_set columns;
     parka_status rc = col_set_init(&a, out->num_children, &columns, err);
@@ -217,7 +236,7 @@ static parka_status gather(const slice_reader *reader, size_t shard, col_array *
         col_set_add_all(&columns, &reader->selection->columns);
         col_set_add_all(&columns, &reader->selection->filter_columns);
         if (reader->selection->commits) col_set_add(&columns, META_COMMIT_TIME);
-        rc = gather_shard(&reader->merge, shard, &columns, out, err);
+        rc = gather_shard(&reader->merge, shard, &columns, cursor, out, err);
     }
     arena_clear(&a);
     return rc;
@@ -245,7 +264,9 @@ static parka_status read_rows(part_read read, const slice_block *block, parka_er
     return rc;
 }
 
-parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err) {
+/* With a `cursor`, a part of gathered rows gives only its next batch. */
+static parka_status read_part(const slice_reader *reader, size_t part, batch_cursor *cursor, col_array *out,
+                              parka_error *err) {
     const slice_merge *m = &reader->merge;
     size_t num_ranges = reader->ranges.count, num_masked = num_ranges + count_masked_blocks(reader);
     const slice_block *block = part < num_ranges || part >= num_masked ? NULL : &m->blocks.at[part - num_ranges];
@@ -261,14 +282,20 @@ parka_status slice_read_part(const slice_reader *reader, size_t part, col_array 
         read.rows = &block->rows;
         read.range.count = block->count;
     } else {
-        TRY(gather(reader, reader->gathered_shards.at[part - num_masked], out, err));
+        TRY(gather(reader, reader->gathered_shards.at[part - num_masked], cursor, out, err));
         read.range.count = out->length;
     }
     return read_rows(read, block, err);
 }
 
+parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err) {
+    return read_part(reader, part, NULL, out, err);
+}
+
 parka_status slice_read_batch(const slice_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
     const read_context *context = reader->merge.context;
+    if (cursor->part >= reader->ranges.count + count_masked_blocks(reader))
+        return read_part(reader, cursor->part, cursor, out, err);
     /* Log blocks were cut by their bytes when they were written. */
     if (cursor->part >= reader->ranges.count) return slice_read_part(reader, cursor->part++, out, err);
 

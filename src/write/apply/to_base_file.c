@@ -105,7 +105,7 @@ static parka_status patch(const staged_input *staged, base_file *file, const wri
 typedef struct {
     const staged_input *staged;
     base_file *file;
-    keymap edited;
+    carried_rows carried;
     col_array puts; /* Staged rows that wait for their row group to fill. */
 } merge_job;
 
@@ -113,7 +113,7 @@ static parka_status note_keys(void *self, const col_array *edits, parka_error *e
     merge_job *job = self;
     col_array keys = {0};
     parka_status rc = keys_of_batch(&job->file->target->keys, edits, &keys, err);
-    if (!rc) rc = keymap_add(&job->edited, &keys, NULL, err);
+    if (!rc) rc = carry_leave_out(&job->carried, &keys, err);
     col_clear(&keys);
     return rc;
 }
@@ -132,14 +132,14 @@ static parka_status buffer_puts(void *self, const col_array *edits, parka_error 
 
 static parka_status merge(const staged_input *staged, base_file *file, const write_file_group *file_group,
                           parka_error *err) {
-    merge_job job = {.staged = staged, .file = file, .edited.mem = file->a.mem};
-    parka_status rc;
-    TRY_DONE(edits_visit(file_group, note_keys, &job, err));
-    TRY_DONE(carry_merged_rows(file, &job.edited, err));
-    TRY_DONE(edits_visit(file_group, buffer_puts, &job, err));
-    rc = flush_puts(&job, err);
-done:
-    keymap_clear(&job.edited);
+    merge_job job = {.staged = staged, .file = file};
+    parka_status rc = carry_begin(file, &job.carried, err);
+    if (!rc) rc = edits_visit(file_group, note_keys, &job, err);
+    if (!rc) rc = carry_finish(&job.carried, err);
+    carry_close(&job.carried);
+
+    if (!rc) rc = edits_visit(file_group, buffer_puts, &job, err);
+    if (!rc) rc = flush_puts(&job, err);
     col_clear(&job.puts);
     return rc;
 }

@@ -123,7 +123,11 @@ static parka_status buffer_edits(void *self, const col_array *edits, parka_error
     TRY(buffer_positions(logger, edits, err));
     TRY(buffer_deletes(logger, edits, err));
     TRY(flush_full_puts(logger, err));
-    return logger->deleted_keys.length >= SPOOL_RUN_ROWS ? flush_deletes(logger, err) : PARKA_OK;
+
+    size_t deleted_bytes = col_size_bytes(&logger->deleted_keys) + col_size_bytes(&logger->deleted_orders);
+    bool is_full =
+        logger->deleted_keys.length >= SPOOL_RUN_ROWS || deleted_bytes >= staged->target->spill.run_bytes / 2;
+    return is_full ? flush_deletes(logger, err) : PARKA_OK;
 }
 
 parka_status apply_to_log(const staged_input *staged, const write_file_group *file_group, parka_error *err) {

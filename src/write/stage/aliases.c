@@ -45,8 +45,8 @@ typedef struct {
     const write_plan *plan;
     bool path_counts; /* The partition is part of what tells rows apart, and the key does not already say it. */
     keymap keys;
-    VEC(suspect) suspects;
-    key_holder *holders; /* For each of `keys`. */
+    VEC(suspect) suspects; /* Those of one run. */
+    key_holder *holders;   /* For each of `keys`. */
 } alias_screen;
 
 typedef struct {
@@ -71,7 +71,7 @@ static size_t mark_suspects(const identity_columns *identity, size_t count, uint
     return col_count_marked(marks, count);
 }
 
-static parka_status note_suspects(alias_screen *screen, const col_array *run, uint64_t first_row, parka_error *err) {
+static parka_status note_suspects(alias_screen *screen, const col_array *run, parka_error *err) {
     const staged_input *staged = screen->plan->staged;
     const write_target *target = staged->target;
     identity_columns identity = identity_of(screen, run);
@@ -80,6 +80,7 @@ static parka_status note_suspects(alias_screen *screen, const col_array *run, ui
     uint8_t *marks, *unordered;
     uint32_t *numbers;
     parka_status rc;
+    VEC_RESET(&screen->suspects);
     TRY_DONE(ARENA_NEW(&a, marks, run->length + MEM_SLACK, err));
     size_t count = mark_suspects(&identity, run->length, marks);
     if (!count) goto done;
@@ -95,7 +96,7 @@ static parka_status note_suspects(alias_screen *screen, const col_array *run, ui
 
     for (size_t row = 0; row < run->length; row++) {
         if (!marks[row]) continue;
-        suspect one = {first_row + row, fingerprint_of(&identity, row), *numbers++, SUSPECT_PUT};
+        suspect one = {row, fingerprint_of(&identity, row), *numbers++, SUSPECT_PUT};
         if (staged->options.mode == PARKA_DELETE_KEYS) one.kind = SUSPECT_DELETE;
         else if (deleted && deleted[row])
             one.kind = target->keys.order_type && !unordered[row] ? SUSPECT_DELETE_IF_NEWER : SUSPECT_DELETE;
@@ -169,11 +170,8 @@ static parka_status refuse_alias(const alias_screen *screen, const char *partiti
         shown, partition);
 }
 
-typedef VEC(uint64_t) row_list;
-
-/* Goes through the suspects in their order, and appends to `dropped` each row that is to be left out. */
-static parka_status check_suspects(const alias_screen *screen, const char *partition, row_list *dropped,
-                                   parka_error *err) {
+/* Goes through the run's suspects in their order, and unmarks in `keep` each row that is to be left out. */
+static parka_status check_suspects(const alias_screen *screen, const char *partition, uint8_t *keep, parka_error *err) {
     const suspect *suspects = screen->suspects.at;
     for (const suspect *one = suspects; one < suspects + screen->suspects.count; one++) {
         key_holder *holder = &screen->holders[one->key];
@@ -181,30 +179,24 @@ static parka_status check_suspects(const alias_screen *screen, const char *parti
         if (meets_alias && one->kind == SUSPECT_PUT) return refuse_alias(screen, partition, one->key, err);
 
         /* A delete with an ordering value may lose, or may beat a later row, so it does not free the key. */
-        if (meets_alias) VEC_PUSH(dropped, one->row);
+        if (meets_alias) keep[one->row] = 0;
         else *holder = (key_holder){one->fingerprint, one->kind != SUSPECT_DELETE};
     }
-    return VEC_STATUS(dropped, err);
+    return PARKA_OK;
 }
 
-static parka_status copy_without(const spool *rows, const row_list *dropped, spool *out, parka_error *err) {
-    const uint64_t *next = dropped->at, *end = next + dropped->count;
-    spool_reader reader = {.from = rows};
-    const col_array *run;
-    parka_status rc;
+static parka_status copy_run(alias_screen *screen, const char *partition, const col_array *run, spool *out,
+                             parka_error *err) {
+    uint8_t *keep = mem_alloc(screen->keys.mem, run->length);
+    if (!keep) return err_memory(err);
+    memset(keep, 1, run->length);
 
-    for (uint64_t first_row = 0; !(rc = spool_next(&reader, &run, err)) && run; first_row += run->length) {
-        size_t start = 0;
-        TRY_DONE(spool_open_tail(out, err));
-        for (; next < end && *next < first_row + run->length; start = (size_t)(*next++ - first_row) + 1)
-            TRY_DONE(col_append_range(&out->tail, run, start, (size_t)(*next - first_row) - start, err));
-        TRY_DONE(col_append_range(&out->tail, run, start, run->length - start, err));
-        TRY_DONE(spool_settle(out, err));
-    }
-    if (!rc) rc = spool_seal(out, err);
-done:
-    spool_reader_clear(&reader);
-    return rc;
+    parka_status rc = note_suspects(screen, run, err);
+    if (!rc) rc = check_suspects(screen, partition, keep, err);
+    if (!rc) rc = spool_open_tail(out, err);
+    if (!rc) rc = col_append_selected(&out->tail, run, keep, err);
+    mem_free(keep);
+    return rc ? rc : spool_settle(out, err);
 }
 
 /* Where partition values are not stored, the path is all that there is. */
@@ -230,24 +222,23 @@ parka_status aliases_screen_rows(const write_plan *plan, key_scope scope, const 
     if (!screen.path_counts && !alias_fits_key(config, &staged->row)) return PARKA_OK;
 
     arena a = {.mem = target->env->mem};
-    row_list dropped = {.mem = a.mem};
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc;
-    for (uint64_t first_row = 0; !(rc = spool_next(&reader, &run, err)) && run; first_row += run->length)
-        TRY_DONE(note_suspects(&screen, run, first_row, err));
-    if (rc || !screen.suspects.count) goto done;
-
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(note_suspects(&screen, run, err));
+    if (rc || !keymap_count(&screen.keys)) goto done;
     TRY_DONE(find_holders(&screen, scope, &a, err));
-    TRY_DONE(check_suspects(&screen, scope.at->path, &dropped, err));
-    if (!dropped.count) goto done;
-    TRY_DONE(copy_without(rows, &dropped, out_kept, err));
+
+    /* The suspects are found a second time, since those of a hot key would not fit in memory. */
+    reader.next = 0;
+    while (!(rc = spool_next(&reader, &run, err)) && run)
+        TRY_DONE(copy_run(&screen, scope.at->path, run, out_kept, err));
+    if (!rc) rc = spool_seal(out_kept, err);
     *out = out_kept;
 done:
     spool_reader_clear(&reader);
     keymap_clear(&screen.keys);
     VEC_CLEAR(&screen.suspects);
-    VEC_CLEAR(&dropped);
     arena_clear(&a);
     return rc;
 }

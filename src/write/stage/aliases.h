@@ -6,8 +6,8 @@
 #include "write/tag/find.h"
 
 /* PARKA_BAD_INPUT if a row would replace an alias of itself, in the table or earlier in `rows`. A delete that meets
- * only an alias has nothing to delete, and is dropped. If any is dropped, `out_kept`, which starts empty, gets the
- * other rows, and `*out` points to it. Otherwise `*out` is `rows`. */
+ * only an alias has nothing to delete, and is dropped. If any row may have an alias, `out_kept`, which starts empty,
+ * gets the other rows, and `*out` points to it. Otherwise `*out` is `rows`. */
 parka_status aliases_screen_rows(const write_plan *plan, key_scope scope, const spool *rows, spool *out_kept,
                                  const spool **out, parka_error *err);
 

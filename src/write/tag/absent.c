@@ -4,9 +4,9 @@
 #include "util/budget.h"
 #include "util/vec.h"
 #include "write/tag/dedupe.h"
+#include "write/tag/stored_keys.h"
 
-#define BYTES_PER_KEY 48        /* Of the hash table and the list of sets, with room to grow. */
-#define MOST_BYTES_OF_A_KEY 128 /* A guess, since a set's rows may hold more than their keys. */
+#define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
 #define LEAST_SHARD_BYTES ((uint64_t)1 << 20)
 #define MOST_SHARD_BYTES ((uint64_t)2 << 30)
 #define MOST_SHARDS 1024
@@ -56,11 +56,15 @@ typedef struct {
 typedef struct {
     shard_set *all;
     incoming_keys incoming; /* No version is compared, so every key has the same blank row. */
-    VEC(uint32_t) sets;     /* For each key, the number of its set. */
+    VEC(uint32_t) sets;     /* For each key, the number of its set. Only in a search for crossing keys. */
 } loaded_shard;
 
 typedef VEC(absent_set) set_list;
 typedef VEC(view_slice) slice_vec;
+
+static uint64_t room_bytes(const mem_pool *mem) {
+    return MIN(MAX(budget_absent_keys(mem), LEAST_SHARD_BYTES), MOST_SHARD_BYTES);
+}
 
 static parka_status scatter_run(shard_set *all, uint32_t set, const col_array *run, spool *const *shards,
                                 parka_error *err) {
@@ -100,21 +104,26 @@ static parka_status scatter_keys(shard_set *all, parka_error *err) {
     return rc;
 }
 
+/* The rows may be repeats of one key, so they do not say how many keys to expect. A search for crossing keys ends at
+ * the first repeat. */
 static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_error *err) {
     incoming_keys *incoming = &shard->incoming;
     spool_reader reader = {.from = rows};
     const col_array *run;
-    parka_status rc = keymap_reserve(&incoming->keys, (size_t)rows->rows, err);
-    while (!rc && !(rc = spool_next(&reader, &run, err)) && run) {
+    size_t expected = (size_t)MIN(rows->rows, room_bytes(shard->sets.mem) / BYTES_PER_KEY);
+    parka_status rc = keymap_reserve(&incoming->keys, expected, err);
+    while (!rc && !shard->all->found && !(rc = spool_next(&reader, &run, err)) && run) {
         rc = keymap_add(&incoming->keys, &run->children[SHARD_KEY], NULL, err);
-        uint32_t *sets = VEC_EXTEND(&shard->sets, run->length);
-        if (sets) memcpy(sets, run->children[SHARD_SET].values.data, run->length * sizeof *sets);
+        if (rc || !shard->all->search->crossing) continue;
+        VEC_APPEND(&shard->sets, COL_VALUES(&run->children[SHARD_SET], uint32_t), run->length);
+        if (keymap_count(&incoming->keys) < shard->sets.count) shard->all->found = true;
     }
     spool_reader_clear(&reader);
     if (rc) return rc;
 
-    uint32_t *winners = shard->all->search->num_slices ? VEC_EXTEND(&incoming->winners, shard->sets.count) : NULL;
-    if (winners) memset(winners, 0, shard->sets.count * sizeof *winners);
+    size_t count = keymap_count(&incoming->keys);
+    uint32_t *winners = shard->all->search->num_slices ? VEC_EXTEND(&incoming->winners, count) : NULL;
+    if (winners) memset(winners, 0, count * sizeof *winners);
     buf_put_byte(&incoming->flags, INCOMING_UNORDERED);
     return shard->sets.failed || incoming->winners.failed || incoming->flags.failed ? err_memory(err) : PARKA_OK;
 }
@@ -165,18 +174,31 @@ static parka_status probe_slice(void *self, size_t index, parka_error *err) {
     return PARKA_OK;
 }
 
+static parka_status take_stored_key(void *self, size_t slice, const located_key *found, parka_error *err) {
+    const loaded_shard *shard = self;
+    (void)err;
+    if (counts_as_found(shard, &shard->all->search->slices[slice], found)) shard->all->found = true;
+    return PARKA_OK;
+}
+
+static parka_status search_slices(loaded_shard *shard, parka_error *err) {
+    const absent_search *search = shard->all->search;
+    stored_keys_search among = {
+        search->stored_keys, search->num_slices, &shard->incoming, true, take_stored_key, shard};
+    return search->stored_keys ? stored_keys_locate(search->reader, &among, err)
+                               : pool_for(search->reader->env->pool, search->num_slices, probe_slice, shard, err);
+}
+
 static parka_status search_shard(void *self, size_t index, parka_error *err) {
     shard_set *all = self;
     const tbl_env *env = all->search->plan->target->env;
     loaded_shard shard = {
         all, {.keys.mem = env->mem, .winners.mem = env->mem, .flags.mem = env->mem}, {.mem = env->mem}};
-    uint64_t rows = all->shards[index].rows;
-    if (all->found || !rows) return PARKA_OK;
+    if (all->found || !all->shards[index].rows) return PARKA_OK;
 
     parka_status rc = load_shard(&shard, &all->shards[index], err);
     spool_clear(&all->shards[index]);
-    if (!rc && all->search->crossing && keymap_count(&shard.incoming.keys) < rows) all->found = true;
-    if (!rc) rc = pool_for(env->pool, all->search->num_slices, probe_slice, &shard, err);
+    if (!rc && !all->found) rc = search_slices(&shard, err);
     incoming_keys_clear(&shard.incoming);
     VEC_CLEAR(&shard.sets);
     return rc;
@@ -188,12 +210,12 @@ static size_t count_shards(const absent_search *search, bool *out_side_by_side) 
     uint64_t keys = 0, key_bytes = 0, file_bytes = 0;
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
         keys += set->keys->rows;
-        key_bytes += MIN(set->keys->bytes, set->keys->rows * MOST_BYTES_OF_A_KEY);
+        key_bytes += set->keys->bytes;
     }
     for (size_t i = 0; i < search->num_slices; i++) file_bytes += view_slice_bytes(&search->slices[i]);
+    if (search->stored_keys) file_bytes = search->stored_keys->bytes;
 
-    uint64_t room = MIN(MAX(budget_absent_keys(env->mem), LEAST_SHARD_BYTES), MOST_SHARD_BYTES);
-    uint64_t shards = (keys * BYTES_PER_KEY + key_bytes) / room + 1;
+    uint64_t shards = (keys * BYTES_PER_KEY + key_bytes) / room_bytes(env->mem) + 1;
     if (!file_bytes) shards = MAX(shards, MIN(keys / KEYS_IN_CACHE, MOST_SHARDS) / pool_threads(env->pool));
     *out_side_by_side = keys >= LEAST_KEYS_TO_SHARE && file_bytes <= keys * FILE_BYTES_PER_KEY &&
                         shards * pool_threads(env->pool) <= MOST_SHARDS;

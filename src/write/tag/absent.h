@@ -23,6 +23,8 @@ typedef struct {
     /* If set, only a key that crosses partitions counts: one that is in the sets twice, or in a slice of another
      * partition than its set's. Otherwise any trace of a key in any of the slices counts. */
     bool crossing;
+    /* If set, these rows stand in for the slices (write/tag/stored_keys.h), which then need no files. */
+    const spool *stored_keys;
 } absent_search;
 
 parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err);

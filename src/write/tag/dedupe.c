@@ -78,13 +78,13 @@ static bool may_follow(const staged_input *staged, const incoming_keys *incoming
            (!staged->options.unique_keys || (flags[winner] | flags[row]) & INCOMING_DELETE);
 }
 
-static parka_status add_rows(const staged_input *staged, const col_array *rows, incoming_keys *out, parka_error *err) {
+parka_status dedupe_add_rows(const staged_input *staged, const col_array *rows, incoming_keys *out, uint32_t *numbers,
+                             parka_error *err) {
     uint32_t first = (uint32_t)out->flags.size;
-    uint32_t *numbers = mem_alloc(staged->target->env->mem, rows->length * sizeof *numbers);
     col_array keys = {0};
     parka_status rc;
 
-    TRY_DONE(numbers && VEC_RESERVE(&out->winners, rows->length) ? PARKA_OK : err_memory(err));
+    TRY_DONE(VEC_RESERVE(&out->winners, rows->length) ? PARKA_OK : err_memory(err));
     TRY_DONE(append_flags(staged, rows, out, err));
     TRY_DONE(dedupe_keys_of(staged, rows, &keys, err));
     TRY_DONE(keymap_add(&out->keys, &keys, numbers, err));
@@ -96,29 +96,40 @@ static parka_status add_rows(const staged_input *staged, const col_array *rows, 
     }
 done:
     col_clear(&keys);
-    mem_free(numbers);
     return rc;
 }
 
-parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, run_bounds *run_ends,
-                         parka_error *err) {
-    write_target *target = staged->target;
+parka_status incoming_keys_init(const staged_input *staged, incoming_keys *out, parka_error *err) {
+    const write_target *target = staged->target;
     mem_pool *mem = target->env->mem;
-    spool_reader reader = {.from = rows};
-    const col_array *run;
-    parka_status rc;
     *out = (incoming_keys){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
+    return target->keys.order_type ? col_init(mem, target->keys.order_type, &out->orders, err) : PARKA_OK;
+}
+
+/* A probe holds the stored keys and ordering values beside these. */
+static uint64_t weigh_values(const incoming_keys *incoming) {
+    return 2 * incoming->keys.keys.values.size + 4 * incoming->orders.values.size;
+}
+
+parka_status dedupe_rows(const staged_input *staged, const spool *rows, uint64_t room_bytes, incoming_keys *out,
+                         run_bounds *run_ends, parka_error *err) {
+    spool_reader reader = {.from = rows};
+    vec_u32 numbers = {.mem = staged->target->env->mem};
+    const col_array *run;
+    parka_status rc = PARKA_OK;
+    TRY(incoming_keys_init(staged, out, err));
     if (rows->rows > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "one key has more than 2^31 rows in the input");
 
-    if (target->keys.order_type) TRY(col_init(mem, target->keys.order_type, &out->orders, err));
     TRY(keymap_reserve(&out->keys, (size_t)rows->rows, err));
-    while (!(rc = spool_next(&reader, &run, err)) && run) {
-        TRY_DONE(add_rows(staged, run, out, err));
-        TRY_DONE(progress_poll(&target->progress, err));
+    while (weigh_values(out) <= room_bytes && !(rc = spool_next(&reader, &run, err)) && run) {
+        TRY_DONE(VEC_RESERVE(&numbers, run->length) ? PARKA_OK : err_memory(err));
+        TRY_DONE(dedupe_add_rows(staged, run, out, numbers.at, err));
+        TRY_DONE(progress_poll(&staged->target->progress, err));
         VEC_PUSH(run_ends, (uint32_t)out->flags.size);
     }
     if (staged->has_flag && out->flags.size) unorder_forced_deletes(out);
 done:
+    VEC_CLEAR(&numbers);
     spool_reader_clear(&reader);
     return rc ? rc : VEC_STATUS(run_ends, err);
 }

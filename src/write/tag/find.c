@@ -8,6 +8,7 @@
 
 #include "index/lookup.h"
 #include "write/apply/plan.h"
+#include "write/tag/stored_keys.h"
 
 typedef struct {
     key_search *search;
@@ -108,6 +109,12 @@ static bool write_may_be_blind(const staged_input *staged) {
     return goes_to_logs && replaces_by_key && !needs_stored_rows;
 }
 
+static parka_status take_stored_key(void *context, size_t slice, const located_key *found, parka_error *err) {
+    located_keys *list = &((key_search *)context)->file_groups[slice].found;
+    VEC_PUSH(list, *found);
+    return VEC_STATUS(list, err);
+}
+
 parka_status key_search_run(key_search *search, parka_error *err) {
     const write_plan *plan = search->plan;
     const write_target *target = plan->target;
@@ -118,6 +125,10 @@ parka_status key_search_run(key_search *search, parka_error *err) {
     searcher self = {.search = search};
     TRY(list_file_groups(search, err));
     if (!search->count) return PARKA_OK;
+    if (plan->stored_keys) {
+        stored_keys_search among = {plan->stored_keys, search->count, search->incoming, false, take_stored_key, search};
+        return stored_keys_locate(&target->reader, &among, err);
+    }
 
     if (index.kind == INDEX_RECORD && config->partition_fields.count && staged->scope != KEY_SCOPE_TABLE)
         index.kind = INDEX_PROBE; /* The rows come from a scan, which has said where each is. */

@@ -1,9 +1,16 @@
-/* As in Spark, a key's incoming rows are combined with each other first, and the result with the stored row. */
+/* As in Spark, a key's incoming rows are combined with each other first, and the result with the stored row.
+ *
+ * The rows are combined in a pool, usually all at once. Those of hot keys go through it a chunk at a time, and each
+ * key's combined row is carried from one chunk into the next. */
 #include "write/tag/partial_update.h"
 
 #include "read/slice/reader.h"
 #include "write/stage/convert.h"
+#include "write/tag/dedupe.h"
 #include "write/tombstones.h"
+
+#define COPIES_OF_A_STORED_ROW 3 /* In the pool as it grows, and in the result. */
+#define BYTES_PER_CHUNK_ROW 32
 
 /* How a row meets the one before it. */
 typedef struct {
@@ -16,6 +23,7 @@ typedef struct {
     uint32_t winner; /* The one whose ordering value it has, or KEY_ABSENT if any row beats it. */
     bool deleted;
     bool beat_tombstone;
+    bool is_kept;                 /* Between chunks: what `kept` said of `latest`. */
     partial_step last;            /* Against the stored row. */
     write_file_group *file_group; /* Where the stored row is. */
     bool fills;                   /* The stored row has a gap that the incoming ones fill. */
@@ -23,27 +31,66 @@ typedef struct {
 
 typedef struct {
     const write_plan *plan;
+    partial_update *update;
     arena a;
-    size_t count;   /* Of the incoming rows. */
-    col_array pool; /* Those, and then the stored rows of their keys. */
     keymap keys;
-    uint32_t *numbers; /* For each incoming row, its key. */
     key_state *states;
+    const tombstone *tombstones; /* For each key, or NULL. */
+
+    /* The chunk in hand. */
+    arena chunk;
+    col_array pool;            /* The carried rows, the chunk's own, and then the stored rows of all keys. */
+    size_t num_carried, count; /* `count` is of the carried rows and the chunk's. */
+    bool is_last;
+    col_array orders;         /* Those of the pool, and then `carried_orders`. Zeroed if the table has none. */
+    col_array carried_orders; /* Those of the winners of earlier chunks. */
+    uint32_t *numbers;        /* For each of the `count` rows, its key. */
     partial_step *steps;
     uint8_t *kept;
-    const tombstone *tombstones; /* For each key, or NULL. */
 } partial_updater;
 
-static parka_status number_keys(partial_updater *updater, parka_error *err) {
+static parka_status add_keys(partial_updater *updater, const col_array *rows, uint32_t *numbers, parka_error *err) {
     col_array keys = {0};
-    TRY(ARENA_NEW(&updater->a, updater->numbers, updater->count, err));
-    parka_status rc = keys_of_batch(&updater->plan->target->keys, &updater->pool, &keys, err);
-    if (!rc) rc = keymap_add(&updater->keys, &keys, updater->numbers, err);
+    parka_status rc = dedupe_keys_of(updater->plan->staged, rows, &keys, err);
+    if (!rc) rc = keymap_add(&updater->keys, &keys, numbers, err);
     col_clear(&keys);
-    if (!rc) rc = ARENA_NEW(&updater->a, updater->states, keymap_count(&updater->keys), err);
-    for (size_t i = 0; !rc && i < keymap_count(&updater->keys); i++)
-        updater->states[i] = (key_state){.latest = KEY_ABSENT, .winner = KEY_ABSENT, .last.earlier = KEY_ABSENT};
     return rc;
+}
+
+static parka_status add_all_keys(partial_updater *updater, const spool *rows, parka_error *err) {
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    parka_status rc = PARKA_OK;
+    while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = add_keys(updater, run, NULL, err);
+    spool_reader_clear(&reader);
+    return rc;
+}
+
+/* Appends the next runs to the pool, and numbers their keys. With `unique_keys` every row is kept, and in its order, so
+ * none can be carried. */
+static parka_status load_chunk(partial_updater *updater, const spool *rows, size_t *next_run, parka_error *err) {
+    bool has_bound = updater->update->in_chunks && !updater->plan->staged->options.unique_keys;
+    uint64_t full_bytes = has_bound ? 2 * col_size_bytes(&updater->pool) + rows->area->run_bytes / 2 : UINT64_MAX;
+    do TRY(spool_append_run(rows, (*next_run)++, &updater->pool, err));
+    while (*next_run < spool_count_runs(rows) &&
+           col_size_bytes(&updater->pool) + updater->pool.length * BYTES_PER_CHUNK_ROW < full_bytes);
+
+    updater->is_last = *next_run == spool_count_runs(rows);
+    updater->count = updater->pool.length;
+    TRY(ARENA_NEW(&updater->chunk, updater->numbers, updater->count, err));
+    return add_keys(updater, &updater->pool, updater->numbers, err);
+}
+
+static parka_status start_states(partial_updater *updater, parka_error *err) {
+    TRY(ARENA_NEW(&updater->a, updater->states, keymap_count(&updater->keys), err));
+    for (size_t i = 0; i < keymap_count(&updater->keys); i++)
+        updater->states[i] = (key_state){.latest = KEY_ABSENT, .winner = KEY_ABSENT, .last.earlier = KEY_ABSENT};
+    updater->update->num_keys = updater->update->fitting_keys = keymap_count(&updater->keys);
+    return PARKA_OK;
+}
+
+static bool gave_up(const partial_updater *updater) {
+    return updater->update->fitting_keys < updater->update->num_keys;
 }
 
 static parka_status add_stored(partial_updater *updater, write_file_group *file_group, const col_array *rows,
@@ -66,16 +113,20 @@ static parka_status add_stored(partial_updater *updater, write_file_group *file_
 }
 
 static parka_status read_file_group(partial_updater *updater, write_file_group *file_group,
-                                    const read_selection *selection, parka_error *err) {
+                                    const read_selection *selection, uint64_t incoming_bytes, parka_error *err) {
     slice_reader reader;
     TRY(progress_poll(&updater->plan->target->progress, err));
     parka_status rc =
         slice_open(&updater->plan->target->reader, &file_group->slice, selection, &updater->keys, &reader, err);
-    for (size_t part = 0; !rc && part < reader.num_parts; part++) {
+    for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts && !gave_up(updater);) {
         col_array rows;
-        rc = slice_read_part(&reader, part, &rows, err);
+        rc = slice_read_batch(&reader, &cursor, &rows, err);
         if (!rc && rows.length) rc = add_stored(updater, file_group, &rows, err);
         col_clear(&rows);
+
+        uint64_t stored_bytes = col_size_bytes(&updater->pool) - incoming_bytes;
+        if (!rc && stored_bytes > updater->update->room_bytes / COPIES_OF_A_STORED_ROW)
+            updater->update->fitting_keys = updater->pool.length - updater->count;
     }
     slice_close(&reader);
     return rc;
@@ -83,13 +134,14 @@ static parka_status read_file_group(partial_updater *updater, write_file_group *
 
 static parka_status read_stored(partial_updater *updater, key_scope scope, parka_error *err) {
     const write_target *target = updater->plan->target;
+    uint64_t incoming_bytes = col_size_bytes(&updater->pool);
     read_selection selection = {0};
     TRY(col_set_init(&updater->a, target->schema.stored.num_children, &selection.columns, err));
     col_set_add_all(&selection.columns, &target->keys.stored_columns);
     for (size_t i = META_COUNT; i < target->schema.stored.num_children; i++) col_set_add(&selection.columns, i);
     for (write_partition *partition = scope.at; partition < scope.at + scope.count; partition++) {
-        for (size_t i = 0; i < partition->num_file_groups; i++)
-            TRY(read_file_group(updater, &partition->file_groups[i], &selection, err));
+        for (size_t i = 0; i < partition->num_file_groups && !gave_up(updater); i++)
+            TRY(read_file_group(updater, &partition->file_groups[i], &selection, incoming_bytes, err));
     }
     return PARKA_OK;
 }
@@ -133,26 +185,33 @@ static void plan_last_step(key_state *state, const col_array *orders) {
 static parka_status plan_steps(partial_updater *updater, parka_error *err) {
     const tbl_keys *keys = &updater->plan->target->keys;
     const uint8_t *flags = staged_flags(updater->plan->staged, &updater->pool);
-    col_array values = {0}, *orders = keys->order_type ? &values : NULL;
+    col_array *orders = keys->order_type ? &updater->orders : NULL;
     uint8_t *unordered;
-    parka_status rc = PARKA_OK;
 
-    TRY(ARENA_NEW(&updater->a, updater->steps, updater->count, err));
-    TRY(ARENA_NEW(&updater->a, updater->kept, updater->count + MEM_SLACK, err));
-    TRY(ARENA_NEW(&updater->a, unordered, updater->pool.length, err));
+    TRY(ARENA_NEW(&updater->chunk, updater->steps, updater->count, err));
+    TRY(ARENA_NEW(&updater->chunk, updater->kept, updater->count + MEM_SLACK, err));
+    TRY(ARENA_NEW(&updater->chunk, unordered, updater->pool.length, err));
     if (orders) {
-        TRY(col_init(updater->a.mem, keys->order_type, orders, err));
-        rc = keys_append_order(keys, &updater->pool, orders, err);
+        col_reset(orders);
+        TRY(keys_append_order(keys, &updater->pool, orders, err));
+        TRY(col_append_range(orders, &updater->carried_orders, 0, updater->carried_orders.length, err));
         keys_mark_null_order(keys, &updater->pool, unordered);
     }
 
-    for (uint32_t row = 0; !rc && row < updater->count; row++) {
+    for (uint32_t row = 0; row < updater->num_carried; row++) {
+        key_state *state = &updater->states[updater->numbers[row]];
+        state->latest = row;
+        if (state->winner != KEY_ABSENT) state->winner += (uint32_t)updater->pool.length;
+        updater->steps[row] = (partial_step){KEY_ABSENT, true};
+        updater->kept[row] = state->is_kept;
+    }
+    for (uint32_t row = (uint32_t)updater->num_carried; row < updater->count; row++) {
         take_step(updater, row, flags && flags[row], unordered[row] ? NULL : orders);
         heed_tombstone(updater, row, unordered[row] ? NULL : orders);
     }
-    for (size_t i = 0; !rc && i < keymap_count(&updater->keys); i++) plan_last_step(&updater->states[i], orders);
-    col_clear(&values);
-    return rc;
+    for (size_t i = 0; updater->is_last && i < keymap_count(&updater->keys); i++)
+        plan_last_step(&updater->states[i], orders);
+    return PARKA_OK;
 }
 
 static uint32_t choose(const uint8_t *given, uint32_t later, uint32_t earlier, bool wins) {
@@ -165,6 +224,8 @@ static void trace_column(const partial_updater *updater, const uint8_t *given, u
         partial_step step = updater->steps[row];
         sources[row] = choose(given, row, step.earlier == KEY_ABSENT ? KEY_ABSENT : sources[step.earlier], step.wins);
     }
+    if (!updater->is_last) return;
+
     for (key_state *state = updater->states; state < updater->states + keymap_count(&updater->keys); state++) {
         sources[state->latest] = choose(given, sources[state->latest], state->last.earlier, state->last.wins);
         state->fills |= sources[state->latest] < updater->count;
@@ -175,8 +236,8 @@ static parka_status combine_columns(partial_updater *updater, col_array *out, pa
     const tbl_config *config = updater->plan->target->keys.config;
     uint32_t *sources;
     uint8_t *given;
-    TRY(ARENA_NEW(&updater->a, sources, updater->count, err));
-    TRY(ARENA_NEW(&updater->a, given, updater->pool.length, err));
+    TRY(ARENA_NEW(&updater->chunk, sources, updater->count, err));
+    TRY(ARENA_NEW(&updater->chunk, given, updater->pool.length, err));
 
     for (size_t i = 0; i < updater->pool.num_children; i++) {
         const col_array *values = &updater->pool.children[i];
@@ -192,10 +253,9 @@ static parka_status combine_columns(partial_updater *updater, col_array *out, pa
         TRY(col_append_taken(&out->children[i], values, sources, updater->count, err));
     }
 
-    for (size_t i = 0; i < keymap_count(&updater->keys); i++)
+    for (size_t i = 0; updater->is_last && i < keymap_count(&updater->keys); i++)
         updater->kept[updater->states[i].latest] |= updater->states[i].fills;
-    TRY(col_commit_rows(out, updater->count, NULL, err));
-    return col_retain(out, updater->kept, err);
+    return col_commit_rows(out, updater->count, NULL, err);
 }
 
 /* A row that a later one replaces was not late. One that lost when it came is, and so is a winner that
@@ -203,31 +263,102 @@ static parka_status combine_columns(partial_updater *updater, col_array *out, pa
 static int64_t count_late(const partial_updater *updater) {
     int64_t late = 0;
     for (size_t row = 0; row < updater->count; row++) late += !updater->steps[row].wins;
-    for (size_t i = 0; i < keymap_count(&updater->keys); i++) late += !updater->kept[updater->states[i].latest];
+    for (size_t i = 0; updater->is_last && i < keymap_count(&updater->keys); i++)
+        late += !updater->kept[updater->states[i].latest];
     return late;
 }
 
-parka_status partial_update_rows(const write_plan *plan, key_scope scope, const spool *rows, spool *out,
-                                 parka_error *err) {
-    const write_target *target = plan->target;
-    partial_updater updater = {
-        .plan = plan, .a.mem = target->env->mem, .count = rows->rows, .keys.mem = target->env->mem};
+/* Starts the next chunk's pool with each key's combined row, which this chunk then does not give. Until plan_steps, a
+ * winner is a row of `carried_orders`. */
+static parka_status carry_rows(partial_updater *updater, const col_array *combined, parka_error *err) {
+    if (updater->orders.field) col_reset(&updater->carried_orders);
+    col_reset(&updater->pool);
+    for (key_state *state = updater->states; state < updater->states + keymap_count(&updater->keys); state++) {
+        if (state->latest == KEY_ABSENT) continue;
+        state->is_kept = updater->kept[state->latest];
+        updater->kept[state->latest] = 0;
+        TRY(col_append_range(&updater->pool, combined, state->latest, 1, err));
+        if (state->winner == KEY_ABSENT) continue;
+
+        TRY(col_append_range(&updater->carried_orders, &updater->orders, state->winner, 1, err));
+        state->winner = (uint32_t)updater->carried_orders.length - 1;
+    }
+    updater->num_carried = updater->pool.length;
+    return PARKA_OK;
+}
+
+/* Combines the pool's rows, and gives those that are kept. Unless it is the last, `stored` then has its stored rows. */
+static parka_status finish_chunk(partial_updater *updater, col_array *stored, spool *out, parka_error *err) {
+    const col_array *pool = &updater->pool;
+    col_array combined;
+    parka_status rc;
+    TRY(plan_steps(updater, err));
+    TRY(col_init(updater->a.mem, pool->field, &combined, err));
+    TRY_DONE(combine_columns(updater, &combined, err));
+    updater->update->scope.at->late += count_late(updater);
+
+    if (!updater->is_last) {
+        col_reset(stored);
+        TRY_DONE(col_append_range(stored, pool, updater->count, pool->length - updater->count, err));
+        TRY_DONE(carry_rows(updater, &combined, err));
+    }
+    TRY_DONE(col_retain(&combined, updater->kept, err));
+    if (combined.length) out->tail = col_move(&combined);
+    rc = (updater->update->in_chunks ? spool_shelve : spool_seal)(out, err);
+done:
+    col_clear(&combined);
+    arena_clear(&updater->chunk);
+    return rc;
+}
+
+static parka_status combine_chunks(partial_updater *updater, const spool *rows, size_t next_run, col_array *stored,
+                                   spool *out, parka_error *err) {
+    for (;;) {
+        TRY(finish_chunk(updater, stored, out, err));
+        if (updater->is_last) return PARKA_OK;
+
+        size_t old_count = updater->count;
+        TRY(progress_poll(&updater->plan->target->progress, err));
+        TRY(load_chunk(updater, rows, &next_run, err));
+        TRY(col_append_range(&updater->pool, stored, 0, stored->length, err));
+        for (key_state *state = updater->states; state < updater->states + keymap_count(&updater->keys); state++) {
+            if (state->last.earlier != KEY_ABSENT)
+                state->last.earlier = (uint32_t)(state->last.earlier - old_count + updater->count);
+        }
+    }
+}
+
+parka_status partial_update_rows(partial_update *update, const spool *rows, spool *out, parka_error *err) {
+    const write_plan *plan = update->plan;
+    const col_field *order_type = plan->target->keys.order_type;
+    mem_pool *mem = plan->target->env->mem;
+    partial_updater updater = {.plan = plan, .update = update, .a.mem = mem, .keys.mem = mem, .chunk.mem = mem};
+    col_array stored = {0};
+    size_t next_run = 0;
     parka_status rc;
 
-    TRY(col_init(target->env->mem, &plan->staged->row, &updater.pool, err));
-    TRY_DONE(spool_append_to(rows, &updater.pool, err));
-    TRY_DONE(number_keys(&updater, err));
-    TRY_DONE(read_stored(&updater, scope, err));
+    TRY_DONE(col_init(mem, &plan->staged->row, &updater.pool, err));
+    if (update->in_chunks) TRY_DONE(col_init(mem, &plan->staged->row, &stored, err));
+    if (order_type) TRY_DONE(col_init(mem, order_type, &updater.orders, err));
+    if (order_type) TRY_DONE(col_init(mem, order_type, &updater.carried_orders, err));
+
+    if (update->in_chunks) TRY_DONE(add_all_keys(&updater, rows, err));
+    TRY_DONE(load_chunk(&updater, rows, &next_run, err));
+    TRY_DONE(start_states(&updater, err));
+    TRY_DONE(read_stored(&updater, update->scope, err));
+    if (gave_up(&updater)) goto done;
+
     if (plan->staged->options.mode == PARKA_UPSERT)
-        TRY_DONE(tombstones_find(plan, scope.at->path, &updater.keys.keys, NULL, &updater.a, &updater.tombstones, err));
-    TRY_DONE(plan_steps(&updater, err));
-    TRY_DONE(spool_open_tail(out, err));
-    TRY_DONE(combine_columns(&updater, &out->tail, err));
-    scope.at->late += count_late(&updater);
-    rc = spool_seal(out, err);
+        TRY_DONE(tombstones_find(plan, update->scope.at->path, &updater.keys.keys, NULL, &updater.a,
+                                 &updater.tombstones, err));
+    rc = combine_chunks(&updater, rows, next_run, &stored, out, err);
 done:
+    col_clear(&stored);
     col_clear(&updater.pool);
+    col_clear(&updater.orders);
+    col_clear(&updater.carried_orders);
     keymap_clear(&updater.keys);
+    arena_clear(&updater.chunk);
     arena_clear(&updater.a);
     return rc;
 }

@@ -9,7 +9,16 @@ static inline bool partial_update_is_needed(const staged_input *staged) {
            staged->options.mode != PARKA_APPEND && staged->options.mode != PARKA_DELETE_KEYS;
 }
 
+typedef struct {
+    const write_plan *plan;
+    key_scope scope;
+    uint64_t room_bytes; /* What the stored rows may take. */
+    bool in_chunks;      /* The incoming rows do not fit in memory, though one for each key does. */
+
+    /* The result. If fewer keys fit than there are, it gave up and has changed nothing. */
+    size_t num_keys, fitting_keys;
+} partial_update;
+
 /* Fills `out`, a spool of staged rows. A row that loses to the stored one takes its place if it fills a gap in it, and
- * is otherwise left out. Holds all of `rows` in memory. */
-parka_status partial_update_rows(const write_plan *plan, key_scope scope, const spool *rows, spool *out,
-                                 parka_error *err);
+ * is otherwise left out. */
+parka_status partial_update_rows(partial_update *update, const spool *rows, spool *out, parka_error *err);

@@ -6,43 +6,58 @@
 typedef struct {
     const incoming_keys *incoming;
     slice_merge merge;
-    bool deletes_keep_order;
+    version_rules rules;
 } slice_probe;
 
-static uint64_t logged_at(const slice_merge *m, const merge_entry *deleted) {
+version_rules version_rules_of(const read_context *context, const incoming_keys *incoming) {
+    return (version_rules){&context->state->config, incoming,
+                           context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
+}
+
+uint64_t probe_slice_logged_at(const slice_merge *m, const merge_entry *deleted) {
     const slice_block *block = m->blocks.at;
     while (deleted->ref >= block->first + block->count) block++;
     return tombstone_time(block->instant.text);
 }
 
-/* `base` is NULL for a key that only the logs have, and `entry` for one that they lack. */
-static located_key compare_versions(const slice_probe *probe, uint32_t key, uint32_t position, const key_version *base,
-                                    const merge_entry *entry) {
-    uint32_t row = probe->incoming->winners.at[key];
-    uint8_t flags = probe->incoming->flags.data[row];
-    key_version arriving = {flags & INCOMING_UNORDERED ? NULL : &probe->incoming->orders, row}, logged = {0};
-    if (entry) logged = merge_entry_version(&probe->merge, entry);
+located_key probe_slice_compare(const version_rules *rules, uint32_t key, uint32_t position,
+                                const stored_versions *stored) {
+    uint32_t row = rules->incoming->winners.at[key];
+    uint8_t flags = rules->incoming->flags.data[row];
+    key_version arriving = {flags & INCOMING_UNORDERED ? NULL : &rules->incoming->orders, row}, logged = stored->logged;
+    const key_version *base = stored->base;
 
     /* First the stored version, and whether the incoming row beats it. */
-    bool log_decides = !base || (entry && version_wins(logged, *base));
-    located_key found = {.key = key, .position = position, .live = !log_decides || !entry->deleted};
+    bool log_decides = !base || (stored->is_logged && version_wins(logged, *base));
+    located_key found = {.key = key, .position = position, .live = !log_decides || !stored->is_deleted};
     found.tombstone = !found.live && logged.orders;
     found.wins = flags & INCOMING_FORCED || version_wins(arriving, log_decides ? logged : *base);
-    if (found.tombstone && !found.wins) found.deleted_at = logged_at(&probe->merge, entry);
 
     /* Then what a reader would make of the row in a log. It compares the row with the other logs, and then with the
      * base. */
-    if (flags & INCOMING_DELETE && !probe->deletes_keep_order) arriving.orders = NULL;
+    if (flags & INCOMING_DELETE && !rules->deletes_keep_order) arriving.orders = NULL;
     found.log_merge_agrees = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
 
     /* Some readers fail on a logged row that follows a logged delete. Spark throws once the slice has had a partial
      * block. Hudi 1.0 throws if only the row has an ordering value. Hudi 0.15 may cluster by reading the logs newest
      * first, and would lose the row. */
-    const tbl_config *config = &probe->merge.context->state->config;
+    const tbl_config *config = rules->config;
     bool only_row_is_ordered = tbl_readers_may_misorder_deletes(config) && arriving.orders && !logged.orders;
-    bool follows_logged_delete = entry && entry->deleted && !(flags & INCOMING_DELETE);
-    if (follows_logged_delete && (probe->merge.gathers || only_row_is_ordered || tbl_has_hudi_0_readers(config)))
+    bool follows_logged_delete = stored->is_deleted && !(flags & INCOMING_DELETE);
+    if (follows_logged_delete && (stored->gathers || only_row_is_ordered || tbl_has_hudi_0_readers(config)))
         found.log_merge_agrees = false;
+    return found;
+}
+
+/* `base` is NULL for a key that only the logs have, and `entry` for one that they lack. */
+static located_key compare_versions(const slice_probe *probe, uint32_t key, uint32_t position, const key_version *base,
+                                    const merge_entry *entry) {
+    const slice_merge *m = &probe->merge;
+    stored_versions stored = {.base = base};
+    if (entry) stored = (stored_versions){base, merge_entry_version(m, entry), true, entry->deleted, m->gathers};
+
+    located_key found = probe_slice_compare(&probe->rules, key, position, &stored);
+    if (entry && found.tombstone && !found.wins) found.deleted_at = probe_slice_logged_at(m, entry);
     return found;
 }
 
@@ -68,9 +83,7 @@ static void list_keys(const slice_probe *probe, const probe_slice_request *reque
 
 static parka_status locate_in(const read_context *context, const view_slice *slice, const probe_slice_request *request,
                               located_keys *found, row_group_bounds *row_group_ends, parka_error *err) {
-    slice_probe probe = {.incoming = request->incoming,
-                         .deletes_keep_order =
-                             context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
+    slice_probe probe = {.incoming = request->incoming, .rules = version_rules_of(context, request->incoming)};
     parka_status rc = merge_open(context, slice, request->keys, &probe.merge, err);
     if (!rc) list_keys(&probe, request, found);
 

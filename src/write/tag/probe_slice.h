@@ -51,3 +51,28 @@ parka_status probe_slice_keys(const read_context *context, const probe_slice_req
 /* Appends the numbers of those `keys` whose latest version in the slice's logs is a delete. Reads no base file. */
 parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys,
                                  key_numbers *numbers, parka_error *err);
+
+/* ---- For a search that has the stored versions from elsewhere (write/tag/stored_keys.h) ---- */
+
+typedef struct {
+    const tbl_config *config;
+    const incoming_keys *incoming;
+    bool deletes_keep_order;
+} version_rules;
+
+version_rules version_rules_of(const read_context *context, const incoming_keys *incoming);
+
+/* What one slice has of a key. */
+typedef struct {
+    const key_version *base; /* NULL if only the logs have it. */
+    /* The rest is zeroed if the logs lack it. */
+    key_version logged;
+    bool is_logged, is_deleted;
+    bool gathers; /* As in the slice's merge. */
+} stored_versions;
+
+/* Compares an incoming key's row with those. It leaves `deleted_at` to the caller. */
+located_key probe_slice_compare(const version_rules *rules, uint32_t key, uint32_t position,
+                                const stored_versions *stored);
+/* When the entry was logged, as tombstone_time has it. */
+uint64_t probe_slice_logged_at(const slice_merge *m, const merge_entry *deleted);

@@ -1,5 +1,7 @@
 /* Only keys and ordering values are held in memory. A partition with too many for that is split by the hash of the key,
- * and each shard is tagged by itself. */
+ * and each shard is tagged by itself. How much a shard needs is first estimated from its size. Only reading it shows
+ * whether its keys are long, or the stored rows of a partial update large, so a step may still give up and have it
+ * split. A shard that is large because a few keys repeat is thinned out instead (write/tag/repeats.h). */
 #include "write/tag/tag.h"
 
 #include "column/shard.h"
@@ -12,6 +14,7 @@
 #include "write/tag/decide.h"
 #include "write/tag/dedupe.h"
 #include "write/tag/partial_update.h"
+#include "write/tag/repeats.h"
 #include "write/tag/route.h"
 #include "write/tag/v6_merge.h"
 
@@ -21,6 +24,26 @@
 #define MOST_SHARD_BYTES ((uint64_t)2 << 30)
 #define MOST_SHARDS 64
 #define MOST_SPLITS 4
+
+/* One try at tagging some rows together. */
+typedef struct {
+    const write_plan *plan;
+    key_scope scope;
+    bool has_all_keys; /* They are all the rows of the scope. */
+    bool has_few_keys; /* They are too many for memory, but their keys are not. */
+    /* What a step may hold before it gives up. UINT64_MAX once the rows cannot be split, or the plan has changed. */
+    uint64_t room_bytes;
+    size_t num_shards; /* 1, unless a step gave up: then how many shards the rows need. */
+} tag_try;
+
+static void give_up(tag_try *self, uint64_t fitting, uint64_t all) {
+    self->num_shards = (size_t)MIN(all / MAX(fitting, 1) + 2, MOST_SHARDS);
+}
+
+static void count_late(const tag_try *self, size_t late) {
+    const parka_write_options *options = &self->plan->staged->options;
+    if (options->mode != PARKA_DELETE_KEYS && !options->unique_keys) self->scope.at->late += (int64_t)late;
+}
 
 /* Only the first row with each set of values has its path formatted. Intake has seen to it that the scope has
  * them all. */
@@ -94,21 +117,25 @@ static parka_status place_all(const staged_input *staged, key_scope scope, const
     return rc;
 }
 
-/* Tags rows whose keys fit in memory. `has_all_keys` says that they are all the rows of the scope. */
-static parka_status tag_shard(const write_plan *plan, key_scope scope, const spool *rows, bool has_all_keys,
-                              parka_error *err) {
+static parka_status tag_shard(tag_try *self, const spool *rows, parka_error *err) {
+    const write_plan *plan = self->plan;
     const staged_input *staged = plan->staged;
+    key_scope scope = self->scope;
     run_bounds run_ends = {.mem = plan->target->env->mem};
     row_routings placements = {.mem = run_ends.mem};
     incoming_keys incoming;
-    key_search search = {.plan = plan, .scope = scope, .incoming = &incoming, .has_all_keys = has_all_keys};
+    key_search search = {.plan = plan, .scope = scope, .incoming = &incoming, .has_all_keys = self->has_all_keys};
     uint32_t *homes = NULL;
     uint8_t *is_new = NULL;
     parka_status rc;
 
-    TRY_DONE(dedupe_rows(staged, rows, &incoming, &run_ends, err));
-    if (staged->options.mode != PARKA_DELETE_KEYS && !staged->options.unique_keys)
-        scope.at->late += (int64_t)incoming.num_late;
+    TRY_DONE(dedupe_rows(staged, rows, self->room_bytes, &incoming, &run_ends, err));
+    if (incoming.flags.size < rows->rows) {
+        give_up(self, incoming.flags.size, rows->rows);
+        goto done;
+    }
+
+    count_late(self, incoming.num_late);
     TRY_DONE(find_homes(staged, scope, rows, &homes, err));
     search.homes = homes;
     TRY_DONE(MEM_NEW(plan->target->env->mem, is_new, rows->rows + 1, err));
@@ -121,7 +148,8 @@ done:
     incoming_keys_clear(&incoming);
 
     /* The keys are freed first, to leave their memory for the copies of the rows. */
-    if (!rc && !staged->streamed) rc = place_all(staged, scope, rows, &run_ends, &placements, is_new, homes, err);
+    if (!rc && is_new && !staged->streamed)
+        rc = place_all(staged, scope, rows, &run_ends, &placements, is_new, homes, err);
     mem_free(homes);
     mem_free(is_new);
     VEC_CLEAR(&placements);
@@ -129,21 +157,36 @@ done:
     return rc;
 }
 
-static parka_status fill_partial_and_tag(const write_plan *plan, key_scope scope, const spool *rows, bool has_all_keys,
-                                         parka_error *err) {
-    if (!partial_update_is_needed(plan->staged)) return tag_shard(plan, scope, rows, has_all_keys, err);
-    spool combined = {.area = &plan->target->spill, .schema = rows->schema};
-    parka_status rc = partial_update_rows(plan, scope, rows, &combined, err);
-    if (!rc && combined.rows) rc = tag_shard(plan, scope, &combined, has_all_keys, err);
+static parka_status thin_and_tag(tag_try *self, const spool *rows, parka_error *err) {
+    if (!self->has_few_keys) return tag_shard(self, rows, err);
+    spool thinned = {.area = &self->plan->target->spill, .schema = rows->schema};
+    size_t late = 0;
+    parka_status rc = repeats_thin_out(self->plan->staged, rows, &thinned, &late, err);
+    count_late(self, late);
+
+    self->room_bytes = UINT64_MAX;
+    if (!rc) rc = tag_shard(self, &thinned, err);
+    spool_clear(&thinned);
+    return rc;
+}
+
+static parka_status fill_partial_and_tag(tag_try *self, const spool *rows, parka_error *err) {
+    if (!partial_update_is_needed(self->plan->staged)) return thin_and_tag(self, rows, err);
+    spool combined = {.area = &self->plan->target->spill, .schema = rows->schema};
+    partial_update update = {self->plan, self->scope, self->room_bytes, .in_chunks = self->has_few_keys};
+    parka_status rc = partial_update_rows(&update, rows, &combined, err);
+    if (update.fitting_keys < update.num_keys) give_up(self, update.fitting_keys, update.num_keys);
+
+    self->room_bytes = UINT64_MAX;
+    if (!rc && combined.rows) rc = thin_and_tag(self, &combined, err);
     spool_clear(&combined);
     return rc;
 }
 
-static parka_status screen_and_tag(const write_plan *plan, key_scope scope, const spool *rows, bool has_all_keys,
-                                   parka_error *err) {
-    spool kept = {.area = &plan->target->spill, .schema = rows->schema};
-    parka_status rc = aliases_screen_rows(plan, scope, rows, &kept, &rows, err);
-    if (!rc && rows->rows) rc = fill_partial_and_tag(plan, scope, rows, has_all_keys, err);
+static parka_status screen_and_tag(tag_try *self, const spool *rows, parka_error *err) {
+    spool kept = {.area = &self->plan->target->spill, .schema = rows->schema};
+    parka_status rc = aliases_screen_rows(self->plan, self->scope, rows, &kept, &rows, err);
+    if (!rc && rows->rows) rc = fill_partial_and_tag(self, rows, err);
     spool_clear(&kept);
     return rc;
 }
@@ -160,21 +203,53 @@ static parka_status split_run(const staged_input *staged, const col_array *run, 
     return rc;
 }
 
-static size_t count_shards(const staged_input *staged, const spool *rows) {
-    const write_target *target = staged->target;
-    uint64_t room = MAX(budget_tagging_keys(target->env->mem, pool_threads(target->env->pool)), LEAST_SHARD_BYTES);
-    uint64_t key_bytes = target->keys.type == &keymap_strings ? MIN(rows->bytes, rows->rows * MOST_BYTES_OF_A_KEY) : 0;
-    uint64_t combined_bytes = partial_update_is_needed(staged) ? 4 * rows->bytes : 0;
-    return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + combined_bytes) / MIN(room, MOST_SHARD_BYTES) + 1,
-                       MOST_SHARDS);
+static uint64_t room_bytes(const write_target *target) {
+    uint64_t share = budget_tagging_keys(target->env->mem, pool_threads(target->env->pool));
+    return MIN(MAX(share, LEAST_SHARD_BYTES), MOST_SHARD_BYTES);
 }
 
-/* Splits the rows into shards until each fits in memory, and tags each. `depth` counts the splits so far. */
+static size_t count_shards(const staged_input *staged, const spool *rows) {
+    const write_target *target = staged->target;
+    uint64_t key_bytes = target->keys.type == &keymap_strings ? MIN(rows->bytes, rows->rows * MOST_BYTES_OF_A_KEY) : 0;
+    uint64_t combined_bytes = partial_update_is_needed(staged) ? 4 * rows->bytes : 0;
+    return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + combined_bytes) / room_bytes(target) + 1, MOST_SHARDS);
+}
+
+/* Whether keys repeat, and a whole row for each would fit. */
+static parka_status has_few_keys(const staged_input *staged, const spool *rows, bool *out, parka_error *err) {
+    uint64_t most_keys = room_bytes(staged->target) / (BYTES_PER_ROW + 4 * rows->bytes / rows->rows);
+    return repeats_have_few_keys(staged, rows, (size_t)MIN(MAX(most_keys, 1), rows->rows / 2), out, err);
+}
+
+/* Tags the rows together and gives 1, or else gives how many shards they need. `depth` counts the splits so far. */
+static parka_status try_together(const write_plan *plan, key_scope scope, const spool *rows, unsigned depth,
+                                 size_t *out_shards, parka_error *err) {
+    bool may_split = depth < MOST_SPLITS;
+    const tag_try fresh = {plan, scope, .has_all_keys = !depth,
+                           .room_bytes = may_split ? room_bytes(plan->target) : UINT64_MAX, .num_shards = 1};
+    tag_try self = fresh;
+    *out_shards = count_shards(plan->staged, rows);
+    if (*out_shards == 1) {
+        TRY(screen_and_tag(&self, rows, err));
+        if ((*out_shards = self.num_shards) == 1) return PARKA_OK;
+    }
+
+    /* Most shards fit after one split, so hot keys are looked for only in those that do not. */
+    self = fresh;
+    if (depth) TRY(has_few_keys(plan->staged, rows, &self.has_few_keys, err));
+    if (may_split && !self.has_few_keys) return PARKA_OK;
+    TRY(screen_and_tag(&self, rows, err));
+    *out_shards = self.num_shards;
+    return PARKA_OK;
+}
+
+/* Splits the rows into shards until each fits in memory, and tags each. */
 static parka_status tag_rows(const write_plan *plan, key_scope scope, const spool *rows, unsigned depth,
                              parka_error *err) {
     write_target *target = plan->target;
-    size_t count = depth < MOST_SPLITS ? count_shards(plan->staged, rows) : 1;
-    if (count == 1) return rows->rows ? screen_and_tag(plan, scope, rows, !depth, err) : PARKA_OK;
+    size_t count = 1;
+    if (rows->rows) TRY(try_together(plan, scope, rows, depth, &count, err));
+    if (count == 1) return PARKA_OK;
 
     if (count < MOST_SHARDS) count++; /* So that an uneven shard need not be split again. */
     spool_reader reader = {.from = rows};

@@ -128,8 +128,9 @@ static void tasks_that_run_twice_at_once_leave_the_files_of_one_run(void **state
 }
 
 /* The table is as before or as after, and the next write goes through. */
-static bool write_with_fault(bool of_memory, unsigned long nth) {
+static bool write_with_fault(bool of_memory, uint64_t task_bytes, unsigned long nth) {
     parka_executor executor = executor_of(run_all);
+    executor.task_bytes = task_bytes;
     trips_table t;
     start(&t, PARKA_TABLE_MOR);
     if (of_memory) mem_fail_nth(t.table->env.mem, nth);
@@ -149,11 +150,26 @@ static bool write_with_fault(bool of_memory, unsigned long nth) {
 
 static void a_fault_in_the_driver_loses_and_leaks_nothing(void **state) {
     (void)state;
-    for (int of_memory = 0; of_memory < 2; of_memory++) {
+    static const uint64_t task_bytes[] = {0, 100}; /* The second makes shards, for which keys are exchanged. */
+    for (size_t i = 0; i < 2 * COUNT_OF(task_bytes); i++) {
+        bool of_memory = i % 2;
         unsigned long nth = 1;
-        while (write_with_fault(of_memory, nth)) nth += soak_count(of_memory ? 7 : 3, 1);
+        while (write_with_fault(of_memory, task_bytes[i / 2], nth)) nth += soak_count(of_memory ? 7 : 3, 1);
         assert_true(nth > 20);
     }
+}
+
+static void keys_are_deleted_by_tasks(void **state) {
+    (void)state;
+    parka_executor executor = executor_of(run_all_twice_at_once);
+    parka_commit commit;
+    trips_table t;
+    start(&t, PARKA_TABLE_MOR);
+    executor.num_parts = 1;
+    CHECK_OK(write_by(t.table, &executor, PARKA_DELETE_KEYS, 0, &commit));
+    assert_int_equal(commit.num_deletes, 2);
+    assert_int_equal(digest(&t), trips_expected(&stored[1], 1));
+    trips_destroy(&t);
 }
 
 static void what_cannot_be_tasks_is_refused(void **state) {
@@ -162,7 +178,6 @@ static void what_cannot_be_tasks_is_refused(void **state) {
     trips_table t;
     start(&t, PARKA_TABLE_COW);
     CHECK_FAILS(write_by(t.table, &executor, PARKA_UPSERT, 1, NULL), PARKA_BAD_INPUT, "only a schema");
-    CHECK_FAILS(write_by(t.table, &executor, PARKA_DELETE_KEYS, 0, NULL), PARKA_UNSUPPORTED, "a delete does not run");
     CHECK_FAILS(write_by(t.table, &idle, PARKA_UPSERT, 0, NULL), PARKA_BAD_INPUT, "run");
     parka_write_options options = {.version = 1, .executor = &executor};
     CHECK_FAILS(parka_table_delete(t.table, "id = 1", &options, NULL, &test_error), PARKA_UNSUPPORTED, "by filter");
@@ -173,6 +188,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(tasks_that_run_twice_at_once_leave_the_files_of_one_run),
         TEST(a_fault_in_the_driver_loses_and_leaks_nothing),
+        TEST(keys_are_deleted_by_tasks),
         TEST(what_cannot_be_tasks_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
