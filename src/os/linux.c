@@ -161,6 +161,7 @@ uint64_t os_usable_memory_bytes(void) {
 }
 
 void os_prefer_huge_pages(void *block, size_t size) { madvise(block, size, MADV_HUGEPAGE); }
+bool os_lend_pages(void *block, size_t size) { return !madvise(block, size, MADV_FREE); }
 
 int64_t os_uptime_ms(void) {
     struct timespec now;

@@ -75,6 +75,8 @@ unsigned os_usable_cores(void);
 uint64_t os_usable_memory_bytes(void);
 
 void os_prefer_huge_pages(void *block, size_t size);
+/* Lets the kernel take the pages when it needs memory, until they are next written. False if it cannot do that. */
+bool os_lend_pages(void *block, size_t size);
 
 /* Time since the machine started, including any for which it was suspended. */
 int64_t os_uptime_ms(void);

@@ -83,5 +83,8 @@ static inline uint64_t budget_export_limit(uint64_t scan_limit_bytes) { return s
 /* Freed blocks that the allocator keeps to use again. */
 static inline uint64_t budget_kept_pages(const mem_pool *mem) { return mem_limit(mem) / 8; }
 
+/* Freed pages that the process keeps for any table, where the limit is the default. The kernel may take them. */
+static inline uint64_t budget_spare_pages(const mem_pool *mem) { return mem_limit(mem) / 2; }
+
 /* How many files a bulk insert may have open. Each keeps its footer and a row group in memory. */
 static inline uint64_t budget_open_files(const mem_pool *mem) { return mem_limit(mem) / (32 << 20); }

@@ -39,7 +39,8 @@ mem_pool *mem_pool_new(uint64_t limit_bytes) {
     if (!mem) return NULL;
     mem->limit_bytes = limit_bytes ? limit_bytes : budget_default_limit(os_usable_memory_bytes());
     atomic_init(&mem->held, 1);
-    pages_init(&mem->pages, MIN(budget_kept_pages(mem), MAX_KEPT));
+    /* Spare pages count as resident until the kernel takes them, which a user who sets a limit would not expect. */
+    pages_init(&mem->pages, MIN(budget_kept_pages(mem), MAX_KEPT), limit_bytes ? 0 : budget_spare_pages(mem));
     return mem;
 }
 

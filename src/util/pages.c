@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "os/os.h"
+#include "util/spare_pages.h"
 
-#define HUGE_PAGE ((size_t)2 << 20)
 #define REGION_BYTES ((size_t)32 << 20)
 
 static unsigned top_bit(size_t size) { return 63U - (unsigned)__builtin_clzll(size); }
@@ -21,22 +21,27 @@ size_t pages_round(size_t size) {
 }
 
 static uint8_t *map_aligned(size_t size) {
-    uint8_t *raw = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *raw = mmap(NULL, size + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (raw == MAP_FAILED) return NULL;
-    size_t lead = (HUGE_PAGE - (uintptr_t)raw % HUGE_PAGE) % HUGE_PAGE;
+    size_t lead = (HUGE_PAGE_BYTES - (uintptr_t)raw % HUGE_PAGE_BYTES) % HUGE_PAGE_BYTES;
     if (lead) munmap(raw, lead);
-    munmap(raw + lead + size, HUGE_PAGE - lead);
+    munmap(raw + lead + size, HUGE_PAGE_BYTES - lead);
     os_prefer_huge_pages(raw + lead, size);
     return raw + lead;
 }
 
-static void unmap(void *block, size_t size) {
-    /* Splitting a mapping fails at the kernel's limit on their number; the memory can still be returned. */
-    if (size && munmap(block, size)) madvise(block, size, MADV_DONTNEED);
+/* Its address is NULL when out of memory. */
+static page_range obtain(size_t least, size_t most) {
+    page_range range = spare_pages_take(least, most);
+    return range.at ? range : (page_range){map_aligned(most), most};
 }
 
-void pages_init(page_heap *heap, size_t keep_limit) {
-    *heap = (page_heap){.keep_limit = keep_limit};
+static void let_go(const page_heap *heap, void *block, size_t size) {
+    spare_pages_give((page_range){block, size}, heap->spare_limit);
+}
+
+void pages_init(page_heap *heap, size_t keep_limit, size_t spare_limit) {
+    *heap = (page_heap){.keep_limit = keep_limit, .spare_limit = spare_limit};
     pthread_mutex_init(&heap->lock, NULL);
 }
 
@@ -52,20 +57,20 @@ static void *pop_kept(page_heap *heap, size_t size_class) {
 
 void pages_destroy(page_heap *heap) {
     for (size_t size_class = 0; size_class < PAGES_CLASSES; size_class++) {
-        while (heap->kept[size_class]) unmap(pop_kept(heap, size_class), class_size(size_class));
+        while (heap->kept[size_class]) let_go(heap, pop_kept(heap, size_class), class_size(size_class));
     }
-    unmap(heap->region, heap->region_left);
+    let_go(heap, heap->region, heap->region_left);
     pthread_mutex_destroy(&heap->lock);
 }
 
 static void *carve(page_heap *heap, size_t size) {
-    if (size > REGION_BYTES / 2) return map_aligned(size);
+    if (size > REGION_BYTES / 2) return obtain(size, size).at;
     if (size > heap->region_left) {
-        uint8_t *region = map_aligned(REGION_BYTES);
-        if (!region) return NULL;
-        unmap(heap->region, heap->region_left);
-        heap->region = region;
-        heap->region_left = REGION_BYTES;
+        page_range region = obtain(size, REGION_BYTES);
+        if (!region.at) return NULL;
+        let_go(heap, heap->region, heap->region_left);
+        heap->region = region.at;
+        heap->region_left = region.size;
     }
     heap->region += size;
     heap->region_left -= size;
@@ -89,5 +94,5 @@ void pages_give(page_heap *heap, void *block, size_t size) {
         heap->kept_bytes += size;
     }
     pthread_mutex_unlock(&heap->lock);
-    if (!keep) unmap(block, size);
+    if (!keep) let_go(heap, block, size);
 }

@@ -2,6 +2,7 @@
 #include "util/arena.h"
 #include "util/buf.h"
 #include "util/pages.h"
+#include "util/spare_pages.h"
 
 static void blocks_keep_their_bytes_and_are_counted(void **state) {
     (void)state;
@@ -56,7 +57,7 @@ static void only_the_nth_allocation_and_impossible_ones_fail(void **state) {
 static void freed_pages_are_reused_up_to_a_cap(void **state) {
     (void)state;
     page_heap heap;
-    pages_init(&heap, 1 << 20);
+    pages_init(&heap, 1 << 20, 0);
     for (size_t wanted = PAGES_SMALLEST; wanted < 40 << 20; wanted += wanted / 3) {
         size_t size = pages_round(wanted), kept = heap.kept_bytes;
         assert_in_range(size, wanted, wanted + wanted / 4);
@@ -70,6 +71,58 @@ static void freed_pages_are_reused_up_to_a_cap(void **state) {
         assert_in_range(heap.kept_bytes, 1, 1 << 20);
     }
     pages_destroy(&heap);
+}
+
+static void drop_spare_pages(void) { assert_null(spare_pages_take(SIZE_MAX, SIZE_MAX).at); }
+
+static void spare_pages_join_and_serve_the_next_heap(void **state) {
+    (void)state;
+    enum { BLOCKS = 64, BLOCK = 512 << 10, ALL = BLOCKS * BLOCK };
+    uint8_t *blocks[BLOCKS];
+    page_heap heap;
+    drop_spare_pages();
+    pages_init(&heap, 0, ALL);
+    for (size_t i = 0; i < BLOCKS; i++) blocks[i] = memset(pages_take(&heap, BLOCK), 1, BLOCK);
+    for (size_t i = 0; i < BLOCKS; i++) pages_give(&heap, blocks[i * 27 % BLOCKS], BLOCK);
+    pages_destroy(&heap);
+    assert_int_equal(spare_pages_bytes(), ALL);
+
+    /* A heap with no spare limit takes such pages, and leaves none. */
+    pages_init(&heap, 0, 0);
+    assert_ptr_equal(memset(pages_take(&heap, ALL), 2, ALL), blocks[0]);
+    pages_give(&heap, blocks[0], ALL);
+    pages_destroy(&heap);
+    assert_int_equal(spare_pages_bytes(), 0);
+}
+
+static void spare_pages_never_overlap_a_live_block_or_pass_their_limit(void **state) {
+    (void)state;
+    enum { LIMIT = 48 << 20 };
+    page_range live[40] = {0};
+    page_heap heap;
+    uint64_t seed = 1;
+    drop_spare_pages();
+    pages_init(&heap, 1 << 20, LIMIT);
+    for (size_t step = 0; step < 3000; step++) {
+        page_range *block = &live[test_random(&seed) % COUNT_OF(live)];
+        if (block->at) pages_give(&heap, block->at, block->size);
+        size_t size = pages_round((PAGES_SMALLEST + test_random(&seed) % PAGES_SMALLEST) << test_random(&seed) % 9);
+        *block = (page_range){pages_take(&heap, size), size};
+        block->at[0] = block->at[size - 1] = (uint8_t)(block - live + 1);
+
+        assert_in_range(spare_pages_bytes(), 0, LIMIT);
+        for (const page_range *other = live; other < live + COUNT_OF(live); other++) {
+            if (!other->at || other == block) continue;
+            assert_true((uintptr_t)other->at + other->size <= (uintptr_t)block->at ||
+                        (uintptr_t)block->at + size <= (uintptr_t)other->at);
+            assert_true(other->at[0] == other - live + 1 && other->at[other->size - 1] == other->at[0]);
+        }
+    }
+
+    for (size_t i = 0; i < COUNT_OF(live); i++) pages_give(&heap, live[i].at, live[i].size);
+    pages_destroy(&heap);
+    drop_spare_pages();
+    assert_int_equal(spare_pages_bytes(), 0);
 }
 
 static void an_arena_gives_zeroed_memory_that_stays_put(void **state) {
@@ -106,9 +159,14 @@ static void a_buffers_failure_sticks_until_it_is_cleared(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(blocks_keep_their_bytes_and_are_counted),          TEST(a_block_outlives_its_pool),
-        TEST(only_the_nth_allocation_and_impossible_ones_fail), TEST(freed_pages_are_reused_up_to_a_cap),
-        TEST(an_arena_gives_zeroed_memory_that_stays_put),      TEST(a_buffers_failure_sticks_until_it_is_cleared),
+        TEST(blocks_keep_their_bytes_and_are_counted),
+        TEST(a_block_outlives_its_pool),
+        TEST(only_the_nth_allocation_and_impossible_ones_fail),
+        TEST(freed_pages_are_reused_up_to_a_cap),
+        TEST(spare_pages_join_and_serve_the_next_heap),
+        TEST(spare_pages_never_overlap_a_live_block_or_pass_their_limit),
+        TEST(an_arena_gives_zeroed_memory_that_stays_put),
+        TEST(a_buffers_failure_sticks_until_it_is_cleared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
