@@ -8,6 +8,7 @@
 #define HASHES 2
 #define BITS_PER_KEY 11      /* 2.8% false positives, each of which costs Spark a look at one file's keys. */
 #define LEAST_BITS_PER_KEY 7 /* 6.2%. */
+#define FETCHED_AHEAD 128    /* A large file's filter is larger than the processor's cache. */
 
 static const col_field hashes_of_a_key = {.name = "hashes", .kind = COL_INT64};
 _Static_assert(HASHES * sizeof(uint32_t) == sizeof(int64_t), "a key's hashes are one value");
@@ -119,10 +120,15 @@ static uint32_t own_filter_bits(span bytes) {
 static void set_bits(const buf *hashes, uint8_t *filter, uint32_t bits) {
     const int32_t *values = (const int32_t *)(const void *)hashes->data;
     uint64_t inverse = UINT64_MAX / bits + 1; /* Gives the remainder by two multiplications. */
-    for (size_t i = 0; i < hashes->size / sizeof *values; i++) {
-        uint32_t size = values[i] < 0 ? 0 - (uint32_t)values[i] : (uint32_t)values[i];
-        uint32_t bit = (uint32_t)((unsigned __int128)(inverse * size) * bits >> 64);
-        filter[bit / 8] |= (uint8_t)(1U << bit % 8);
+    uint32_t places[FETCHED_AHEAD];
+    for (size_t left = hashes->size / sizeof *values, count; left; left -= count, values += count) {
+        count = MIN(left, FETCHED_AHEAD);
+        for (size_t i = 0; i < count; i++) {
+            uint32_t size = values[i] < 0 ? 0 - (uint32_t)values[i] : (uint32_t)values[i];
+            places[i] = (uint32_t)((unsigned __int128)(inverse * size) * bits >> 64);
+            __builtin_prefetch(filter + places[i] / 8, 1);
+        }
+        for (size_t i = 0; i < count; i++) filter[places[i] / 8] |= (uint8_t)(1U << places[i] % 8);
     }
 }
 

@@ -56,6 +56,19 @@ def test_a_deleted_key_comes_back_once_whatever_its_ordering_value(table, write)
     assert sorted(table.read_optimized().to_arrow()["id"].to_pylist()) == [1, 2]
 
 
+@pytest.mark.parametrize("kind", [pa.int64(), pa.string()])
+@pytest.mark.parametrize("partition_by", [None, "ts"])
+def test_a_streamed_load_in_no_order_refuses_only_a_repeated_key(tmp_path, kind, partition_by):
+    def load(ids):
+        rows = pa.table({"id": pa.array(ids).cast(kind), "ts": [row % 2 for row in range(len(ids))]})
+        return parka.write_hudi(tmp_path, rows.to_reader(50_000), "append", record_key="id", partition_by=partition_by)
+
+    ids = list(range(300_000, 0, -1))
+    with pytest.raises(parka.BadInputError, match=r"key '?105'? is repeated"):
+        load([*ids, 105])
+    assert load(ids).num_inserts == len(ids)
+
+
 @pytest.mark.parametrize("rows", [10, 300_000])
 def test_append_refuses_a_key_that_is_repeated_or_stored(table, rows):
     def fresh(*more):

@@ -176,8 +176,9 @@ static parka_status scatter_column(void *self, size_t column, parka_error *err) 
         write_input *input = in->staged->inputs.at[touched[i]];
         col_array *to = &input->input.tail.children[column];
         uint32_t start = i ? ends[touched[i - 1]] : 0;
-        if (count > 1 && !to->length && input->stream)
-            reserve_run(in->staged->target, &in->rows, column, ends[touched[i]] - start, to);
+        if (!to->length && input->stream)
+            reserve_run(in->staged->target, &in->rows, column, count == 1 ? from->length : ends[touched[i]] - start,
+                        to);
         TRY(count == 1 ? col_append_range(to, from, 0, from->length, err)
                        : col_append_taken(to, from, in->order.at + start, ends[touched[i]] - start, err));
     }
@@ -204,6 +205,11 @@ done:
     return rc;
 }
 
+/* Whether more batches are likely to join this one in a run. It is then copied once, to where they all have room. */
+static bool would_be_outgrown(const write_input *input, const col_array *rows) {
+    return input->stream && !spool_tail_is_full(&(spool){.area = input->input.area, .tail = *rows});
+}
+
 /* Appends the batch's rows to the inputs that route chose. */
 static parka_status scatter(intake *in, parka_error *err) {
     staged_input *staged = in->staged;
@@ -212,9 +218,9 @@ static parka_status scatter(intake *in, parka_error *err) {
 
     const uint32_t *touched = in->touched.at;
     size_t count = in->touched.count;
-    spool *first = &staged->inputs.at[touched[0]]->input;
-    if (count == 1 && !first->tail.field) {
-        first->tail = col_move(&in->rows);
+    write_input *first = staged->inputs.at[touched[0]];
+    if (count == 1 && !first->input.tail.field && !would_be_outgrown(first, &in->rows)) {
+        first->input.tail = col_move(&in->rows);
     } else {
         for (size_t i = 0; i < count; i++) TRY(spool_open_tail(&staged->inputs.at[touched[i]]->input, err));
         TRY(pool_for(in->rows.length < LEAST_ROWS_FOR_THREADS ? NULL : staged->target->env->pool, in->rows.num_children,

@@ -4,6 +4,7 @@
 #include "util/budget.h"
 #include "util/vec.h"
 #include "write/tag/dedupe.h"
+#include "write/tag/distinct.h"
 #include "write/tag/stored_keys.h"
 
 #define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
@@ -224,7 +225,13 @@ static size_t count_shards(const absent_search *search, bool *out_side_by_side) 
 
 parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err) {
     const tbl_env *env = search->plan->target->env;
-    bool side_by_side;
+    bool side_by_side, all_differ = false;
+    *out_found = false;
+    if (search->crossing && !search->num_slices && !search->stored_keys)
+        TRY(distinct_prove(search->plan->staged, search->sets, search->num_sets, budget_absent_keys(env->mem),
+                           &all_differ, err));
+    if (all_differ) return PARKA_OK;
+
     shard_set all = {.search = search,
                      .columns = {*search->plan->target->keys.type, {.name = "set", .kind = COL_INT32}},
                      .row = {.name = "", .kind = COL_STRUCT, .num_children = SHARD_COLUMNS, .children = all.columns},

@@ -13,6 +13,7 @@
 #include "write/tag/buckets.h"
 #include "write/tag/decide.h"
 #include "write/tag/dedupe.h"
+#include "write/tag/distinct.h"
 #include "write/tag/partial_update.h"
 #include "write/tag/repeats.h"
 #include "write/tag/route.h"
@@ -292,6 +293,17 @@ static void begin_absent(const staged_input *staged, write_partition *partition,
     if (is_needed) partition->absent = staged->streamed ? rows : &partition->absent_keys;
 }
 
+/* Streamed rows that meet no stored ones need no tagging, unless they may repeat a key. The search for keys that cross
+ * partitions also finds those that one partition repeats. */
+static parka_status rule_out_repeats(const staged_input *staged, const write_input *input, bool *out,
+                                     parka_error *err) {
+    const tbl_env *env = staged->target->env;
+    *out = !input->unsorted || staged->scope == KEY_SCOPE_HOME_FIRST;
+    if (*out) return PARKA_OK;
+    return distinct_prove(staged, &(absent_set){input->path, &input->input}, 1,
+                          budget_tagging_keys(env->mem, pool_threads(env->pool)), out, err);
+}
+
 parka_status tag_partition(const write_plan *plan, write_partition *partition, parka_error *err) {
     const staged_input *staged = plan->staged;
     const write_input *input = partition->input;
@@ -300,9 +312,10 @@ parka_status tag_partition(const write_plan *plan, write_partition *partition, p
     partition->inserts = by_key || staged->streamed ? &partition->new_rows : &input->input;
     begin_absent(staged, partition, &input->input);
 
-    /* The search for keys that cross partitions also finds those that a streamed partition repeats. */
-    bool may_repeat_unseen = input->unsorted && staged->scope != KEY_SCOPE_HOME_FIRST;
-    if (!by_key || (staged->streamed && !may_repeat_unseen && !partition->num_file_groups)) return PARKA_OK;
+    bool is_settled = !by_key;
+    if (by_key && staged->streamed && !partition->num_file_groups)
+        TRY(rule_out_repeats(staged, input, &is_settled, err));
+    if (is_settled) return PARKA_OK;
     TRY(tag_rows(plan, (key_scope){partition, 1}, &input->input, 0, err));
     return seal_partition(staged, partition, err);
 }
