@@ -19,6 +19,7 @@ typedef struct {
     int64_t first_row; /* In the file, of `batch`. */
     encoded_row_group *out;
     uint32_t *order; /* In which the rows are written; NULL for as they are. */
+    size_t key_twin; /* The column that equals the record key, and takes its chunk; or COL_ABSENT. */
 } row_group_encoding;
 
 /* Without key fields, a row's key is <instant>_<file>_<row>. */
@@ -132,11 +133,37 @@ static parka_status encode_in_order(const row_group_encoding *encoding, size_t c
     return rc;
 }
 
+static const col_array *batch_column(const row_group_encoding *encoding, size_t column) {
+    return &encoding->batch->children[column - (encoding->staged ? META_COUNT : 0)];
+}
+
+/* A text key is encoded once. The file still has the pages twice, since readers refuse columns that overlap. */
+static size_t find_key_twin(const row_group_encoding *encoding) {
+    const write_target *target = encoding->file->target;
+    const tbl_keys *keys = &target->keys;
+    size_t column = keys->sorted_column;
+    if (encoding->edits || keys->source != KEYS_FROM_COLUMN || keys->names_in_keys || !keys->config->has_meta_columns ||
+        column == COL_ABSENT || column < META_COUNT || !col_set_has(&target->file_columns, column))
+        return COL_ABSENT;
+    const col_field *fields = target->schema.stored.children;
+    if (fields[column].kind != COL_STRING || fields[column].nullable != fields[META_RECORD_KEY].nullable)
+        return COL_ABSENT;
+    if (encoding->staged) return column;
+
+    /* Another writer may have formatted its keys in another way. */
+    const col_array *values = batch_column(encoding, column), *stored = batch_column(encoding, META_RECORD_KEY);
+    bool equal = !values->null_count && !stored->null_count &&
+                 span_equal(buf_span(&values->offsets), buf_span(&stored->offsets)) &&
+                 span_equal(buf_span(&values->values), buf_span(&stored->values));
+    return equal ? column : COL_ABSENT;
+}
+
 static parka_status encode_column(const row_group_encoding *encoding, size_t column, col_array *scratch,
                                   parka_error *err) {
     const base_file *file = encoding->file;
     const write_target *target = file->target;
     const col_field *field = &target->schema.stored.children[column];
+    if (column == encoding->key_twin) return PARKA_OK;
     if (column < META_COUNT && !target->keys.config->has_meta_columns) {
         TRY(col_init(target->env->mem, field, scratch, err));
         TRY(col_append_nulls(scratch, encoding->rows, err));
@@ -156,9 +183,9 @@ static parka_status encode_column(const row_group_encoding *encoding, size_t col
         return from_rows ? patch_from_rows(encoding, column, err) : patch_meta(encoding, column, scratch, err);
 
     const col_array *values = scratch;
-    if (!encoding->staged) values = &encoding->batch->children[column];
-    else if (column == META_RECORD_KEY) TRY(make_record_keys(encoding, encoding->batch, scratch, err));
-    else values = &encoding->batch->children[column - META_COUNT];
+    if (column != META_RECORD_KEY || !encoding->staged) values = batch_column(encoding, column);
+    else if (encoding->key_twin != COL_ABSENT) values = batch_column(encoding, encoding->key_twin);
+    else TRY(make_record_keys(encoding, encoding->batch, scratch, err));
     if (column == META_RECORD_KEY) TRY(bloom_add(&encoding->out->keys, values, err));
     return encode_in_order(encoding, column, values, err);
 }
@@ -196,10 +223,12 @@ static parka_status encode(row_group_encoding *encoding, parka_error *err) {
         .rows = encoding->rows, .lost_rows = encoding->lost_rows, .keys = bloom_new(&encoding->file->target->spill)};
     if (!encoding->rows) return PARKA_OK;
     TRY(MEM_NEW(target->env->mem, out->chunks, target->schema.stored.num_children, err));
+    encoding->key_twin = find_key_twin(encoding);
     parka_status rc = order_by_key(encoding, err);
     if (!rc)
         rc = pool_for(encoding->rows < LEAST_ROWS_FOR_THREADS ? NULL : target->env->pool, columns->count, run_column,
                       encoding, err);
+    if (encoding->key_twin != COL_ABSENT) out->chunks[encoding->key_twin] = out->chunks[META_RECORD_KEY];
 
     /* Close the gaps of the columns that files do not store. */
     for (; out->num_chunks < columns->count; out->num_chunks++)
@@ -243,7 +272,10 @@ parka_status row_group_merged(const base_file *file, size_t row_group, const pq_
 }
 
 void row_group_clear(encoded_row_group *row_group) {
-    for (size_t i = 0; i < row_group->num_chunks; i++) pq_chunk_free(row_group->chunks[i]);
+    pq_chunk **chunks = row_group->chunks;
+    for (size_t i = row_group->num_chunks; i-- > 0;) {
+        if (i <= META_RECORD_KEY || chunks[i] != chunks[META_RECORD_KEY]) pq_chunk_free(chunks[i]);
+    }
     mem_free(row_group->chunks);
     bloom_clear(&row_group->keys);
     *row_group = (encoded_row_group){0};

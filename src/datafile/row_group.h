@@ -9,7 +9,7 @@ typedef struct base_file base_file;
 /* Starts zeroed, and is cleared even after a failure. */
 typedef struct {
     size_t rows, num_chunks;
-    pq_chunk **chunks;
+    pq_chunk **chunks;  /* The record key's may also stand for the key column. */
     bool lost_rows;     /* It was patched, and some of its rows were deleted. */
     bloom_builder keys; /* The keys that the old file did not have; or all keys, if it lost rows. */
 } encoded_row_group;

@@ -13,6 +13,7 @@ import pytest
 
 import parka
 from parka import tasks
+from payments import payments_table
 
 FOLDER = Path(__file__).with_name("tables")
 SCHEMA = pa.schema(
@@ -266,6 +267,15 @@ def write_published(folder):
     return {}
 
 
+def write_codecs(folder):
+    """The base file and the log have Huffman-coded zstd in some columns, and Snappy in the others."""
+    first = payments_table(range(800), 1)
+    table = parka.HudiTable.create(folder / "table", first.schema, "id", "ts", options=KEEP_HISTORY | MOR)
+    table.upsert(first)
+    table.upsert(payments_table(range(200), 2))
+    return {}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
@@ -276,6 +286,7 @@ CASES = {
     "types": write_types,
     "ingest": write_ingest,
     "published": write_published,
+    "codecs": write_codecs,
 }
 
 

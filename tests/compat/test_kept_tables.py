@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import parka
+from payments import HUFFMAN_CODED, columns_in, payment_id, payments
 from support import edit_properties, stored_properties
 from view_readers import VIEWS, assert_view_rows, assert_views_hold, by_deltalake
 
@@ -228,6 +229,17 @@ def test_keys_and_partition_values_are_spelt_as_they_were(archive, answers):
     assert (commit.num_inserts, commit.num_updates) == (0, len(expected))
     assert {piece.partition for piece in table.file_slices()} == partitions
     assert table.verify() == []
+
+
+@each("codecs")
+def test_columns_of_different_codecs_are_read_and_patched(archive, answers):
+    table = parka.HudiTable("table")
+    assert columns_in(next(Path("table").glob("*.parquet")), "ZSTD") == HUFFMAN_CODED
+    table.delete_keys([payment_id(799)])
+    wanted = sorted(payments(range(200), 2) + payments(range(200, 799), 1), key=lambda row: row["id"])
+    assert rows(table.read_snapshot()) == wanted
+    assert table.compact()
+    assert rows(table.read_snapshot()) == wanted
 
 
 @each("ingest")

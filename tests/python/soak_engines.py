@@ -15,6 +15,7 @@ from published_history import PublishedHistory
 from upkeep import make_table
 
 import parka
+from payments import HUFFMAN_CODED, columns_in, payments, payments_table
 from support import files_under, soak_count
 from trino_server import TrinoError, running_trino
 from view_readers import assert_view_rows
@@ -119,6 +120,15 @@ def test_every_type_reads_back_and_no_bound_hides_a_row(tmp_path, engine, table_
 @pytest.mark.parametrize("kind", PARTITION_VALUES)
 def test_partition_values_read_back(tmp_path, engine, kind):
     check(engine, tmp_path, *table_of_partitions(tmp_path, kind, **engine.catalog))
+
+
+def test_columns_of_different_codecs_read_back(tmp_path, engine):
+    parka.write_hudi(tmp_path, payments_table(range(5000), 1), record_key="id", table_type="mor")
+    table = parka.HudiTable(tmp_path)
+    table.publish(FORMS, **engine.catalog)
+    table.upsert(payments_table(range(1000), 2))
+    assert columns_in(next(tmp_path.glob("*.parquet")), "ZSTD") == HUFFMAN_CODED
+    check(engine, tmp_path, payments(range(1000), 2) + payments(range(1000, 5000), 1), [])
 
 
 def test_trino_may_not_vacuum_the_delta_view(tmp_path, request):

@@ -12,7 +12,8 @@ typedef struct {
     pq_codec codec;
     size_t page_bytes; /* Before compression. */
     size_t page_rows;
-    bool portable; /* Only version 1 pages of plain values or dictionary codes, which every reader knows. */
+    bool portable;      /* Only version 1 pages of plain values or dictionary codes, which every reader knows. */
+    bool codec_by_data; /* With snappy: a leaf takes zstd instead where Huffman coding alone makes it much smaller. */
 } pq_write_options;
 
 pq_write_options pq_write_defaults(void);

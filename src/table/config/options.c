@@ -477,5 +477,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     TRY(index_choice_settle(options, config, &out->index, err));
     settle_metadata(options, config, out);
     const char *codec = options_setting(options, config, CODEC);
+    /* Version 6 is for old engines, some of which read zstd only with Hadoop's native library. */
+    out->parquet.codec_by_data = !codec && !tbl_has_hudi_0_readers(config);
     return codec ? pq_codec_parse(codec, &out->parquet.codec, err) : PARKA_OK;
 }

@@ -144,7 +144,7 @@ static bool rewrite_chunk(const pq_file *file, size_t group, size_t column, uint
             !before.length || (deletes && row % 2) ? PQ_EDIT_DELETE : (uint32_t)(test_random(&seed) % before.length);
     }
     pq_write_options options = {file->groups[group].chunks[file->first_leaves[column]].codec, 4096, 256,
-                                .portable = column % 2};
+                                .portable = column % 2, .codec_by_data = true};
     pq_chunk *chunk;
     buf bytes = {.mem = test_mem};
     bool rewritten =

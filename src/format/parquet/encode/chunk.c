@@ -12,12 +12,12 @@ parka_status pq_chunk_new(mem_pool *mem, const pq_write_options *options, const 
     if (!options->page_rows || !options->page_bytes) return err_set(err, PARKA_BAD_INPUT, "a page cannot be empty");
     TRY(MEM_NEW(mem, *out, 1, err));
     pq_chunk *chunk = *out;
-    *chunk = (pq_chunk){.arena.mem = mem, .codec = options->codec, .rows = rows};
+    *chunk = (pq_chunk){.arena.mem = mem, .rows = rows};
     TRY(pq_layout_make(&chunk->arena, field, 1, &chunk->layout, err));
     TRY(ARENA_NEW(&chunk->arena, chunk->leaves, chunk->layout.count, err));
     for (size_t i = 0; i < chunk->layout.count; i++) {
-        chunk->leaves[i] =
-            (pq_leaf_pages){.dictionary.mem = mem, .pages.mem = mem, .infos.mem = mem, .bounds.mem = mem};
+        chunk->leaves[i] = (pq_leaf_pages){
+            .codec = options->codec, .dictionary.mem = mem, .pages.mem = mem, .infos.mem = mem, .bounds.mem = mem};
     }
     return PARKA_OK;
 }
@@ -56,7 +56,7 @@ static parka_status encode_leaf(pq_encoder *e, const col_array *column, parka_er
     }
 
     e->encoding = choice.direct;
-    buf_reserve(&e->out->pages, array->values.size / 2);
+    buf_reserve(&e->out->pages, array->values.size / 8 * 5); /* Enough for hexadecimal text. */
     return pq_encoder_add_rows(e, column, 0, column->length, err);
 }
 

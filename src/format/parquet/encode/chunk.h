@@ -23,6 +23,7 @@ typedef VEC(pq_page_info) pq_page_infos;
 
 /* The pages of one leaf, as they will be stored. */
 typedef struct {
+    pq_codec codec;
     buf dictionary; /* Its page, or empty. */
     uint32_t dictionary_uncompressed_bytes;
     pq_encoding dictionary_encoding;
@@ -35,7 +36,6 @@ typedef struct {
 struct pq_chunk {
     arena arena;
     pq_layout layout; /* Borrows the field, which need not outlive the call that makes the chunk. */
-    pq_codec codec;
     uint64_t rows;
     pq_leaf_pages *leaves;
 };
@@ -47,7 +47,7 @@ parka_status pq_chunk_new(mem_pool *mem, const pq_write_options *options, const 
 parka_status pq_chunk_hand_over(parka_status rc, pq_chunk *chunk, pq_chunk **out);
 
 /* The ColumnMetaData, ColumnIndex and OffsetIndex of pages that begin at `offset` in the file. */
-void pq_put_column_metadata(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pages, pq_codec codec, uint64_t offset);
+void pq_put_column_metadata(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pages, uint64_t offset);
 void pq_put_column_index(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pages); /* Nothing if there is a NaN. */
 void pq_put_offset_index(buf *out, const pq_leaf_pages *pages, uint64_t offset);
 uint64_t pq_pages_uncompressed_bytes(const pq_leaf_pages *pages);

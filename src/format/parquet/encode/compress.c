@@ -9,6 +9,9 @@
 
 #define GZIP_LEVEL 4
 #define ZSTD_LEVEL 3
+#define SAMPLE_BYTES ((size_t)4096)
+/* Snappy is faster to read, and its pages can be spliced. So Huffman coding must be this much smaller. */
+#define HUFFMAN_MOST_SHARE 0.75
 
 parka_status pq_codec_parse(const char *name, pq_codec *out, parka_error *err) {
     static const struct {
@@ -34,7 +37,33 @@ static size_t with_gzip(pq_compressor *compressor, span in, buf *out) {
     return libdeflate_gzip_compress(compressor->state, in.at, in.size, out->data, out->capacity);
 }
 
+static span sample_of(span in, size_t tail_bytes) {
+    size_t size = MIN(tail_bytes, SAMPLE_BYTES);
+    return (span){in.at + in.size - size - (tail_bytes - size) / 2, size};
+}
+
+static double estimate_huffman_bytes(span in, size_t tail_bytes) {
+    double coded = pq_huffman_ratio(sample_of(in, tail_bytes)) * (double)tail_bytes;
+    return (double)(in.size - tail_bytes + PQ_HUFFMAN_MOST_TREE_BYTES) + coded;
+}
+
+/* A leaf's later pages may be unlike its first, so snappy looks for matches in a sample of each. */
+static bool suits_huffman(const pq_compressor *compressor, span in, buf *scratch) {
+    if (!compressor->by_data || compressor->tail_bytes <= in.size / 2) return false;
+    span sample = sample_of(in, compressor->tail_bytes);
+    pq_snappy_compress(sample, scratch);
+    double ratio = (double)scratch->size / (double)sample.size;
+    scratch->size = 0;
+    return ratio > HUFFMAN_MOST_SHARE || ratio > pq_huffman_ratio(sample);
+}
+
+static size_t with_huffman(pq_compressor *compressor, span in, buf *out) {
+    pq_zstd_huffman_compress(&compressor->huffman, in, in.size - compressor->tail_bytes, out);
+    return out->failed ? 0 : out->size;
+}
+
 static size_t with_zstd(pq_compressor *compressor, span in, buf *out) {
+    if (suits_huffman(compressor, in, out)) return with_huffman(compressor, in, out);
     if (!compressor->state) compressor->state = ZSTD_createCCtx();
     if (!compressor->state || !buf_reserve(out, ZSTD_compressBound(in.size))) return 0;
     size_t size = ZSTD_compressCCtx(compressor->state, out->data, out->capacity, in.at, in.size, ZSTD_LEVEL);
@@ -67,6 +96,16 @@ parka_status pq_compress(pq_compressor *compressor, span in, buf *scratch, span 
     }
     *out = (span){scratch->data, size};
     return size ? PARKA_OK : err_memory(err);
+}
+
+parka_status pq_compress_choosing(pq_compressor *compressor, span in, buf *scratch, span *out, parka_error *err) {
+    TRY(pq_compress(compressor, in, scratch, out, err));
+    if (compressor->codec != PQ_SNAPPY || compressor->never_searches || compressor->tail_bytes < SAMPLE_BYTES)
+        return PARKA_OK;
+    if (estimate_huffman_bytes(in, compressor->tail_bytes) > HUFFMAN_MOST_SHARE * (double)out->size) return PARKA_OK;
+
+    compressor->codec = PQ_ZSTD;
+    return pq_compress(compressor, in, scratch, out, err);
 }
 
 void pq_compressor_clear(pq_compressor *compressor) {

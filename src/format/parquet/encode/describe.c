@@ -81,8 +81,7 @@ static void put_encoding_stats(pq_struct *column, const page_counts *counts) {
     }
 }
 
-void pq_put_column_metadata(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pages, pq_codec codec,
-                            uint64_t offset) {
+void pq_put_column_metadata(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pages, uint64_t offset) {
     page_counts counts = {.encodings = 1U << PQ_RLE};
     uint64_t num_values = 0;
     if (pages->dictionary.size) count_page(&counts, PQ_DICTIONARY_PAGE, pages->dictionary_encoding);
@@ -96,7 +95,7 @@ void pq_put_column_metadata(buf *out, const pq_leaf *leaf, const pq_leaf_pages *
     pq_put_list(&column, COLUMN_ENCODINGS, PQ_WIRE_I32, (size_t)__builtin_popcount(counts.encodings));
     for (uint32_t left = counts.encodings; left; left &= left - 1) buf_put_zigzag(out, __builtin_ctz(left));
     pq_put_path(&column, COLUMN_PATH, leaf);
-    pq_put_i32(&column, COLUMN_CODEC, codec);
+    pq_put_i32(&column, COLUMN_CODEC, pages->codec);
     pq_put_i64(&column, COLUMN_NUM_VALUES, num_values);
     pq_put_i64(&column, COLUMN_BYTES, pq_pages_uncompressed_bytes(pages));
     pq_put_i64(&column, COLUMN_STORED_BYTES, pages->dictionary.size + pages->pages.size);

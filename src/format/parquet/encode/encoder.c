@@ -18,7 +18,8 @@ parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_
                       .out = &chunk->leaves[leaf],
                       .max_entries = SIZE_MAX,
                       .shredder = pq_shredder_new(mem),
-                      .compressor.codec = options->codec};
+                      .compressor = {.codec = options->codec, .by_data = options->codec_by_data},
+                      .chooses_codec = options->codec_by_data};
     /* Every write reads the keys. Snappy halves plain integers by millions of tiny copies, and expanding those would
      * take as long as the rest of a small commit. */
     e->compressor.never_searches = options->portable && e->leaf->field->in_key && col_is_integer(e->leaf->field);
@@ -39,6 +40,11 @@ void pq_encoder_clear(pq_encoder *e) {
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
 }
 
+void pq_encoder_keep_codec(pq_encoder *e, pq_codec codec) {
+    e->out->codec = e->compressor.codec = codec;
+    e->chooses_codec = false;
+}
+
 bool pq_encoder_overflows(pq_encoder *e) {
     e->overflowed =
         e->dictionary.entries.length > e->max_entries || e->dictionary.entries.values.size > PQ_DICTIONARY_BYTES;
@@ -47,11 +53,20 @@ bool pq_encoder_overflows(pq_encoder *e) {
 
 /* ---- One page ---- */
 
+static parka_status compress_body(pq_encoder *e, span *out, parka_error *err) {
+    bool is_first = !e->out->infos.count && !e->out->dictionary.size;
+    parka_status rc = (e->chooses_codec && is_first ? pq_compress_choosing : pq_compress)(
+        &e->compressor, buf_span(&e->body), &e->compressed, out, err);
+    e->out->codec = e->compressor.codec;
+    e->compressor.tail_bytes = 0;
+    return rc;
+}
+
 /* Compresses `body` and appends it under its header. Fills in the info's sizes. */
 static parka_status put_page(pq_encoder *e, buf *out, pq_page_info *info, parka_error *err) {
     TRY(buf_status(&e->body, err));
     span stored = buf_span(&e->body);
-    if (stored.size <= LIMIT_PAGE_BYTES) TRY(pq_compress(&e->compressor, stored, &e->compressed, &stored, err));
+    if (stored.size <= LIMIT_PAGE_BYTES) TRY(compress_body(e, &stored, err));
     parka_status rc = limit_check_page("a Parquet page", stored.size, e->body.size, err);
     bool is_of_lists = info->type == PQ_DATA_PAGE && e->leaf->max_rep; /* Only a single row makes such a page huge. */
     if (!rc && is_of_lists && info->num_values * pq_level_bytes(e->leaf) > LIMIT_ROW_BYTES)
@@ -137,7 +152,7 @@ static parka_status add_direct_page(pq_encoder *e, const pq_shreds *shreds, park
     assert(!e->options->portable || e->encoding == PQ_PLAIN);
     pq_encoding encoding = shreds->values.count ? e->encoding : PQ_PLAIN;
     TRY(pq_encoder_begin_page(e, shreds, err));
-    pq_put_values(&e->body, e->leaf, encoding, &shreds->values, &e->scratch);
+    e->compressor.tail_bytes = pq_put_values(&e->body, e->leaf, encoding, &shreds->values, &e->scratch);
     return end_page(e, shreds, encoding, &shreds->values, err);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     bool overflowed;
     pq_shredder shredder;
     pq_compressor compressor;
+    bool chooses_codec;     /* By the first page, if that has values and not codes. */
     col_array used;         /* The entries that a page refers to. */
     buf body, compressed;   /* Of the page in the making. */
     vec_u32 codes, scratch; /* Only their room is used, so their counts stay 0. */
@@ -29,6 +30,9 @@ typedef struct {
 parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_chunk *chunk, size_t leaf,
                              parka_error *err);
 void pq_encoder_clear(pq_encoder *e);
+
+/* For a leaf that takes over stored pages, and with them their codec. */
+void pq_encoder_keep_codec(pq_encoder *e, pq_codec codec);
 
 /* Adds rows of the top-level `column`, in as many pages as they need. */
 parka_status pq_encoder_add_rows(pq_encoder *e, const col_array *column, size_t first, size_t count, parka_error *err);
@@ -45,7 +49,7 @@ parka_status pq_encoder_describe_codes(pq_encoder *e, const uint32_t *codes, siz
                                        pq_page_info *info, parka_error *err);
 
 /* To make a page step by step: pq_encoder_begin_page puts its levels in `body`, the caller adds the values there, and
- * pq_encoder_end_page compresses and stores it. */
+ * pq_encoder_end_page compresses and stores it. The caller may set the compressor's `tail_bytes` in between. */
 parka_status pq_encoder_begin_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err);
 /* Adds the values of such a page as codes. */
 void pq_encoder_put_codes(pq_encoder *e, const uint32_t *codes, size_t count);

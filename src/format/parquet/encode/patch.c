@@ -210,8 +210,8 @@ parka_status pq_patch_leaf(pq_column_rewrite *r, pq_chunk *chunk, size_t leaf, b
     pq_patcher *p = &job.patcher;
     *p = (pq_patcher){.rewrite = r,
                       .leaf = &r->file->leaves[stored_leaf],
-                      .stored = &r->file->groups[r->row_group].chunks[stored_leaf],
-                      .decompressor.codec = r->options->codec};
+                      .stored = &r->file->groups[r->row_group].chunks[stored_leaf]};
+    p->decompressor.codec = p->stored->codec;
     p->body = p->valid = (buf){.mem = r->mem};
     p->numbers = p->released_codes = (vec_u32){.mem = r->mem};
     p->scratch = pq_byte_scratch_new(r->mem);
@@ -220,6 +220,7 @@ parka_status pq_patch_leaf(pq_column_rewrite *r, pq_chunk *chunk, size_t leaf, b
 
     parka_status rc;
     TRY_DONE(pq_encoder_init(&p->encoder, r->options, chunk, leaf, err));
+    pq_encoder_keep_codec(&p->encoder, p->stored->codec);
     TRY_DONE(col_init(r->mem, p->leaf->field, &p->before, err));
     TRY_DONE(col_init(r->mem, p->leaf->field, &p->after, err));
     TRY_DONE(pass_pages(&job, err));

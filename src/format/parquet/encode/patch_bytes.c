@@ -254,6 +254,7 @@ static parka_status end_page(pq_patcher *p, const page_patch *patch, parka_error
                           .num_kept = p->scratch.kept.count};
     size_t old_value_bytes = patch->bytes.size - patch->prefix_bytes * page->flat.present;
     e->out->string_bytes += (int64_t)new_value_bytes(patch) - (int64_t)old_value_bytes;
+    e->compressor.tail_bytes = patch->new_bytes;
     e->compressor.old = worth_splicing(page) ? &old : NULL;
     parka_status rc = pq_encoder_end_page(e, info, err);
     e->compressor.old = NULL;

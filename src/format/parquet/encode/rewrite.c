@@ -35,6 +35,11 @@ static bool worth_choosing_again(const pq_column_rewrite *r, const pq_leaf *leaf
     return false;
 }
 
+/* Another writer's zstd is not kept, since it may be of text that snappy would splice in every later rewrite. */
+static bool may_keep_codec(const pq_column_rewrite *r, pq_codec stored) {
+    return stored == r->options->codec || (r->options->codec_by_data && stored == PQ_ZSTD && pq_file_is_ours(r->file));
+}
+
 /* Whether the stored pages would mean the same in the new file. Each page is looked at again as it comes. */
 static bool can_patch(const pq_column_rewrite *r, const pq_layout *layout) {
     const pq_file *file = r->file;
@@ -46,7 +51,7 @@ static bool can_patch(const pq_column_rewrite *r, const pq_layout *layout) {
     for (size_t i = 0; i < layout->count; i++) {
         const pq_leaf *leaf = &file->leaves[first + i];
         const pq_stored_chunk *stored = &file->groups[r->row_group].chunks[first + i];
-        if (stored->codec != r->options->codec || !pq_leaves_alike(leaf, &layout->leaves[i])) return false;
+        if (!may_keep_codec(r, stored->codec) || !pq_leaves_alike(leaf, &layout->leaves[i])) return false;
         if (leaf->legacy_calendar) return false; /* Our files are in one calendar, the proleptic one. */
         if (leaf->field->kind == COL_NULL || worth_choosing_again(r, leaf, stored)) return false;
     }

@@ -38,7 +38,8 @@ static void put_plain_strings(buf *out, const pq_dense *values) {
     }
 }
 
-static void put_plain(buf *out, const pq_leaf *leaf, const pq_dense *values) {
+static size_t put_plain(buf *out, const pq_leaf *leaf, const pq_dense *values) {
+    size_t start = out->size;
     if (values->offsets) {
         put_plain_strings(out, values);
     } else if (leaf->field->kind == COL_DECIMAL) {
@@ -49,20 +50,22 @@ static void put_plain(buf *out, const pq_leaf *leaf, const pq_dense *values) {
     } else {
         buf_put_span(out, pq_dense_bytes(values));
     }
+    return out->size - start;
 }
 
 /* DELTA_LENGTH_BYTE_ARRAY: all the lengths, and then all the bytes. */
-static void put_lengths_first(buf *out, const pq_dense *values, uint32_t *restrict lengths) {
+static size_t put_lengths_first(buf *out, const pq_dense *values, uint32_t *restrict lengths) {
     const int32_t *offsets = values->offsets;
     size_t count = values->count;
     for (size_t i = 0; i < count; i++) lengths[i] = (uint32_t)(offsets[i + 1] - offsets[i]);
     pq_put_deltas(out, lengths, count, sizeof *lengths);
     buf_put_span(out, pq_dense_bytes(values));
+    return pq_dense_bytes(values).size;
 }
 
 /* DELTA_BYTE_ARRAY: how much each value shares with the one before, the lengths of the rest, and then their bytes.
  * `prefixes` has room for two numbers a value. */
-static void put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict prefixes) {
+static size_t put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict prefixes) {
     const uint8_t *data = values->data;
     const int32_t *offsets = values->offsets;
     size_t count = values->count;
@@ -77,17 +80,19 @@ static void put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict pr
 
     pq_put_deltas(out, prefixes, count, sizeof *prefixes);
     pq_put_deltas(out, lengths, count, sizeof *lengths);
-    if (!buf_reserve(out, pq_dense_bytes(values).size)) return;
-    uint8_t *into = out->data + out->size;
+    if (!buf_reserve(out, pq_dense_bytes(values).size)) return 0;
+    size_t start = out->size;
+    uint8_t *into = out->data + start;
     for (size_t i = 0; i < count; i++) into = copy_short(into, data + offsets[i] + prefixes[i], lengths[i]);
     out->size = (size_t)(into - out->data);
+    return out->size - start;
 }
 
-void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, vec_u32 *scratch) {
+size_t pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, vec_u32 *scratch) {
     assert(values->count || encoding == PQ_PLAIN);
-    if (encoding == PQ_PLAIN) put_plain(out, leaf, values);
-    else if (encoding == PQ_DELTA_BINARY_PACKED) pq_put_deltas(out, values->data, values->count, values->width);
+    if (encoding == PQ_PLAIN) return put_plain(out, leaf, values);
+    if (encoding == PQ_DELTA_BINARY_PACKED) pq_put_deltas(out, values->data, values->count, values->width);
     else if (!VEC_RESERVE(scratch, 2 * values->count)) out->failed = true;
-    else if (encoding == PQ_DELTA_BYTE_ARRAY) put_suffixes(out, values, scratch->at);
-    else put_lengths_first(out, values, scratch->at);
+    else return (encoding == PQ_DELTA_BYTE_ARRAY ? put_suffixes : put_lengths_first)(out, values, scratch->at);
+    return 0;
 }

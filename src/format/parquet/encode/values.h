@@ -4,8 +4,9 @@
 
 #include "format/parquet/encode/shred.h"
 
-/* Only PLAIN takes no values at all. A failure shows in `out`. */
-void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, vec_u32 *scratch);
+/* Only PLAIN takes no values at all. A failure shows in `out`. Gives the size of the values' own bytes, which come
+ * last, after any packed numbers. */
+size_t pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, vec_u32 *scratch);
 
 /* How many bytes two values share at their front. Both need MEM_SLACK. */
 static inline size_t pq_shared_prefix(span a, span b) {

@@ -90,13 +90,12 @@ static bool has_ancient_values(const pq_leaf *leaf, const pq_leaf_pages *pages) 
     return false;
 }
 
-static parka_status add_leaf(pq_writer *w, const pq_leaf *leaf, const pq_leaf_pages *pages, pq_codec codec,
-                             parka_error *err) {
+static parka_status add_leaf(pq_writer *w, const pq_leaf *leaf, const pq_leaf_pages *pages, parka_error *err) {
     w->has_ancient_values |= has_ancient_values(leaf, pages);
 
     leaf_record record;
     for (size_t p = 0; p < NUM_PARTS; p++) record.parts[p].offset = w->parts[p].size;
-    pq_put_column_metadata(&w->parts[METADATA], leaf, pages, codec, w->bytes);
+    pq_put_column_metadata(&w->parts[METADATA], leaf, pages, w->bytes);
     pq_put_column_index(&w->parts[COLUMN_INDEX], leaf, pages);
     pq_put_offset_index(&w->parts[OFFSET_INDEX], pages, w->bytes);
     for (size_t p = 0; p < NUM_PARTS; p++) {
@@ -118,7 +117,7 @@ parka_status pq_writer_add_row_group(pq_writer *writer, pq_chunk *const *chunks,
     const pq_leaf *leaf = writer->layout.leaves;
     for (size_t c = 0; c < writer->schema->num_children; c++) {
         for (size_t i = 0; i < chunks[c]->layout.count; i++) {
-            TRY(add_leaf(writer, leaf++, &chunks[c]->leaves[i], chunks[c]->codec, err));
+            TRY(add_leaf(writer, leaf++, &chunks[c]->leaves[i], err));
             row_group.uncompressed_bytes += pq_pages_uncompressed_bytes(&chunks[c]->leaves[i]);
         }
     }

@@ -85,7 +85,7 @@ static void random_edits_follow_a_plain_model(void **state) {
         col_array others = written_random_values(field, 500, &seed);
         CHECK_OK(col_append_range(&m.pool, &others, 0, others.length, &test_error));
         pq_write_options options = {codecs[round % COUNT_OF(codecs)], (size_t)300 << round % 9, (size_t)60 << round % 5,
-                                    .portable = round % 4 == 1};
+                                    .portable = round % 4 == 1, .codec_by_data = round % COUNT_OF(codecs) < 2};
         written_file file = model_write(&m, 1 + test_random(&seed) % 2500, &options);
         model_check(&m, &file);
         for (size_t step = 0; step < 8 && m.count; step++) {
@@ -100,6 +100,40 @@ static void random_edits_follow_a_plain_model(void **state) {
         arena_clear(&a);
     }
     assert_true(copied > 10000);
+}
+
+/* Hexadecimal text of any length, with nulls. From row 2500 on it repeats itself, which Huffman coding cannot use. */
+static col_array hex_strings(uint64_t *seed) {
+    col_array values;
+    CHECK_OK(col_init(test_mem, &text_field, &values, &test_error));
+    for (uint64_t row = 0, nulls_in_8 = test_random(seed) % 3; row < 3000; row++) {
+        char text[64];
+        size_t size = row < 2500 ? 16 + test_random(seed) % 24 : sizeof text;
+        for (size_t i = 0; i < size; i++) text[i] = "0123456789abcdef"[(row < 2500 ? test_random(seed) : i) % 16];
+        CHECK_OK(test_random(seed) % 8 < nulls_in_8
+                     ? col_append_nulls(&values, 1, &test_error)
+                     : col_append_value(&values, (span){(uint8_t *)text, size}, &test_error));
+    }
+    return values;
+}
+
+static void huffman_coded_pages_are_copied_and_edited(void **state) {
+    (void)state;
+    uint64_t copied = 0;
+    for (uint64_t round = 0; round < soak_count(30, 2000); round++) {
+        uint64_t seed = round;
+        model m = {.pool = hex_strings(&seed)};
+        pq_write_options options = {PQ_SNAPPY, 8000, 1000, .portable = round % 2, .codec_by_data = true};
+        written_file file = model_write(&m, 2000 + test_random(&seed) % 1000, &options);
+        assert_int_equal(file.file->groups->chunks->codec, PQ_ZSTD);
+        for (size_t step = 0; step < 6 && m.count; step++) {
+            size_t count = random_edits(&m, &seed);
+            copied += model_edit(&m, &file, &options, count, test_random(&seed) % 2700, step % 3 * 150).pages_copied;
+        }
+        written_close(&file);
+        col_clear(&m.pool);
+    }
+    assert_true(copied > 500);
 }
 
 /* Row n holds n, modulo `distinct`. */
@@ -379,6 +413,7 @@ int main(void) {
         TEST(a_trickle_fills_pages_and_earns_a_dictionary),
         TEST(a_dictionary_that_keeps_growing_is_given_up),
         TEST(a_column_of_nulls_gets_its_encoding_from_its_first_values),
+        TEST(huffman_coded_pages_are_copied_and_edited),
         TEST(other_codecs_types_and_layouts_are_encoded_anew),
         TEST(a_column_too_large_to_decode_is_encoded_in_batches),
         TEST(an_absent_column_is_all_nulls),
