@@ -139,3 +139,26 @@ def test_an_empty_file_among_others_is_skipped_with_a_notice():
     Path("b.csv").write_text("id\n2\n")
     with pytest.warns(parka.InputWarning, match="a.csv was skipped, because it is empty"):
         assert parka.read_files(["a.csv", "b.csv"]).to_arrow().to_pylist() == [{"id": 2}]
+
+
+WORDS = """0 -0 7 -7 007 -01 +1 - 1. .5 -.5 1.5 -0.0 1.50 1e3 1.5E-2 1.2.3 1-2 12345678 123456789 2147483647 2147483648
+    -2147483649 123456789012345 1234567890123456 12345678901234567890 0.1234567890123456 0.12345678901234567 1x null
+    true NaN "" "a" "7" "1.5" "é" "\\"" "\\u00e9" "2024-01-02" "2024-01-02T03:04:05" "2024-02-30" "NaN" "a,}" [1] {}"""
+
+
+@pytest.mark.parametrize("kind", ["", "int", "long", "float", "double", "decimal(9,2)", "date", "timestamp", "string"])
+def test_the_spaces_in_a_json_record_change_neither_value_nor_error(kind):
+    """With two spaces no member is plain, so the tokenizer alone reads it."""
+
+    def outcome(word, space):
+        line = f'{{"id":{space}1,{space}"longer_than_a_word":{space}{word},{space}"z":{space}{word}}}\n'
+        types = {"column-types": f"longer_than_a_word:{kind}"} if kind else {}
+        try:
+            return repr(read(line * 2, "input.jsonl", **types))
+        except parka.BadInputError as error:
+            return str(error).partition(" at '")[0]
+
+    outcomes = {word: outcome(word, "  ") for word in WORDS.split()}
+    assert outcomes["null"].startswith("[{'id': 1")
+    for space in "", " ":
+        assert {word: outcome(word, space) for word in outcomes} == outcomes

@@ -5,6 +5,7 @@
 
 #define PREFILTER_EXTRA_BITS 4
 #define CHUNK 512 /* Hashes are made this many at a time, so that their slots can be fetched ahead. */
+#define FETCH_AHEAD ((size_t)32)
 
 const col_field keymap_integers = {.name = "key", .kind = COL_INT64};
 const col_field keymap_strings = {.name = "key", .kind = COL_STRING};
@@ -83,6 +84,12 @@ static inline bool store_key(col_array *stored, const col_array *keys, size_t ro
     return !stored->values.failed && !stored->offsets.failed;
 }
 
+__attribute__((always_inline)) static inline void fetch_for_adding(const keymap *map, uint32_t hash) {
+    size_t bit = ((uint64_t)hash << PREFILTER_EXTRA_BITS) >> (32 - map->slot_bits);
+    __builtin_prefetch(&map->slots[home_slot(map, hash)], 1);
+    __builtin_prefetch(&map->prefilter[bit / 64], 1);
+}
+
 parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, parka_error *err) {
     if (!map->keys.field)
         TRY(col_init(map->mem, keys->offsets.size ? &keymap_strings : &keymap_integers, &map->keys, err));
@@ -95,8 +102,9 @@ parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, p
             TRY(col_check_size(&map->keys, map->keys.values.size + bytes, err));
         }
         hash_rows(keys, first, count, hashes);
+        for (size_t i = 0; i < MIN(count, FETCH_AHEAD); i++) fetch_for_adding(map, hashes[i]);
         for (size_t i = 0; i < count; i++) {
-            if (i + 8 < count) __builtin_prefetch(&map->slots[home_slot(map, hashes[i + 8])]);
+            if (i + FETCH_AHEAD < count) fetch_for_adding(map, hashes[i + FETCH_AHEAD]);
             uint64_t *slot = probe(map, keys, first + i, hashes[i]);
             if (!*slot) {
                 if (!store_key(&map->keys, keys, first + i)) return err_memory(err);

@@ -76,14 +76,14 @@ static parka_status find_bad_records(const text_file *file, const col_field *sch
 }
 
 parka_status bad_records_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
-    buf untouched = {.mem = block->bytes.mem}; /* The work on CSV edits its text. */
+    buf untouched = {.mem = block->bytes.mem};
     block->rejects.size = 0;
     block->fault = block->bytes.data;
     if (schema && file->survey_rejected) TRY(find_bad_records(file, NULL, block, err));
-    buf_put_span(&untouched, buf_span(&block->bytes));
+    if (file->syntax->edits_text) buf_put_span(&untouched, buf_span(&block->bytes));
     parka_status rc = untouched.failed ? err_memory(err) : text_block_work(file, schema, block, err);
     if (rc == PARKA_BAD_INPUT) {
-        memcpy(block->bytes.data, untouched.data, untouched.size);
+        if (untouched.size) memcpy(block->bytes.data, untouched.data, untouched.size);
         forget_work(block);
         rc = find_bad_records(file, schema, block, err);
         if (!rc) rc = text_block_work(file, schema, block, err);

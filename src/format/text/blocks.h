@@ -38,6 +38,7 @@ typedef struct {
     text_work_fn *survey, *fill;
     /* Adds the block's survey to the file's tree. */
     parka_status (*merge)(text_file *file, text_block *block, parka_error *err);
+    bool edits_text; /* The work changes the block's bytes. */
 } text_syntax;
 
 struct text_file {

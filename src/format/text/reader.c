@@ -1,5 +1,6 @@
 #include "format/text/reader.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -16,6 +17,7 @@ struct text_reader {
     thread_pool *pool;
     shape_tree tree;
     text_file *files, **last_link;
+    text_block lines; /* Stands for all that text_lines_add was given, and has no bytes. */
 };
 
 parka_status text_reader_new(mem_pool *mem, thread_pool *pool, const text_options *options, const col_field *known,
@@ -28,7 +30,9 @@ parka_status text_reader_new(mem_pool *mem, thread_pool *pool, const text_option
 }
 
 void text_reader_free(text_reader *reader) {
-    if (reader) arena_clear(&reader->tree.memory);
+    if (!reader) return;
+    text_block_clear(&reader->lines);
+    arena_clear(&reader->tree.memory);
     mem_free(reader);
 }
 
@@ -99,13 +103,21 @@ static parka_status open_file(text_file *file, io_input *input, text_format form
     return json_open(file, head, (span){tail, tail_bytes}, err);
 }
 
+static parka_status add_file(text_reader *reader, const char *name, text_file **out, parka_error *err) {
+    TRY(ARENA_NEW(&reader->tree.memory, *out, 1, err));
+    **out = (text_file){.name = name, .tree = &reader->tree, .first_line = 1};
+    *reader->last_link = *out;
+    reader->last_link = &(*out)->next;
+    return PARKA_OK;
+}
+
 parka_status text_survey(text_reader *reader, io_input *input, const char *name, text_format format,
                          size_t budget_bytes, const text_file **out, parka_error *err) {
     text_file *file;
-    TRY(ARENA_NEW(&reader->tree.memory, file, 1, err));
-    *file = (text_file){.name = name, .tree = &reader->tree, .end = input->size, .first_line = 1};
-    *out = *reader->last_link = file;
-    reader->last_link = &file->next;
+    TRY(add_file(reader, name, &file, err));
+    file->end = input->size;
+    *out = file;
+
     buf head = {.mem = reader->tree.memory.mem};
     parka_status rc = open_file(file, input, format, &head, err);
     buf_clear(&head);
@@ -118,6 +130,28 @@ parka_status text_survey(text_reader *reader, io_input *input, const char *name,
     }
     text_blocks_free(blocks);
     return rc;
+}
+
+parka_status text_lines_begin(text_reader *reader, const char *name, parka_error *err) {
+    assert(!reader->files && reader->tree.options->date_order && reader->tree.options->decimal);
+    text_file *file;
+    TRY(add_file(reader, name, &file, err));
+    file->syntax = &json_syntax;
+    text_block_init(file, &reader->lines);
+    return PARKA_OK;
+}
+
+parka_status text_lines_add(text_reader *reader, span line, parka_error *err) {
+    reader->files->rows++;
+    return json_survey_line(&reader->lines, line, err);
+}
+
+parka_status text_lines_end(text_reader *reader, size_t size_bytes, const text_file **out, parka_error *err) {
+    text_file *file = reader->files;
+    file->end = size_bytes;
+    *out = file;
+    reader->lines.first_line = file->first_line;
+    return file->syntax->merge(file, &reader->lines, err);
 }
 
 bool text_has_header(const text_file *file) { return file->members; }

@@ -23,6 +23,13 @@ void text_reader_free(text_reader *reader);
 parka_status text_survey(text_reader *reader, io_input *input, const char *name, text_format format,
                          size_t budget_bytes, const text_file **out, parka_error *err);
 
+/* In place of text_survey, for JSON Lines that come one at a time. The options must state the order of dates and the
+ * decimal mark, since no line is kept to show a doubt by. A line is one object in UTF-8, with MEM_SLACK after it. After
+ * a failure the reader can only be freed. `size_bytes` is that of the input which is then read. */
+parka_status text_lines_begin(text_reader *reader, const char *name, parka_error *err);
+parka_status text_lines_add(text_reader *reader, span line, parka_error *err);
+parka_status text_lines_end(text_reader *reader, size_t size_bytes, const text_file **out, parka_error *err);
+
 /* Fixes the schema, in which every column is nullable. With `all_known` it has each known column, and CSV must name
  * them. The schema's parts live as long as the reader. */
 parka_status text_settle(text_reader *reader, bool all_known, col_field *schema, parka_error *err);

@@ -32,11 +32,12 @@ size_t utf8_valid_bytes(span text) {
     uint32_t character;
     while (rest.size) {
         size_t resume = 0;
-        if (rest.size >= sizeof words) {
-            memcpy(words, rest.at, sizeof words);
-            resume = rest.size - sizeof words;
+        if (text.size >= sizeof words) {
+            /* The last run overlaps the one before it. */
+            resume = rest.size - MIN(rest.size, sizeof words);
+            memcpy(words, text.at + text.size - resume - sizeof words, sizeof words);
             if (!((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U)) {
-                rest = (span){rest.at + sizeof words, resume};
+                rest = (span){text.at + text.size - resume, resume};
                 continue;
             }
         }

@@ -5,7 +5,7 @@
 
 enum { STRIP_CELLS = 4096, LEAST_STRIP_ROWS = 16 };
 
-const text_syntax csv_syntax = {csv_cut, csv_survey, csv_fill, csv_merge};
+const text_syntax csv_syntax = {csv_cut, csv_survey, csv_fill, csv_merge, .edits_text = true};
 
 parka_status csv_strip_start(const text_file *file, text_block *block, csv_strip *out, parka_error *err) {
     *out = (csv_strip){file,

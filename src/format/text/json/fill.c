@@ -11,10 +11,70 @@ static parka_status refuse_key(json_cursor *c, const text_shape *shape, span nam
     return *shape->path ? err_wrap(c->err, PARKA_BAD_INPUT, "column '%s'", shape->path) : PARKA_BAD_INPUT;
 }
 
+/* What col_append_value does, without its calls. A block is too small for offsets to overflow. */
+static inline parka_status append_quickly(col_array *array, const void *value, size_t size, parka_error *err) {
+    buf_put(&array->values, value, size);
+    if (array->offsets.size) buf_put_le32(&array->offsets, (uint32_t)array->values.size);
+    if (array->null_count) buf_put_byte(&array->valid, 1);
+    if (array->values.failed | array->offsets.failed | array->valid.failed) return err_memory(err);
+    array->length++;
+    return PARKA_OK;
+}
+
+/* Stores a plain value in the type of a column from boolean to timestamp. Gives its width, or 0 to leave the value to
+ * fill_value. */
+static inline size_t convert_plain(const text_shape *shape, const col_field *field, const plain_value *value,
+                                   uint8_t *out) {
+    if (value->kind == PLAIN_STRING) {
+        bool converts = field->kind <= COL_TIMESTAMP && value->text.size;
+        return converts && shape_convert(shape, field, value->text, out) ? col_value_width(field) : 0;
+    }
+    return field->kind <= COL_DECIMAL && parse_value(field, value->text, out) ? col_value_width(field) : 0;
+}
+
+/* Appends the value, unless it needs more care or memory runs out. */
+static inline bool append_plain(const text_shape *shape, col_array *array, const plain_value *value) {
+    const col_field *field = array->field;
+    if (value->kind == PLAIN_STRING && field->kind == COL_STRING)
+        return !append_quickly(array, value->text.at, value->text.size, NULL);
+
+    int64_t integer = 0;
+    if (value->kind == PLAIN_INTEGER && !field->duration && digits_parse(value->text, &integer)) {
+        int32_t narrow = (int32_t)integer;
+        if (field->kind == COL_INT64) return !append_quickly(array, &integer, sizeof integer, NULL);
+        if (field->kind == COL_INT32 && narrow == integer) return !append_quickly(array, &narrow, sizeof narrow, NULL);
+    }
+
+    uint8_t converted[sizeof(col_decimal)];
+    size_t width = convert_plain(shape, field, value, converted);
+    return width && !append_quickly(array, converted, width, NULL);
+}
+
+/* Takes members for as long as they are plain and have the keys from `guess` on. Returns how many. */
+static size_t fill_plain_members(json_cursor *c, const text_shape *shape, col_array *array, size_t rows, bool first,
+                                 size_t guess) {
+    const uint8_t *at = c->at, *end = c->end;
+    size_t key = guess;
+    for (; key < shape->num_keys; key++, first = false) {
+        plain_value value;
+        size_t member = shape->keys[key].member;
+        col_array *column = &array->children[member];
+        const uint8_t *next = plain_take_member(at, end, first, &shape->keys[key], &value);
+        if (!next || column->length > rows || !append_plain(shape->members[member], column, &value)) break;
+        at = next;
+    }
+    c->at = at;
+    return key - guess;
+}
+
 /* Leaves each member one row longer than `rows`. */
 static parka_status fill_members(json_cursor *c, const text_shape *shape, col_array *array, size_t rows) {
     size_t guess = 0, count = 0;
     for (bool more;; count++) {
+        size_t plain = fill_plain_members(c, shape, array, rows, !count, guess);
+        guess += plain;
+        count += plain;
+
         span name = {0};
         TRY(json_next_item(c, !count, '}', &more));
         if (!more) break;
@@ -55,16 +115,6 @@ static parka_status fill_as_text(json_cursor *c, const text_shape *shape, col_ar
     c->at = start;
     return err_set(c->err, PARKA_BAD_INPUT, "column '%s': the JSON value %s is not a valid %s", shape->path,
                    parse_show(text, shown), col_type_text(array->field, type));
-}
-
-/* What col_append_value does, without its calls. A block is too small for offsets to overflow. */
-static inline parka_status append_quickly(col_array *array, const void *value, size_t size, parka_error *err) {
-    buf_put(&array->values, value, size);
-    if (array->offsets.size) buf_put_le32(&array->offsets, (uint32_t)array->values.size);
-    if (array->null_count) buf_put_byte(&array->valid, 1);
-    if (array->values.failed | array->offsets.failed | array->valid.failed) return err_memory(err);
-    array->length++;
-    return PARKA_OK;
 }
 
 static parka_status fill_word(json_cursor *c, const text_shape *shape, col_array *array) {

@@ -29,7 +29,7 @@ static size_t json_cut(const text_file *file, span text) {
     return file->multiline ? cut_objects(text, false) : cut_lines(text);
 }
 
-static const text_syntax json_syntax = {json_cut, json_survey, json_fill, json_merge};
+const text_syntax json_syntax = {json_cut, json_survey, json_fill, json_merge, .edits_text = false};
 
 static bool is_white(uint8_t byte) { return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r'; }
 

@@ -13,19 +13,6 @@ void json_describe_expected(json_cursor *c, const char *what) {
     else err_describe(c->err, PARKA_BAD_INPUT, "bad JSON: expected %s at %s", what, parse_show(rest, shown));
 }
 
-/* Finds the next quote, backslash or control character eight bytes at a time. The lowest byte flagged is exact. */
-static const uint8_t *skip_plain(const uint8_t *at, const uint8_t *end) {
-    const uint64_t ones = 0x0101010101010101U;
-    for (; at < end; at += sizeof ones) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        uint64_t low = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ');
-        uint64_t found = low & ~word & ones * 0x80;
-        if (found) return MIN(at + __builtin_ctzll(found) / 8, end);
-    }
-    return end;
-}
-
 static bool take_code_unit(span *text, uint32_t *out) {
     span digits;
     if (!local_take(text, "\\u") || !cur_take(text, 4, &digits)) return false;
@@ -60,7 +47,7 @@ static parka_status take_escape(json_cursor *c) {
 
 /* Kept out of line, so that the usual string does not pay for its registers. */
 __attribute__((noinline)) static parka_status take_escaped(json_cursor *c, const uint8_t *start, span *out) {
-    for (c->scratch->size = 0;; start = c->at, c->at = skip_plain(start, c->end)) {
+    for (c->scratch->size = 0;; start = c->at, c->at = plain_skip_text(start, c->end)) {
         buf_put(c->scratch, start, (size_t)(c->at - start));
         if (c->at == c->end || *c->at == '\n' || *c->at == '\r') return json_expected(c, "a closing quote");
         if (*c->at == '"') break;
@@ -74,7 +61,7 @@ __attribute__((noinline)) static parka_status take_escaped(json_cursor *c, const
 
 parka_status json_take_string(json_cursor *c, span *out) {
     const uint8_t *start = c->at + 1;
-    c->at = skip_plain(start, c->end);
+    c->at = plain_skip_text(start, c->end);
     if (c->at == c->end || *c->at != '"') return take_escaped(c, start, out);
     *out = (span){start, (size_t)(c->at++ - start)};
     return PARKA_OK;
@@ -98,6 +85,14 @@ parka_status json_check_word(json_cursor *c, span word) {
     return json_expected(c, "a value");
 }
 
+/* Gives whether the cursor is still before the object's first member. */
+static bool skip_plain_members(json_cursor *c, bool first) {
+    const uint8_t *at = c->at, *end = c->end;
+    for (const uint8_t *next; (next = plain_skip_member(at, end, first)); first = false) at = next;
+    c->at = at;
+    return first;
+}
+
 parka_status json_skip_value(json_cursor *c, unsigned depth) {
     int first = json_peek(c);
     span text;
@@ -110,6 +105,7 @@ parka_status json_skip_value(json_cursor *c, unsigned depth) {
         return err_set(c->err, PARKA_BAD_INPUT, "values nest more than %d deep, which is the limit",
                        LIMIT_JSON_NESTING);
     for (bool start = true, more;; start = false) {
+        if (first == '{') start = skip_plain_members(c, start);
         TRY(json_next_item(c, start, first == '{' ? '}' : ']', &more));
         if (!more) return PARKA_OK;
         if (first == '{') TRY(json_take_key(c, &text));

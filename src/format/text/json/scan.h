@@ -3,6 +3,7 @@
 #pragma once
 
 #include "format/text/json/json.h"
+#include "format/text/json/plain.h"
 
 enum { JSON_END = -1 };
 
@@ -61,11 +62,9 @@ static inline parka_status json_take_key(json_cursor *c, span *out) {
 static inline parka_status json_find_key(json_cursor *c, const text_shape *shape, span *name, size_t *key) {
     if (json_peek(c) == '"' && *key < shape->num_keys) {
         const text_key *guess = &shape->keys[*key];
-        size_t size = guess->as_written.size;
-        if (guess->plain && size + 3 <= (size_t)(c->end - c->at) && !memcmp(c->at + 1 + size, "\":", 2) &&
-            !memcmp(c->at + 1, guess->as_written.at, size)) {
+        if (guess->lead.size && guess->lead.size <= (size_t)(c->end - c->at) && plain_has_lead(c->at, guess)) {
             *name = guess->as_written;
-            c->at += size + 3;
+            c->at += guess->lead.size;
             return PARKA_OK;
         }
     }

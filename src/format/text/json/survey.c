@@ -40,12 +40,58 @@ done:
     return rc;
 }
 
+/* A string is a number only if it is one of the three that JSON cannot express, or if the table says so. */
+static inline void note_string(text_facts *facts, const text_options *options, span text, const uint8_t *place) {
+    facts->seen |= SEEN_VALUE;
+    if (!facts->readings) return;
+    bool special = span_is(text, "NaN") || span_is(text, "Infinity") || span_is(text, "-Infinity");
+    unsigned allowed = special ? READ_POINT : READ_MOMENTS;
+    facts_note(facts, options, text, facts->typed ? READ_ALL : allowed, place);
+}
+
+static inline void note_integer(text_facts *facts, size_t digits) {
+    if (!facts->typed) facts->readings &= READ_POINT;
+    facts->seen |= SEEN_VALUE | SEEN_NUMBER;
+    facts->point.whole_digits = MAX(facts->point.whole_digits, (int64_t)digits);
+}
+
+/* Any other value without quotes, but for null. */
+static inline void note_word(text_facts *facts, const text_options *options, span word) {
+    facts->seen |= SEEN_VALUE;
+    if (facts->typed && !facts->widens) return;
+    facts_note(facts, options, word, READ_BOOL | READ_POINT, word.at);
+    facts->seen |= SEEN_NUMBER;
+}
+
+/* Takes members for as long as they are plain and have the keys from `guess` on. Returns how many. */
+static size_t survey_plain_members(json_cursor *c, const text_options *options, const text_shape *shape, bool first,
+                                   size_t guess) {
+    const uint8_t *at = c->at, *end = c->end;
+    size_t key = guess;
+    for (; key < shape->num_keys; key++, first = false) {
+        plain_value value;
+        const uint8_t *next = plain_take_member(at, end, first, &shape->keys[key], &value);
+        if (!next) break;
+
+        text_facts *facts = &shape->members[shape->keys[key].member]->facts;
+        if (value.kind == PLAIN_STRING) note_string(facts, options, value.text, value.text.at - 1);
+        else if (value.kind == PLAIN_INTEGER) note_integer(facts, value.digits);
+        else note_word(facts, options, value.text);
+        at = next;
+    }
+    c->at = at;
+    return key - guess;
+}
+
 static parka_status survey_members(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth) {
     const uint8_t *start = c->at;
     size_t guess = 0;
     for (bool first = true, more;; first = false) {
+        size_t plain = survey_plain_members(c, tree->options, shape, first, guess);
+        guess += plain;
+
         span name = {0};
-        TRY(json_next_item(c, first, '}', &more));
+        TRY(json_next_item(c, first && !plain, '}', &more));
         if (!more) return PARKA_OK;
         const uint8_t *member = c->at;
         size_t key = guess;
@@ -74,16 +120,11 @@ static parka_status survey_elements(json_cursor *c, shape_tree *tree, text_shape
     }
 }
 
-/* A string is a number only if it is one of the three that JSON cannot express, or if the table says so. */
 static parka_status survey_string(json_cursor *c, const text_options *options, text_facts *facts) {
     const uint8_t *place = c->at;
     span text;
     TRY(json_take_string(c, &text));
-    facts->seen |= SEEN_VALUE;
-    if (!facts->readings) return PARKA_OK;
-    bool special = span_is(text, "NaN") || span_is(text, "Infinity") || span_is(text, "-Infinity");
-    unsigned allowed = special ? READ_POINT : READ_MOMENTS;
-    facts_note(facts, options, text, facts->typed ? READ_ALL : allowed, place);
+    note_string(facts, options, text, place);
     return PARKA_OK;
 }
 
@@ -92,17 +133,10 @@ static parka_status survey_word(json_cursor *c, const text_options *options, tex
     TRY(json_take_word(c, &word));
     int64_t unused;
     size_t digits = digits_parse(word, &unused);
-    if (!digits && span_is(word, "null")) return PARKA_OK;
-    if (digits) {
-        if (!facts->typed) facts->readings &= READ_POINT;
-        facts->seen |= SEEN_VALUE | SEEN_NUMBER;
-        facts->point.whole_digits = MAX(facts->point.whole_digits, (int64_t)digits);
-        return PARKA_OK;
-    }
-    facts->seen |= SEEN_VALUE;
-    if (facts->typed && !facts->widens) return json_check_word(c, word);
-    facts_note(facts, options, word, READ_BOOL | READ_POINT, word.at);
-    facts->seen |= SEEN_NUMBER;
+    if (digits) note_integer(facts, digits);
+    if (digits || span_is(word, "null")) return PARKA_OK;
+
+    note_word(facts, options, word);
     return facts->readings == READ_POINT && !facts->typed ? PARKA_OK : json_check_word(c, word);
 }
 
@@ -127,6 +161,13 @@ static parka_status survey_record(json_cursor *c, const text_file *file, text_bl
 
 parka_status json_survey(const text_file *file, text_block *block, parka_error *err) {
     return json_each_record(file, block, survey_record, err);
+}
+
+parka_status json_survey_line(text_block *block, span line, parka_error *err) {
+    json_cursor c = {line.at, line.at + line.size, true, &block->scratch, err};
+    if (json_peek(&c) != '{') return json_expected(&c, "a record, which starts with '{',");
+    TRY(survey_members(&c, &block->tree, &block->tree.root, 0));
+    return json_peek(&c) == JSON_END ? PARKA_OK : json_expected(&c, "the end");
 }
 
 /* The block's members are bound together, each by the first of its keys. */

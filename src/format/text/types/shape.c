@@ -141,12 +141,19 @@ parka_status shape_add_key(shape_tree *tree, text_shape *shape, span as_written,
         return err_set(err, PARKA_BAD_INPUT, "an object spells its keys in more ways than the limit of %d",
                        2 * LIMIT_TEXT_COLUMNS);
     text_key *keys = with_room(&tree->memory, shape->keys, shape->num_keys, sizeof *keys);
-    const char *copy = arena_strndup(&tree->memory, as_written.at, as_written.size);
-    if (!keys || !copy) return err_memory(err);
+    uint8_t *lead = arena_alloc(&tree->memory, as_written.size + 3 + sizeof(uint64_t), 1);
+    if (!keys || !lead) return err_memory(err);
+
+    lead[0] = '"';
+    if (as_written.size) memcpy(lead + 1, as_written.at, as_written.size);
+    bool needs_escape = strcspn((const char *)lead + 1, "\"\\\r\n") < as_written.size;
+    lead[as_written.size + 1] = '"';
+    lead[as_written.size + 2] = ':';
+
     shape->keys = keys;
-    keys[shape->num_keys++] = (text_key){.as_written = {(const uint8_t *)copy, as_written.size},
+    keys[shape->num_keys++] = (text_key){.as_written = {lead + 1, as_written.size},
                                          .member = member,
-                                         .plain = strcspn(copy, "\"\\\r\n") == as_written.size};
+                                         .lead = {lead, needs_escape ? 0 : as_written.size + 3}};
     return PARKA_OK;
 }
 

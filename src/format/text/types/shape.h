@@ -11,7 +11,7 @@
 typedef struct {
     span as_written;
     size_t member;
-    bool plain; /* JSON needs no escape to write it. */
+    span lead; /* `"name":`, with a word of padding after it. Empty if JSON needs an escape to write the name. */
 } text_key;
 
 typedef struct text_shape {
