@@ -51,6 +51,7 @@ parka_status sink_look_at_table(ingest_sink *sink, parka_error *err) {
     const properties *options = &sink->table->options;
     tbl_state_release(sink->state);
     sink->state = NULL;
+    sink->schema = (tbl_schema){0};
     arena_clear(&sink->look);
     parka_status rc = tbl_state_load(sink->table, false, &sink->state, err);
     if (rc != PARKA_NOT_FOUND) TRY(rc);

@@ -169,3 +169,15 @@ def test_a_pipeline_reads_avro(topic, avro):
     topic.send(avro(PLAIN, {"id": 1, "v": "a"}))
     parka.Pipeline([parka.Hop("bronze", topic.source, "t", record_key="id")]).run(once=True)
     assert rows("t", "id", "v") == [(1, "a")]
+
+
+def test_rows_keep_their_order_across_slices_and_past_a_slice_of_bad_messages(topic, avro):
+    """A commit decodes 16,384 messages at a time."""
+    other = record("Row", v="string", id="long")
+    first, second = (
+        [avro(schema, {"id": key, "v": v}) for key in range(3)] for schema, v in ((PLAIN, "a"), (other, "b"))
+    )
+    topic.send(*[first[0], second[1]] * 8191, second[0], first[1], *[b"x"] * 16384, first[2], first[2][:-1], second[2])
+    totals = topic.once(record_key="id", on_error="quarantine")
+    assert (totals.num_commits, totals.num_quarantined) == (1, 16385)
+    assert rows("t", "id", "v") == [(0, "b"), (1, "a"), (2, "b")]

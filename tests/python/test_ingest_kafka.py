@@ -499,3 +499,12 @@ def test_a_keyless_table_shows_that_kills_apply_no_offset_twice(topic, broker, c
     assert rows("t", "n") == [n for n in range(rounds * each) if n % 7]
     assert rows("t_quarantine", "partition", "offset") == sorted((n % 2, n // 2) for n in range(0, rounds * each, 7))
     assert parka.HudiTable("t").verify() == []
+
+
+def test_a_queue_that_is_always_full_loses_no_message(broker, tmp_path):
+    topic = broker.create_topic(2)
+    for start in range(0, 3000, 1000):
+        broker.produce(topic, ({"id": number, "text": "x" * 500} for number in range(start, start + 1000)))
+    small = {"queued.min.messages": "50", "max.partition.fetch.bytes": "1000"}
+    parka.ingest(tmp_path / "t", kafka=broker.address, topic=topic, kafka_options=small, once=True)
+    assert rows(tmp_path / "t", "id") == [(number,) for number in range(3000)]

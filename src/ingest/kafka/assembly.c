@@ -49,7 +49,7 @@ static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
     TRY(ARENA_NEW(a, runs, num_layouts + 1, err));
     for (size_t i = 0; i < num_layouts; i++) runs[i].mem = a->mem;
 
-    for (uint32_t message = 0; !rc && message < kafka_batch_count(batch); message++) {
+    for (uint32_t message = whole->first_message; !rc && message < whole->end_message; message++) {
         const batch_message *entry = kafka_batch_message(batch, message);
         if (!entry->layout || !batch_message_has_row(entry)) continue;
         vec_u32 *run = &runs[entry->layout - 1];
@@ -68,11 +68,13 @@ static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
     return rc;
 }
 
-/* Gives for each message its row, or NO_ROW. */
+static size_t count_messages(const assembly *whole) { return whole->end_message - whole->first_message; }
+
+/* Gives for each message of the range its row, or NO_ROW. */
 static void find_rows(const assembly *whole, uint32_t *rows) {
     assert(whole->numbers.count == whole->rows.length);
-    memset(rows, 0xFF, kafka_batch_count(whole->batch) * sizeof *rows);
-    for (uint32_t row = 0; row < whole->rows.length; row++) rows[whole->numbers.at[row]] = row;
+    memset(rows, 0xFF, count_messages(whole) * sizeof *rows);
+    for (uint32_t row = 0; row < whole->rows.length; row++) rows[whole->numbers.at[row] - whole->first_message] = row;
 }
 
 /* Sorts the rows by their messages. `rows` is scratch space, with room for each message. */
@@ -80,10 +82,10 @@ static parka_status put_in_order(assembly *whole, uint32_t *rows, parka_error *e
     size_t count = 0;
     bool is_in_order = true;
     find_rows(whole, rows);
-    for (uint32_t message = 0; message < kafka_batch_count(whole->batch); message++) {
+    for (uint32_t message = 0; message < count_messages(whole); message++) {
         if (rows[message] == NO_ROW) continue;
         is_in_order &= rows[message] == count;
-        whole->numbers.at[count] = message;
+        whole->numbers.at[count] = whole->first_message + message;
         rows[count++] = rows[message];
     }
 
@@ -164,11 +166,12 @@ static parka_status drop_unfilled(assembly *whole, const gap_row *rows, arena *a
 static parka_status complete(assembly *whole, arena *a, parka_error *err) {
     kafka_batch *batch = whole->batch;
     uint32_t *rows;
-    TRY(ARENA_NEW(a, rows, kafka_batch_count(batch) + 1, err));
+    TRY(ARENA_NEW(a, rows, count_messages(whole) + 1, err));
     TRY(decode_avro(whole, a, err));
     TRY(put_in_order(whole, rows, err));
     if (!batch->num_gaps || !whole->rows.length) return PARKA_OK;
 
+    assert(count_messages(whole) == kafka_batch_count(batch));
     gap_list gaps = {.most_stored_bytes = batch->most_stored_bytes};
     find_rows(whole, rows);
     TRY(list_gaps(whole, rows, a, &gaps, err));

@@ -1,4 +1,4 @@
-/* Assembles all rows of a batch of messages into one array, in the order of the messages. Plain JSON is streamed and
+/* Assembles the rows of a range of messages into one array, in the order of the messages. Plain JSON is streamed and
  * needs none of this. Avro needs it because each layout is decoded separately, and gaps (see gaps.h) need it because
  * they are filled from other rows. */
 #pragma once
@@ -7,6 +7,7 @@
 
 typedef struct {
     kafka_batch *batch;
+    uint32_t first_message, end_message; /* With gaps, the whole batch. */
     col_array rows;
     vec_u32 numbers; /* For each row, its message. */
 } assembly;

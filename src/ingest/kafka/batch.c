@@ -79,6 +79,20 @@ static void note_change(kafka_batch *batch, const kafka_event *event, const mess
     VEC_PUSH(&batch->changes, change);
 }
 
+static parka_status read_message(kafka_batch *batch, const message_request *request, message_facts *facts,
+                                 parka_error *err) {
+    size_t start = batch->lines.size;
+    bool is_taken;
+    TRY(early_survey_take_message(&batch->survey, request->value, &batch->lines, &is_taken, err));
+    if (is_taken) {
+        *facts = (message_facts){.kind = MESSAGE_ROW};
+        return PARKA_OK;
+    }
+
+    TRY(message_read(&batch->reader, request, facts, err));
+    return early_survey_add_line(&batch->survey, (span){batch->lines.data + start, batch->lines.size - start}, err);
+}
+
 static parka_status add_message(kafka_batch *batch, const kafka_event *event, bool is_old_key, message_facts *facts,
                                 parka_error *err) {
     batch_message entry = {.offset = event->offset,
@@ -92,7 +106,7 @@ static parka_status add_message(kafka_batch *batch, const kafka_event *event, bo
                            .is_old_key = is_old_key};
     message_request request = {event->key, event->value, is_old_key, &batch->lines, &batch->datums};
     parka_error fault;
-    parka_status rc = facts->kind == MESSAGE_NOTHING ? PARKA_OK : message_read(&batch->reader, &request, facts, &fault);
+    parka_status rc = facts->kind == MESSAGE_NOTHING ? PARKA_OK : read_message(batch, &request, facts, &fault);
     if (rc) {
         batch->lines.size = entry.line_start;
         batch->datums.size = entry.datum_start;
@@ -133,7 +147,10 @@ parka_status kafka_batch_add(kafka_batch *batch, const kafka_event *event, parka
     if (growing->size > FEW_BYTES && growing->capacity < most_bytes(batch)) buf_reserve(growing, most_bytes(batch));
 
     message_facts facts = {0};
-    if (batch->reader.format == FORMAT_JSON) return add_message(batch, event, false, &facts, err);
+    if (batch->reader.format == FORMAT_JSON) {
+        if (!kafka_batch_count(batch)) TRY(kafka_batch_start_survey(batch, err));
+        return add_message(batch, event, false, &facts, err);
+    }
 
     uint64_t *last_delete = last_delete_in(batch, event->partition);
     if (!last_delete) return err_memory(err);
@@ -153,6 +170,7 @@ void kafka_batch_defer(kafka_batch *batch, size_t index) {
     batch_message *entry = kafka_batch_message(batch, index);
     assert(!entry->deferred);
     entry->deferred = true;
+    early_survey_drop(&batch->survey);
     memset(batch->lines.data + entry->line_start, ' ', line_end(batch, index) - entry->line_start);
     batch->records -= !entry->is_old_key;
     batch->rows -= !entry->unreadable && entry->kind <= MESSAGE_MOVE;
@@ -201,6 +219,7 @@ parka_status kafka_batch_init(ingest_sink *sink, kafka_batch *out, parka_error *
 }
 
 void kafka_batch_reset(kafka_batch *batch) {
+    early_survey_drop(&batch->survey);
     VEC_RESET(&batch->messages);
     VEC_RESET(&batch->changes);
     batch->lines.size = batch->datums.size = batch->kept.size = batch->gaps.size = 0;
@@ -211,6 +230,7 @@ void kafka_batch_reset(kafka_batch *batch) {
 void kafka_batch_clear(kafka_batch *batch) {
     buf *buffers[] = {&batch->lines, &batch->datums, &batch->kept, &batch->gaps};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    early_survey_drop(&batch->survey);
     VEC_CLEAR(&batch->messages);
     VEC_CLEAR(&batch->changes);
     VEC_CLEAR(&batch->last_deletes);

@@ -10,6 +10,7 @@
 #include "format/text/bad_records.h"
 #include "format/text/reader.h"
 #include "ingest/decode/message.h"
+#include "ingest/kafka/early_survey.h"
 #include "ingest/kafka/offsets.h"
 #include "util/vec.h"
 
@@ -53,6 +54,7 @@ typedef struct {
     ingest_sink *sink;
     message_reader reader;
     text_options text_options;
+    early_survey survey;
     VEC(batch_message) messages;
     buf lines, datums;
     buf kept; /* What the quarantine needs beyond the lines: keys, envelopes and reasons. */
@@ -87,6 +89,8 @@ parka_status kafka_batch_reject(kafka_batch *batch, size_t index, const char *re
 
 /* Fills the slots of `load` and `bad_lines`. For kafka_batch_init. */
 void kafka_batch_init_load(kafka_batch *batch);
+/* For kafka_batch_add, before the first message. */
+parka_status kafka_batch_start_survey(kafka_batch *batch, parka_error *err);
 
 static inline size_t kafka_batch_count(const kafka_batch *batch) { return batch->messages.count; }
 static inline batch_message *kafka_batch_message(const kafka_batch *batch, size_t index) {

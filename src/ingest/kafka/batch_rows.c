@@ -1,12 +1,15 @@
 /* Reads a batch of messages as the rows of a commit. The JSON text is surveyed and streamed through the text reader.
- * If the batch has Avro or gaps, all rows are first assembled in memory (assembly.h). If keys may lie in other
- * partitions, the rows are read twice, and deletes are added (partition_moves.h). */
+ * Avro is decoded a slice at a time. If the batch has both, or gaps, all rows are first assembled in memory
+ * (assembly.h). If keys may lie in other partitions, the rows are read twice, and deletes are added
+ * (partition_moves.h). */
 #include "ingest/kafka/assembly.h"
 #include "ingest/kafka/batch.h"
 #include "ingest/partition_moves.h"
 #include "util/budget.h"
 
 #define SLICE_ROWS ((size_t)16384)
+#define TEXT_NAME "the messages since the last commit"
+
 /* One pass over the batch. */
 typedef struct kafka_batch_rows {
     col_source source;
@@ -19,6 +22,7 @@ typedef struct kafka_batch_rows {
     col_source *text;
     partition_moves *moves;
     bool is_first_of_two; /* The rows will be read again, so bad records are left for that reading. */
+    bool streams_avro;
     size_t next_message;
     assembly whole; /* If it was assembled, its rows take the place of the text. */
     size_t next_row;
@@ -77,13 +81,33 @@ static parka_status read_slice(kafka_batch_rows *rows, col_array *array, parka_e
     return col_append_range(array, &whole->rows, first, count, err);
 }
 
+/* Decodes the next slice of messages that has any good row. */
+static parka_status read_avro(kafka_batch_rows *rows, col_array *array, parka_error *err) {
+    assembly slice = {rows->batch, .numbers = rows->numbers};
+    size_t count = kafka_batch_count(rows->batch);
+    parka_status rc = col_init(rows->a.mem, &rows->schema, &slice.rows, err);
+    while (!rc && !slice.rows.length && rows->next_message < count) {
+        slice.first_message = (uint32_t)rows->next_message;
+        rows->next_message = MIN(rows->next_message + SLICE_ROWS, count);
+        slice.end_message = (uint32_t)rows->next_message;
+        rc = assembly_complete(&slice, err);
+    }
+
+    rows->numbers = slice.numbers;
+    *array = col_move(&slice.rows);
+    return rc;
+}
+
 static parka_status read_rows(kafka_batch_rows *rows, col_array *array, parka_error *err) {
     static const uint8_t roles[] = {
         [MESSAGE_ROW] = ROLE_STAYS, [MESSAGE_MOVE] = ROLE_MOVES, [MESSAGE_DELETE] = ROLE_DELETES};
     VEC_RESET(&rows->numbers);
     VEC_RESET(&rows->origins);
     rows->roles.size = 0;
-    TRY(rows->whole.rows.field ? read_slice(rows, array, err) : read_text(rows, array, &rows->numbers, err));
+    if (rows->streams_avro) TRY(read_avro(rows, array, err));
+    else if (rows->whole.rows.field) TRY(read_slice(rows, array, err));
+    else TRY(read_text(rows, array, &rows->numbers, err));
+
     for (size_t row = 0; rows->moves && row < array->length; row++) {
         const batch_message *entry = kafka_batch_message(rows->batch, rows->numbers.at[row]);
         buf_put_byte(&rows->roles, entry->refused ? ROLE_IGNORED : roles[entry->kind]);
@@ -123,7 +147,7 @@ static parka_status start_text(kafka_batch_rows *rows, parka_error *err) {
 
 static parka_status start_over(kafka_batch_rows *rows, parka_error *err) {
     rows->next_row = 0;
-    return rows->whole.rows.field ? PARKA_OK : start_text(rows, err);
+    return rows->whole.rows.field || rows->streams_avro ? PARKA_OK : start_text(rows, err);
 }
 
 /* The survey saw only the JSON, so what it measured does not hold for a column that Avro fills too. */
@@ -132,15 +156,17 @@ static void forget_values(col_field *field) {
     for (size_t i = 0; i < field->num_children; i++) forget_values(&field->children[i]);
 }
 
-static parka_status assemble(kafka_batch_rows *rows, parka_error *err) {
-    assembly *whole = &rows->whole;
+static void forget_avro_values(kafka_batch_rows *rows) {
     const col_field *declared = &rows->batch->reader.declared;
     for (size_t i = 0; rows->batch->datums.size && i < declared->num_children; i++) {
         size_t column =
             col_field_named(&rows->schema, text_or(declared->children[i].original_name, declared->children[i].name));
         if (column != COL_ABSENT) forget_values(&rows->schema.children[column]);
     }
+}
 
+static parka_status assemble(kafka_batch_rows *rows, parka_error *err) {
+    assembly *whole = &rows->whole;
     TRY(start_text(rows, err));
     TRY(col_init(rows->a.mem, &rows->schema, &whole->rows, err));
     parka_status rc = PARKA_OK;
@@ -173,19 +199,51 @@ static parka_status find_locations(kafka_batch_rows *rows, parka_error *err) {
 
 /* Lists the columns whose types are known: the table's, widened to hold those that the messages' schemas declared. With
  * `flags` it adds the delete flag, which also ensures that there is at least one column. */
-static parka_status list_known(kafka_batch_rows *rows, const col_field *table, bool flags, parka_error *err) {
+static parka_status list_known(const kafka_batch *batch, arena *a, const col_field *table, bool flags, col_field *out,
+                               parka_error *err) {
     static const col_field flag = {.name = DELETED_FLAG, .kind = COL_BOOL, .nullable = true};
-    const col_field *declared = &rows->batch->reader.declared;
     col_field told;
-    TRY(columns_widen(&rows->a, table, declared, &told, err));
-    return columns_widen(&rows->a, &told,
-                         &(col_field){"", COL_STRUCT, .num_children = flags, .children = (col_field *)&flag},
-                         &rows->known, err);
+    TRY(columns_widen(a, table, &batch->reader.declared, &told, err));
+    return columns_widen(a, &told, &(col_field){"", COL_STRUCT, .num_children = flags, .children = (col_field *)&flag},
+                         out, err);
+}
+
+/* It goes by the columns that the sink saw last. */
+parka_status kafka_batch_start_survey(kafka_batch *batch, parka_error *err) {
+    const ingest_sink *sink = batch->sink;
+    const col_field *table = sink->state && sink->schema.user.num_children ? &sink->schema.user : NULL;
+    arena a = {.mem = sink->a.mem};
+    col_field known;
+    parka_status rc = list_known(batch, &a, table, !table, &known, err);
+    if (!rc)
+        rc = early_survey_start(&batch->survey, a.mem, sink->table->env.pool, &batch->text_options, &known, TEXT_NAME,
+                                err);
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status settle_schema(kafka_batch_rows *rows, parka_error *err) {
+    kafka_batch *batch = rows->batch;
+    const tbl_env *env = &batch->sink->table->env;
+    TRY(io_open_span(env->mem, batch->lines.size ? buf_span(&batch->lines) : span_of_text("\n"), &rows->input, err));
+    batch->text_options.key_fields = batch->sink->key_fields;
+    batch->text_options.partition_fields = batch->sink->partition_fields;
+    batch->text_options.ordering_fields = batch->sink->ordering_fields;
+    batch->text_options.notices = &batch->sink->notices;
+
+    TRY(early_survey_finish(&batch->survey, &rows->known, rows->input->size, &rows->reader, &rows->file, err));
+    if (!rows->reader) {
+        TRY(text_reader_new(env->mem, env->pool, &batch->text_options, &rows->known, &rows->reader, err));
+        TRY(text_survey(rows->reader, rows->input, TEXT_NAME, TEXT_JSON, budget_bytes(rows), &rows->file, err));
+    }
+
+    TRY(text_settle(rows->reader, true, &rows->schema, err));
+    forget_avro_values(rows);
+    return PARKA_OK;
 }
 
 static parka_status start_rows(kafka_batch_rows *rows, const col_field *table, parka_error *err) {
     kafka_batch *batch = rows->batch;
-    const tbl_env *env = &batch->sink->table->env;
     bool needs_locations = false;
     batch->is_stale = false;
     batch->failed_message = COL_ABSENT;
@@ -199,20 +257,11 @@ static parka_status start_rows(kafka_batch_rows *rows, const col_field *table, p
     }
 
     if (needs_locations) TRY(partition_moves_are_needed(batch->sink, &needs_locations, err));
-    TRY(list_known(rows, table, needs_locations || !table || batch->datums.size, err));
+    TRY(list_known(batch, &rows->a, table, needs_locations || !table || batch->datums.size, &rows->known, err));
+    TRY(settle_schema(rows, err));
 
-    /* Survey the JSON, to settle the schema. */
-    TRY(io_open_span(env->mem, batch->lines.size ? buf_span(&batch->lines) : span_of_text("\n"), &rows->input, err));
-    batch->text_options.key_fields = batch->sink->key_fields;
-    batch->text_options.partition_fields = batch->sink->partition_fields;
-    batch->text_options.ordering_fields = batch->sink->ordering_fields;
-    batch->text_options.notices = &batch->sink->notices;
-    TRY(text_reader_new(env->mem, env->pool, &batch->text_options, &rows->known, &rows->reader, err));
-    TRY(text_survey(rows->reader, rows->input, "the messages since the last commit", TEXT_JSON, budget_bytes(rows),
-                    &rows->file, err));
-    TRY(text_settle(rows->reader, true, &rows->schema, err));
-
-    if (batch->datums.size || batch->num_gaps) TRY(assemble(rows, err));
+    rows->streams_avro = batch->datums.size && !text_has_records(rows->file) && !batch->num_gaps && !needs_locations;
+    if (!rows->streams_avro && (batch->datums.size || batch->num_gaps)) TRY(assemble(rows, err));
     if (needs_locations) TRY(find_locations(rows, err));
     return start_over(rows, err);
 }
@@ -224,7 +273,7 @@ static parka_status open_rows(ingest_load *load, const col_field *known, col_sou
     TRY(MEM_NEW(mem, rows, 1, err));
     *rows = (kafka_batch_rows){{.schema = &rows->schema, .next = rows_next, .free = rows_free}, batch, .a.mem = mem};
     rows->numbers.mem = rows->roles.mem = rows->origins.mem = mem;
-    rows->whole = (assembly){batch, .numbers.mem = mem};
+    rows->whole = (assembly){batch, .end_message = (uint32_t)kafka_batch_count(batch), .numbers.mem = mem};
     batch->reading = rows;
     *out = &rows->source;
     return start_rows(rows, known, err);

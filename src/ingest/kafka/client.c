@@ -7,6 +7,7 @@
 #include "util/message/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
+enum { MOST_SPENT_BYTES = 2 << 20, CACHE_LINE_BYTES = 64 };
 
 /* The user may change these. A setting that this release of librdkafka lacks is ignored. */
 static const parka_option defaults[] = {
@@ -136,10 +137,16 @@ static parka_status set_given(kafka_client *client, rd_kafka_conf_t *conf, parka
     return set(client, conf, given, err);
 }
 
+/* Negative if this release of librdkafka lacks the setting. */
+static int64_t number_set(const kafka_client *client, const rd_kafka_conf_t *conf, const char *key) {
+    char number[32];
+    size_t size = sizeof number;
+    return client->api.conf_get(conf, key, number, &size) == RD_KAFKA_CONF_OK ? strtoll(number, NULL, 10) : -1;
+}
+
 static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka_error *err) {
     const parka_ingest_options *options = client->sink->options;
     char number[32];
-    size_t size = sizeof number;
     uint64_t queued_kb =
         MAX(MIN(budget_kafka_queue(client->fetching.mem) >> 10, (uint64_t)MOST_QUEUED_KB), (uint64_t)LEAST_QUEUED_KB);
     (void)snprintf(number, sizeof number, "%" PRIu64, queued_kb);
@@ -156,8 +163,10 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     TRY(set(client, conf, (parka_option){"auto.offset.reset", "error"}, err));
     TRY(set(client, conf, (parka_option){"bootstrap.servers", options->kafka}, err));
 
-    client->api.conf_get(conf, "socket.timeout.ms", number, &size);
-    client->max_wait_ms = strtoll(number, NULL, 10);
+    client->max_wait_ms = number_set(client, conf, "socket.timeout.ms");
+    client->limits.most_messages = (size_t)number_set(client, conf, "queued.min.messages");
+    client->limits.most_bytes = (size_t)number_set(client, conf, "queued.max.messages.kbytes") * 1000;
+    client->limits.wakes_itself = number_set(client, conf, "fetch.queue.backoff.ms") >= 0;
     client->api.conf_set_opaque(conf, client);
     client->api.conf_set_error_cb(conf, on_error);
     return PARKA_OK;
@@ -200,7 +209,14 @@ void kafka_stop_fetching(kafka_client *client, size_t partition) {
     client->fetching.data[partition] = false;
 }
 
+static void free_spent(kafka_client *client) {
+    kafka_spent *spent = &client->spent;
+    for (size_t i = 0; i < spent->count; i++) client->api.message_destroy(spent->at[i]);
+    spent->count = spent->bytes = 0;
+}
+
 void kafka_close(kafka_client *client) {
+    free_spent(client);
     client->is_troubled = true; /* Nobody needs to hear of it any more. */
     for (size_t i = 0; i < client->fetching.size; i++) kafka_stop_fetching(client, i);
     if (client->queue) client->api.queue_destroy(client->queue);
@@ -395,17 +411,68 @@ static parka_status deliver_event(kafka_client *client, const rd_kafka_message_t
     return take(context, &event, err);
 }
 
+/* A request for the partitions' ends reaches the thread of each leader. Its answer does not matter. */
+static void wake_fetchers(const kafka_client *client) {
+    const kafka_library *api = &client->api;
+    rd_kafka_topic_partition_list_t *partitions = api->topic_partition_list_new((int)client->fetching.size);
+    for (size_t i = 0; i < client->fetching.size; i++) {
+        if (client->fetching.data[i])
+            api->topic_partition_list_add(partitions, client->sink->options->topic, (int32_t)i)->offset =
+                RD_KAFKA_OFFSET_END;
+    }
+    if (partitions->cnt) (void)api->offsets_for_times(client->handle, partitions, ASK_MS);
+    api->topic_partition_list_destroy(partitions);
+}
+
+/* Before release 2.2, a thread that finds the queue full sleeps for up to a second, however soon the queue is emptied.
+ * So it is woken once there is room. The queue tells only its length, so its bytes are judged by the messages just
+ * taken. */
+static void keep_fetching(kafka_client *client, size_t taken, size_t taken_bytes) {
+    kafka_queue_limits *limits = &client->limits;
+    if (limits->wakes_itself) return;
+
+    size_t length = client->api.queue_length(client->queue);
+    size_t most = MIN(limits->most_messages, limits->most_bytes / MAX(taken_bytes / taken, (size_t)1));
+    limits->was_full |= length + taken >= most - most / 8;
+    if (!limits->was_full || length > most - most / 3) return;
+
+    limits->was_full = false;
+    if (!client->is_troubled) wake_fetchers(client);
+}
+
+/* Another core wrote the messages, so each would otherwise begin with a wait for memory. */
+static inline __attribute__((always_inline)) void prefetch_ahead(rd_kafka_message_t *const *messages, size_t count) {
+    enum { AHEAD = 8, MOST_BYTES = 512 };
+    if (count > 2 * (size_t)AHEAD) {
+        __builtin_prefetch(messages[2 * (size_t)AHEAD]);
+        __builtin_prefetch(messages[2 * (size_t)AHEAD] + 1);
+    }
+    size_t bytes = count > AHEAD && messages[AHEAD]->payload ? MIN(messages[AHEAD]->len, (size_t)MOST_BYTES) : 0;
+    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES) __builtin_prefetch((char *)messages[AHEAD]->payload + at);
+}
+
 parka_status kafka_poll(kafka_client *client, int timeout_ms, kafka_take_fn *take, void *context, parka_error *err) {
-    rd_kafka_message_t *messages[POLL_MESSAGES];
+    kafka_spent *spent = &client->spent;
+    rd_kafka_message_t **messages = spent->at + spent->count;
     /* librdkafka waits until it has as many messages as were asked for. So take what is there without waiting, and
      * otherwise wait for one. */
-    ssize_t count = client->api.consume_batch_queue(client->queue, 0, messages, POLL_MESSAGES);
-    if (!count) count = client->api.consume_batch_queue(client->queue, timeout_ms, messages, 1);
+    ssize_t given = client->api.consume_batch_queue(client->queue, 0, messages, POLL_MESSAGES);
+    if (!given) given = client->api.consume_batch_queue(client->queue, timeout_ms, messages, 1);
+    size_t count = (size_t)MAX(given, 0), bytes = 0;
 
     parka_status rc = PARKA_OK;
-    for (ssize_t i = 0; i < count; i++) {
-        if (!rc) rc = deliver_event(client, messages[i], take, context, err);
-        client->api.message_destroy(messages[i]);
+    for (size_t i = 0; !rc && i < count; i++) {
+        prefetch_ahead(messages + i, count - i);
+        bytes += messages[i]->len + messages[i]->key_len;
+        rc = deliver_event(client, messages[i], take, context, err);
     }
-    return rc ? rc : check_trouble(client, err);
+
+    spent->count += count;
+    spent->bytes += bytes;
+    if (count < POLL_MESSAGES || spent->count + POLL_MESSAGES > KAFKA_MOST_SPENT || spent->bytes >= MOST_SPENT_BYTES)
+        free_spent(client);
+    TRY(rc);
+
+    if (count) keep_fetching(client, count, bytes);
+    return check_trouble(client, err);
 }

@@ -12,12 +12,30 @@ typedef struct {
     int64_t tombstone_ms; /* delete.retention.ms */
 } kafka_compaction;
 
+enum { KAFKA_MOST_SPENT = 8192 };
+
+/* Messages that have been delivered. librdkafka's thread allocates them, and freeing each at once would have the two
+ * threads fight over the allocator's lock, so they are freed in bursts. */
+typedef struct {
+    rd_kafka_message_t *at[KAFKA_MOST_SPENT];
+    size_t count, bytes;
+} kafka_spent;
+
+/* librdkafka stops fetching at either limit. */
+typedef struct {
+    size_t most_messages, most_bytes;
+    bool wakes_itself; /* It has fetch.queue.backoff.ms, which came with release 2.2. */
+    bool was_full;
+} kafka_queue_limits;
+
 typedef struct {
     kafka_library api;
     const ingest_sink *sink;
     rd_kafka_t *handle;
     rd_kafka_topic_t *topic;
     rd_kafka_queue_t *queue;
+    kafka_queue_limits limits;
+    kafka_spent spent;
     buf fetching; /* A byte for each partition: whether it is being fetched. */
     int64_t max_wait_ms;
     bool starts_at_end; /* If there is no checkpoint. */

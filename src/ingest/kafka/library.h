@@ -16,6 +16,8 @@
     X(event_destroy) X(event_error) X(get_watermark_offsets) X(header_get_last) X(last_error) X(mem_free)              \
     X(message_destroy) X(message_errstr) X(message_headers) X(message_timestamp)                                       \
     X(metadata) X(metadata_destroy) X(new) X(poll) X(query_watermark_offsets)                                          \
+    X(offsets_for_times) X(queue_length)                                                                               \
+    X(topic_partition_list_add) X(topic_partition_list_destroy) X(topic_partition_list_new)                            \
     X(queue_destroy) X(queue_new) X(queue_poll) X(topic_destroy) X(topic_new)
 /* clang-format on */
 

@@ -2,6 +2,8 @@
  * tests hand the batch its messages. */
 #include <sys/stat.h>
 
+#include "column/field_equality.h"
+#include "column/text/format.h"
 #include "ingest/folder/source.h"
 #include "ingest/kafka/batch.h"
 #include "ingest/retry.h"
@@ -159,6 +161,33 @@ static parka_status ingest_messages(fixture *f) {
     return rc;
 }
 
+/* The bad messages leave the early survey standing. */
+static parka_status ingest_plain_messages(fixture *f) {
+    static const char *const plain[][2] = {
+        {NULL, "{\"id\":1,\"ts\":2,\"city\":\"rome\",\"fare\":11}"},
+        {"2", NULL},
+        {NULL, "{\"id\": 3, \"ts\": 2,\n\"city\": \"rome\", \"fare\": 30}"},
+        {NULL, "{\"id\":4,\"ts\":2,\"city\":\"rome\",\"fare\":\"x\"}"},
+        {NULL, "{\"ts\":2,\"city\":\"rome\",\"fare\":1}"},
+        {NULL, "[1]"},
+        {NULL, "{\"city\":\"\xFF\"}"},
+    };
+    kafka_batch batch = {0};
+    f->options.format = "json";
+    parka_status rc = open_sink(f, "kafka:trips");
+    if (!rc) rc = kafka_batch_init(&f->sink, &batch, &test_error);
+    for (size_t i = 0; !rc && i < COUNT_OF(plain); i++) {
+        kafka_event event = {KAFKA_MESSAGE, 0, (int64_t)i, span_or_null(plain[i][0]),
+                             .value = span_or_null(plain[i][1])};
+        rc = kafka_batch_add(&batch, &event, &test_error);
+    }
+    assert_true(rc || batch.survey.reader);
+    if (!rc && !f->sink.position) rc = commit_batch(f, &batch);
+    kafka_batch_clear(&batch);
+    sink_close(&f->sink);
+    return rc;
+}
+
 typedef enum { FAIL_ALLOCATION, FAIL_CALL, FAIL_CALL_THAT_LANDS, FAIL_FOR_GOOD } fault;
 
 /* Whatever fails, a second run leaves each record in its table, and a good one is never taken for bad. */
@@ -210,6 +239,98 @@ static void messages_are_ingested_once_whatever_fails(void **state) {
     sweep_faults(ingest_messages);
 }
 
+static void plain_messages_are_ingested_once_whatever_fails(void **state) {
+    (void)state;
+    sweep_faults(ingest_plain_messages);
+}
+
+static void put_random_message(uint64_t *seed, size_t first_value, buf *out) {
+    static const char *const names[] = {"fare", "city", "new", "New one", "n\\u0065w2", "a_name_of_some_length"};
+    static const char *const values[] = {"1",
+                                         "-20",
+                                         "null",
+                                         "1.50",
+                                         "1e3",
+                                         "12345678901234567890",
+                                         "\"2024-01-02\"",
+                                         "\"2024-01-02T03:04:05Z\"",
+                                         "true",
+                                         "\"x\"",
+                                         "\"7\"",
+                                         "\"\\n\"",
+                                         "[1, 2.5]",
+                                         "{\"a\":1,\"b\":[]}",
+                                         "{\"c\": \"x\"}"};
+    out->size = 0;
+    buf_put_text(out, "{\"id\":3");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = values[(first_value + 4 * i + test_random(seed) % 2) % COUNT_OF(values)];
+        if (test_random(seed) % 4) buf_printf(out, ",%*s\"%s\":%s", (int)(test_random(seed) % 3), "", names[i], value);
+    }
+    buf_put_text(out, test_random(seed) % 8 ? "}" : "\n}");
+}
+
+/* Makes one pass. Prints its rows and what it measured of each column. */
+static void print_pass(fixture *f, kafka_batch *batch, const col_field *known, arena *a, col_field *schema, buf *out) {
+    col_source *source = NULL;
+    quarantine_forget(&f->sink.bad);
+    CHECK_OK(batch->load.open(&batch->load, known, &source, &test_error));
+    CHECK_OK(col_field_copy(a, source->schema, schema, &test_error));
+    for (const col_field *column = schema->children; column < schema->children + schema->num_children; column++)
+        buf_printf(out, "%d %d %d;", column->values.any, column->values.whole_digits, column->values.scale);
+
+    for (bool more = true; more;) {
+        col_array rows = {0};
+        CHECK_OK(source->next(source, &rows, &test_error));
+        more = rows.length;
+        for (size_t row = 0; row < rows.length; row++) format_plain(out, &rows, row);
+        col_clear(&rows);
+    }
+    buf_printf(out, "%zu", f->sink.bad.rows.length);
+    col_source_free(source);
+}
+
+/* Only a batch's first pass has the early survey, and only if the table still has the columns that it went by. */
+static void the_early_survey_changes_no_type_and_no_row(void **state) {
+    (void)state;
+    fixture f;
+    kafka_batch batch;
+    fixture_open(&f);
+    f.options.format = "json";
+    CHECK_OK(open_sink(&f, "kafka:trips"));
+    CHECK_OK(kafka_batch_init(&f.sink, &batch, &test_error));
+
+    for (uint64_t round = 0, seed = 1; round < soak_count(150, 20000); round++) {
+        arena a = {.mem = test_mem};
+        buf text = {.mem = test_mem}, early = text, late = text;
+        kafka_batch_reset(&batch);
+        for (int64_t i = 0; i <= (int64_t)(round % 7); i++) {
+            put_random_message(&seed, round, &text);
+            CHECK_OK(
+                kafka_batch_add(&batch, &(kafka_event){KAFKA_MESSAGE, 0, i, .value = buf_span(&text)}, &test_error));
+        }
+        assert_non_null(batch.survey.reader);
+
+        col_field known, first, second;
+        bool has_changed = round % 4 == 3;
+        CHECK_OK(col_field_copy(&a, &f.sink.schema.user, &known, &test_error));
+        known.children[col_field_find(&known, "fare")].inferred ^= has_changed;
+        print_pass(&f, &batch, &known, &a, &first, &early);
+        assert_int_equal(batch.survey.known.num_children == 0, has_changed);
+        print_pass(&f, &batch, &known, &a, &second, &late);
+        assert_true(col_field_equals(&first, &second));
+        assert_string_equal(buf_text(&early), buf_text(&late));
+
+        buf_clear(&text);
+        buf_clear(&early);
+        buf_clear(&late);
+        arena_clear(&a);
+    }
+    kafka_batch_clear(&batch);
+    sink_close(&f.sink);
+    fixture_close(&f);
+}
+
 static span damaged(const char *text, uint64_t *seed, buf *into) {
     static const char letters[] = "{}[]\",:\\\n\r -0e.nu\xC3\xFF";
     if (!text) return (span){0};
@@ -255,10 +376,9 @@ static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_folder_is_ingested_once_whatever_fails),
-        TEST(a_record_is_retried_once_whatever_fails),
-        TEST(messages_are_ingested_once_whatever_fails),
-        TEST(no_damaged_message_stops_an_ingest_that_quarantines),
+        TEST(a_folder_is_ingested_once_whatever_fails),    TEST(a_record_is_retried_once_whatever_fails),
+        TEST(messages_are_ingested_once_whatever_fails),   TEST(plain_messages_are_ingested_once_whatever_fails),
+        TEST(the_early_survey_changes_no_type_and_no_row), TEST(no_damaged_message_stops_an_ingest_that_quarantines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

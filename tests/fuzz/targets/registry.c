@@ -1,6 +1,7 @@
 /* A schema registry's answer, and a Kafka message that is read by it. No socket is opened. */
 #include "fuzz.h"
 #include "ingest/decode/avro_message.h"
+#include "ingest/kafka/early_survey.h"
 
 static span registry_answer;
 
@@ -29,6 +30,21 @@ static bool decode_datum(message_reader *reader, uint32_t layout, span datum) {
     return read;
 }
 
+/* A message that the early survey takes must be one that message_read passes unchanged. */
+static void check_early_survey(span message, bool was_read, span line) {
+    static const col_field no_columns = {.name = "", .kind = COL_STRUCT};
+    const text_options options = {.format = TEXT_JSON, .decimal = '.', .date_order = TEXT_ISO_ONLY};
+    early_survey survey = {0};
+    buf lines = {.mem = test_mem};
+    bool is_taken = false;
+    CHECK_OK(early_survey_start(&survey, test_mem, NULL, &options, &no_columns, "input", &test_error));
+    CHECK_OK(early_survey_take_message(&survey, message, &lines, &is_taken, &test_error));
+    assert_true(!is_taken || (was_read && span_equal(buf_span(&lines), line)));
+
+    early_survey_drop(&survey);
+    buf_clear(&lines);
+}
+
 bool fuzz_read_message(const char *format, span answer, span input) {
     parka_ingest_options options = {.format = format, .schema_registry = answer.size ? "http://127.0.0.1" : NULL};
     ingest_sink sink = {.options = &options,
@@ -48,6 +64,7 @@ bool fuzz_read_message(const char *format, span answer, span input) {
     message_request request = {key, input.size ? input : (span){0}, false, &line, &datum};
     bool read = fuzz_ok(message_read(&reader, &request, &facts, &test_error));
     if (read && line.size) assert_null(memchr(line.data, '\n', line.size));
+    if (reader.format == FORMAT_JSON) check_early_survey(input, read, buf_span(&line));
     if (read && facts.layout) read = decode_datum(&reader, facts.layout, buf_span(&datum));
 
     message_reader_clear(&reader);
