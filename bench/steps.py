@@ -19,6 +19,7 @@ from s3 import s3
 from shapes import shapes
 from skew import skewed_inputs
 from spark_peer import spark
+from statements import sql_start, wide_statements
 from streams import ingest_memory, kafka_rate
 from tpch import tpch
 
@@ -54,6 +55,8 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "skew": skewed_inputs,
     "s3": s3,
     "tpch": tpch,
+    "sql-start": sql_start,
+    "wide-sql": wide_statements,
     "driver": driver,
     "spark": spark,
     "kafka": kafka_rate,

@@ -25,9 +25,11 @@ const helper helpers[] = {
     {.own_flags = NULL},
 };
 
-/* `python -m parka`, but with advice if the package is missing. */
+/* `python -m parka`, but with advice if the package is missing. The package turns the garbage collector on again once
+ * it is imported. */
 static const char launcher[] =
-    "import importlib.util, runpy, sys\n"
+    "import gc, importlib.util, runpy, sys\n"
+    "gc.disable()\n"
     "if not importlib.util.find_spec('parka'):\n"
     "    sys.exit(f'parka: {sys.argv[1]} needs the Python package, which {sys.executable} '\n"
     "             'lacks; install it there, or set PARKA_PYTHON to a Python that has it')\n"

@@ -23,3 +23,15 @@ foreach(name ${PACKAGE_FILES})
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${package}/${name} ${staged}/${name} SYMBOLIC)
 endforeach()
+
+# As an installer would. Python passes over the bytecode of a file that was edited since.
+list(FILTER PACKAGE_FILES INCLUDE REGEX "\\.py$")
+list(TRANSFORM PACKAGE_FILES PREPEND ${package}/ OUTPUT_VARIABLE package_sources)
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/bytecode.stamp
+  COMMAND Python::Interpreter -m compileall -q ${PACKAGE_FILES}
+  COMMAND ${CMAKE_COMMAND} -E touch ${PROJECT_BINARY_DIR}/bytecode.stamp
+  DEPENDS ${package_sources}
+  WORKING_DIRECTORY ${staged})
+add_custom_target(parka_bytecode DEPENDS ${PROJECT_BINARY_DIR}/bytecode.stamp)
+add_dependencies(parka_python parka_bytecode)

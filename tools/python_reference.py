@@ -36,7 +36,9 @@ def statements(file: Path) -> list[ast.stmt]:
 
 def find(file: Path, name: str) -> tuple[Path, Definition] | None:
     """Follows a name through relative imports to its definition. None if it is not the package's."""
-    for node in statements(file):
+    top = statements(file)
+    late = [node for block in top if isinstance(block, ast.If) and file.name == "__init__.py" for node in block.body]
+    for node in top + late:
         if isinstance(node, Definition) and node.name == name:
             return file, node
         if isinstance(node, ast.ImportFrom) and node.level and node.module and name in (n.name for n in node.names):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from parka._sql.spark import functions  # noqa: F401 (Importing it fills the tables.)
+from parka._sql.spark import functions
 from parka._sql.spark.casts import RULES
 from parka._sql.spark.functions.time_patterns import PATTERN_LETTERS
 from parka._sql.spark.registry import ENTRIES, Role
@@ -84,6 +84,7 @@ def pattern_section() -> list[str]:
 
 
 def page() -> str:
+    functions.import_all()
     return "\n\n".join([INTRODUCTION, *function_sections(), *cast_section(), *pattern_section()]) + "\n"
 
 

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 
 from ._errors import ParkaError, exit_status
+from ._extras import lasting_imports
 from ._terminal import escape_terminal_output
 
 # Each module has `main(arguments: list[str]) -> int`, which returns the exit status.
@@ -21,7 +22,9 @@ def main(arguments: list[str]) -> int:
         return 2
     escape_terminal_output()
     try:
-        status: int = import_module(_COMMANDS[arguments[0]]).main(arguments[1:])
+        with lasting_imports():
+            command = import_module(_COMMANDS[arguments[0]])
+        status: int = command.main(arguments[1:])
         sys.stdout.flush()
     except (ParkaError, ImportError) as error:
         print(f"parka: {error}", file=sys.stderr)

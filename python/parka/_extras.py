@@ -1,6 +1,9 @@
 """Imports the packages that only some features need."""
 
+import gc
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -13,3 +16,15 @@ def require(module: str, extra: str) -> ModuleType:
         lack = f"this needs {package}" if error.name == package else f"{package} needs {error.name}"
         message = f"{lack}, which is not installed; in parka's source folder, run: pip install '.[{extra}]'"
         raise ModuleNotFoundError(message, name=error.name) from None
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """For a command, which owns its process. Imports make objects that last and little garbage, so the collector is
+    kept from them: while they run, afterwards, and at the exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -32,9 +32,10 @@ def column_text(path: Iterable[str]) -> str:
 
 def type_at(schema: pa.Schema, path: Iterable[str]) -> Any:
     """The type of a column or of a struct's member, or None if there is none."""
-    kind: Any = pa.struct(list(schema))
+    kind: Any = schema
     for name in path:
-        kind = kind.field(name).type if isinstance(kind, pa.StructType) and kind.get_field_index(name) >= 0 else None
+        has_member = isinstance(kind, pa.Schema | pa.StructType) and kind.get_field_index(name) >= 0
+        kind = kind.field(name).type if has_member else None
     return kind
 
 

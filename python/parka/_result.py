@@ -40,8 +40,9 @@ class Result(Rows):
 
 def of_rows(columns: dict[str, pa.DataType], rows: Iterable[Iterable[object]], commit: Commit | None = None) -> Result:
     schema = pa.schema(columns)
-    table = pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema)
-    return Result(schema, table.to_batches, commit)
+    named = [dict(zip(columns, row, strict=True)) for row in rows]
+    # Only once they are asked for: to convert Python's values, pyarrow imports pandas if it is installed.
+    return Result(schema, lambda: pa.Table.from_pylist(named, schema).to_batches(), commit)
 
 
 def of_nothing() -> Result:

@@ -146,7 +146,7 @@ WORDS = """0 -0 7 -7 007 -01 +1 - 1. .5 -.5 1.5 -0.0 1.50 1e3 1.5E-2 1.2.3 1-2 1
     true NaN "" "a" "7" "1.5" "é" "\\"" "\\u00e9" "2024-01-02" "2024-01-02T03:04:05" "2024-02-30" "NaN" "a,}" [1] {}"""
 
 
-@pytest.mark.parametrize("kind", ["", "int", "long", "float", "double", "decimal(9,2)", "date", "timestamp", "string"])
+@pytest.mark.parametrize("kind", ["", "int32", "int64", "double", "decimal(9,2)", "date", "timestamp", "string"])
 def test_the_spaces_in_a_json_record_change_neither_value_nor_error(kind):
     """With two spaces no member is plain, so the tokenizer alone reads it."""
 

@@ -61,6 +61,13 @@ def test_nine_in_ten_everyday_edges_give_sparks_value():
     assert len(having(outcomes, Verdict.SAME)) >= 0.9 * len(outcomes), listed(having(outcomes, Verdict.REFUSED))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def whole_table():
+    from parka._sql.spark import functions
+
+    functions.import_all()
+
+
 def spark_functions():
     return {name for (name,) in read_kept("functions.txt")}
 

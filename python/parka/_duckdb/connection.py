@@ -43,11 +43,13 @@ class Connection:
     """
 
     def __init__(self, database: Database) -> None:
+        self.database = database
         self._cursor = database.cursor()
         self._worker = Worker()
         self._source_failures: list[Exception] = []
 
     def close(self) -> None:
+        self._worker.dismiss()
         self._cursor.close()
 
     def __enter__(self) -> Self:
@@ -55,6 +57,9 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def before_query(self, query: str) -> None:
+        """Called before DuckDB sees the text."""
 
     def on_tick(self, has_given_rows: bool) -> None:
         """Called ten times a second while DuckDB works."""
@@ -111,7 +116,8 @@ class Connection:
             error_class, message = classified(error)
             raise error_class(self.describe(message)) from None
 
-    def _start(self, work: Callable[[], _T]) -> _T:
+    def _start(self, work: Callable[[], _T], query: str = "") -> _T:
+        self.before_query(query)
         self._source_failures.clear()
         return self._step(work)
 
@@ -132,11 +138,11 @@ class Connection:
             self._cursor.unregister(name)
 
     def execute(self, statement: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
-        return self._start(lambda: self._cursor.execute(statement, parameters).fetchall())
+        return self._start(lambda: self._cursor.execute(statement, parameters).fetchall(), statement)
 
     def bind(self, query: str) -> tuple[list[str], list[DuckDBPyType]]:
         """The names and DuckDB's types of a query's columns. The query does not run."""
-        relation = self._start(lambda: self._cursor.sql(query))
+        relation = self._start(lambda: self._cursor.sql(query), query)
         return relation.columns, relation.types
 
     def columns(self, query: str) -> tuple[pa.Schema, list[str]]:
@@ -148,7 +154,7 @@ class Connection:
             types = _uuids.schema_from_duckdb(relation.types, exported).types
             return pa.schema(zip(relation.columns, types, strict=True)), list(map(str, relation.types))
 
-        return self._start(bind)
+        return self._start(bind, query)
 
     def table(self, query: str) -> pa.Table:
         def fetch() -> pa.Table:
@@ -156,7 +162,7 @@ class Connection:
             rows = relation.to_arrow_table()
             return _uuids.cast_table(rows, _uuids.schema_from_duckdb(relation.types, rows.schema))
 
-        return self._start(fetch)
+        return self._start(fetch, query)
 
     def stream(self, query: str) -> Generator[pa.RecordBatch, None, None]:
         """The query starts when its first batch is asked for, and no other may until it has ended or been closed."""
@@ -165,7 +171,7 @@ class Connection:
         return batches
 
     def _batches(self, query: str) -> Generator[pa.RecordBatch, None, None]:
-        with self._start(lambda: self._cursor.sql(query).to_arrow_reader(_BATCH_ROWS)) as reader:
+        with self._start(lambda: self._cursor.sql(query).to_arrow_reader(_BATCH_ROWS), query) as reader:
             rest, has_given_rows = iter(reader), False
             try:
                 while (batch := self._step(lambda: next(rest, None), has_given_rows)) is not None:

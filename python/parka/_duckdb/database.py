@@ -23,7 +23,7 @@ class Database:
 
     memory_limit_bytes: int
     threads: int
-    set_up: Callable[[duckdb.DuckDBPyConnection], object]
+    set_up: Callable[[duckdb.DuckDBPyConnection], object] | None = None
     loads_extensions: bool = True
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
@@ -31,8 +31,16 @@ class Database:
         with _opening.setdefault(os.getpid(), Lock()):
             return _open(os.getpid(), self).cursor()
 
+    def define(self, name: str, create: Callable[[duckdb.DuckDBPyConnection], object]) -> None:
+        """Sets up more, for every connection, unless that was done under this name before."""
+        with _opening.setdefault(os.getpid(), Lock()):
+            if (os.getpid(), self, name) not in _defined:
+                create(_open(os.getpid(), self))
+                _defined.add((os.getpid(), self, name))
+
 
 _opening: "dict[int, Lock]" = {}  # By process id.
+_defined: set[tuple[int, Database, str]] = set()
 
 
 def _spill_folder() -> str:
@@ -62,5 +70,6 @@ def _open(_process: int, settings: Database) -> duckdb.DuckDBPyConnection:
         config["threads"] = settings.threads
 
     database = duckdb.connect(config=config)
-    settings.set_up(database)
+    if settings.set_up:
+        settings.set_up(database)
     return database

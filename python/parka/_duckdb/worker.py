@@ -10,12 +10,12 @@ _IDLE_SECONDS = 0.05
 class Worker:
     """The thread ends soon after its last call, and the next call starts another.
 
-    So a worker needs no closing and barely delays the interpreter's exit. An executor of the standard library would
+    So a worker that is never dismissed barely delays the interpreter's exit. An executor of the standard library would
     not do, since it takes no work once the main thread has ended.
     """
 
     def __init__(self) -> None:
-        self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._lock = Lock()  # Keeps a call from arriving just as the thread decides to end.
         self._thread: Thread | None = None
 
@@ -30,11 +30,20 @@ class Worker:
                 self._thread = Thread(target=self._serve)
                 self._thread.start()
 
+    def dismiss(self) -> None:
+        """Lets the thread end without waiting for another call."""
+        self._calls.put(None)
+
     def _serve(self) -> None:
         while True:
             try:
-                self._calls.get(timeout=_IDLE_SECONDS)()
+                call = self._calls.get(timeout=_IDLE_SECONDS)
             except Empty:
+                call = None
+            if call:
+                call()
+                del call  # It may hold the caller's rows.
+            else:
                 with self._lock:
                     if self._calls.empty():
                         self._thread = None

@@ -195,3 +195,8 @@ class Catalog:
     def names(self) -> list[str]:
         marks = glob.glob("*/.hoodie", root_dir=self._warehouse) if self._warehouse is not None else []
         return sorted({*self.named, *self.views, *map(os.path.dirname, marks)})
+
+
+def target_of(statement: exp.Expr) -> exp.Table:
+    table: exp.Table = statement.this.this if isinstance(statement.this, exp.Schema) else statement.this
+    return table

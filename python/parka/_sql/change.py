@@ -23,6 +23,7 @@ from .columns import (
     META_COLUMNS,
     PARTITION_PATH,
     RECORD_KEY,
+    Spellings,
     find,
     null_of,
     packed,
@@ -32,8 +33,8 @@ from .columns import (
 from .engine import Connection
 from .inferred import exactly, type_to_write
 from .inputs import Use, matching_columns, read_for_table
-from .layout import CHANGES, Layout, Path, dotted
-from .lineage import Lineage, Traced, aligned
+from .layout import CHANGES, Layout, Path, dotted, first_that_holds
+from .lineage import Lineage, Source, Traced, aligned
 from .lossless import Care
 from .names import original_of
 from .sides import SOURCE, Sides
@@ -52,11 +53,23 @@ def _with_member(whole: Any, path: Path, kind: pa.DataType) -> pa.DataType:
     return pa.struct(m.with_type(_with_member(m.type, path[1:], kind)) if m.name == path[0] else m for m in whole)
 
 
+def _starts(path: Path) -> list[Path]:
+    """The path, and those of the structs around its field."""
+    return [path[:length] for length in range(1, len(path) + 1)]
+
+
+def _by_column(assigned: Assigned) -> dict[str, Assigned]:
+    parts: dict[str, Assigned] = {}
+    for path, value in assigned.items():
+        parts.setdefault(path[0], {})[path] = value
+    return parts
+
+
 class _Change:
     def __init__(self, statement: exp.Expr, table: HudiTable, layout: Layout, connection: Connection) -> None:
         self._layout, self._connection = layout, connection
-        self._own_schema = layout.schema
-        self._values: dict[int, Assigned] = {}  # By the id of a clause.
+        self._own_schema, self._own_names = layout.schema, Spellings(layout.schema.names)
+        self._values: dict[int, dict[str, Assigned]] = {}  # By the id of a clause, and then by column.
         self._scopes: dict[Match, str] = {}
         self._delete_order: dict[Path, str] = {}
         self._sides = Sides(statement, connection)
@@ -64,6 +77,7 @@ class _Change:
         self._on: exp.Expr | None = statement.args.get("on")
         self._source_alias, self._source_schema = "", pa.schema([])
         self._source_columns: list[Traced] = []
+        self._traced_source = Source("", [])
         self._offered: dict[str, Traced] = {}  # The source's column for each of the table's that it has.
         self._merges_schema = bool(statement.meta.get("merge_schema"))
         self._lineage = Lineage(connection.engine.sources)
@@ -85,6 +99,7 @@ class _Change:
         if self._source_alias.lower() == self._alias.lower():
             raise BadInputError(f"the source and the target of MERGE are both called {self._alias}")
         columns = self._source_columns = aligned(self._lineage.columns(using), rows.names)
+        self._traced_source = Source(self._source_alias.lower(), columns)
         matches = zip(matching_columns(table, columns), columns, strict=True)
         self._offered = {name: column for name, column in matches if name}
         if self._merges_schema:
@@ -94,32 +109,29 @@ class _Change:
         self._sides.store_source(using, self._source_alias)
         self._source_schema = connection.schema(f"FROM {SOURCE}")
 
-    def _takes(self, clause: Clause, column: Traced) -> bool:
-        """Whether a clause sets the target's column that has the name of this column of the source."""
+    def _taken(self, clause: Clause) -> set[str]:
+        """In lower case, the source's columns whose namesakes in the target a clause sets."""
         if clause.star:
-            return column.name.lower() not in self._excepted(clause.star)
-        targets = (self._parts(target) for target, _ in clause.assignments if target is not None)
-        return any(parts[0].lower() == column.name.lower() for parts in targets)
+            return {column.name.lower() for column in self._source_columns} - self._excepted(clause.star)
+        return {self._parts(target)[0].lower() for target, _ in clause.assignments if target is not None}
 
     def _add_columns(self, clauses: list[Clause], source: pa.Schema) -> None:
         """Gives the waiting rows the source's columns and members that a clause sets, and that the table lacks."""
         layout, own_names = self._layout, {column.name: name for name, column in self._offered.items()}
+        taken, fields = set[str]().union(*map(self._taken, clauses)).difference(META_COLUMNS), list(layout.schema)
         for column, kind in zip(self._source_columns, source.types, strict=True):
-            if column.name.lower() in META_COLUMNS or not any(self._takes(clause, column) for clause in clauses):
+            if column.name.lower() not in taken:
                 continue
             if column.name in own_names:
-                own = layout.schema.field(own_names[column.name])
-                mended = Care.of(layout.outline, own.name).original_names
-                grown = own.with_type(with_members_of(own.type, kind, mended))
-                layout.schema = layout.schema.set(layout.schema.get_field_index(own.name), grown)
+                at = layout.schema.get_field_index(own_names[column.name])
+                mended = Care.of(layout.outline, fields[at].name).original_names
+                fields[at] = fields[at].with_type(with_members_of(fields[at].type, kind, mended))
             elif not pa.types.is_null(kind):  # Nulls alone do not say what type the column is to have.
-                layout.schema = layout.schema.append(pa.field(column.name, kind))
+                fields.append(pa.field(column.name, kind))
                 layout.outline["columns"].append({"name": column.name})
                 self._offered[column.name] = column
-        self._own_schema = layout.schema
-
-    def _trace(self, value: exp.Expr) -> Traced:
-        return self._lineage.trace(value, [(self._source_alias.lower(), self._source_columns)])
+        self._own_schema = layout.schema = pa.schema(fields)
+        self._own_names = Spellings(layout.schema.names)
 
     def _traced(self, clause: Clause) -> dict[Path, Traced]:
         """Where the values come from that a clause sets."""
@@ -128,7 +140,7 @@ class _Change:
         if clause.star:
             return {path: self._offered[path[0]] for path in self._paths(clause) if path[0] in self._offered}
         pairs = zip(self._paths(clause), clause.assignments, strict=True)
-        return {path: self._trace(value) for path, (_, value) in pairs}
+        return {path: self._lineage.trace(value, [self._traced_source]) for path, (_, value) in pairs}
 
     def _equalities(self) -> Iterator[tuple[Path, exp.Expr]]:
         """The target's fields that ON compares for equality, each with its other side, if that is the source's."""
@@ -149,7 +161,7 @@ class _Change:
 
     def _uses(self, statement: exp.Expr) -> list[Use]:
         assigned = [pair for clause in clauses_of(statement) for pair in self._traced(clause).items()]
-        compared = [(path, self._trace(other)) for path, other in self._equalities()]
+        compared = [(path, self._lineage.trace(other, [self._traced_source])) for path, other in self._equalities()]
         schema = self._layout.stored_schema
         stored_columns = {(name,) for name in schema.names}
         return [(value, schema.field(path[0])) for path, value in assigned + compared if path in stored_columns]
@@ -254,7 +266,8 @@ class _Change:
         for part in self._parts(column):
             if not isinstance(members, pa.Schema | pa.StructType):
                 raise BadInputError(f"{sql_text(column)} cannot be set, since {path[-1]} is not a struct")
-            path.append(find((member.name for member in members), part, path[-1] if path else "the table"))
+            names = Spellings((member.name for member in members), path[-1]) if path else self._own_names
+            path.append(names.find(part))
             members = members.field(path[-1]).type
         return tuple(path)
 
@@ -304,8 +317,8 @@ class _Change:
 
     def _excepted(self, star: exp.Star) -> set[str]:
         """In lower case. Each is a column of the table or of the source."""
-        known = dict.fromkeys([*self._layout.schema.names, *(column.name for column in self._source_columns)])
-        return {find(known, column.name).lower() for column in star.args.get("except_") or ()}
+        known = Spellings(dict.fromkeys([*self._layout.schema.names, *(each.name for each in self._source_columns)]))
+        return {known.find(column.name).lower() for column in star.args.get("except_") or ()}
 
     def _paths(self, clause: Clause) -> list[Path]:
         """The fields that an UPDATE or INSERT clause sets."""
@@ -319,13 +332,16 @@ class _Change:
         if clause.assignments and clause.assignments[0][0] is None and len(clause.assignments) != len(names):
             raise SchemaMismatchError(f"MERGE's INSERT has {len(clause.assignments)} values for {len(names)} columns")
 
-        paths: list[Path] = []
+        paths: dict[Path, None] = {}
+        enclosing: set[Path] = set()
         for position, (column, _) in enumerate(clause.assignments):
             path = (names[position],) if column is None else self._path(column)
-            if any(path[: len(other)] == other[: len(path)] for other in paths):
+            starts = _starts(path)
+            if path in enclosing or any(start in paths for start in starts):
                 raise BadInputError(f"column '{'.'.join(path)}' is set twice")
-            paths.append(path)
-        return paths
+            paths[path] = None
+            enclosing.update(starts)
+        return list(paths)
 
     def _assigned(self, clause: Clause) -> dict[Path, str]:
         if clause.action == Action.DELETE:
@@ -361,19 +377,21 @@ class _Change:
 
     def _widen_layout(self) -> None:
         """Gives the waiting rows types that hold whatever the clauses put in the inferred columns."""
-        layout = self._layout
-        for at, field in enumerate(self._own_schema):
+        fields = []
+        for field in self._own_schema:
             given = [
                 _with_member(field.type, path[1:], kind)
-                for assigned in self._values.values()
-                for path, (_, kind, _) in assigned.items()
-                if path[0] == field.name
+                for columns in self._values.values()
+                for path, (_, kind, _) in columns.get(field.name, {}).items()
             ]
-            layout.schema = layout.schema.set(at, field.with_type(type_to_write(layout.outline, field, given)))
+            fields.append(field.with_type(type_to_write(self._layout.outline, field, given)))
+        self._layout.schema = pa.schema(fields)
 
-    def _outcome(self, clause: Clause) -> str:
+    def _outcome(self, clause: Clause) -> list[tuple[str, str]]:
+        """The name and value of each column of a waiting row."""
+        values = self._values[id(clause)]
         new = (
-            self._new_value(clause.action, (own.name,), own.type, written.type, self._values[id(clause)])
+            self._new_value(clause.action, (own.name,), own.type, written.type, values.get(own.name, {}))
             for own, written in zip(self._own_schema, self._layout.schema, strict=True)
         )
         inserts = clause.action == Action.INSERT
@@ -381,25 +399,22 @@ class _Change:
         sides = [
             (f"{side}{number}", value) for side, row in (("new", new), ("old", old)) for number, value in enumerate(row)
         ]
-        return packed([("action", str(clause.action.value)), *sides])
+        return [("action", str(clause.action.value)), *sides]
 
     def _rows_of(self, clauses: list[Clause]) -> str:
         scope, seen = self._scope(clauses[0].match), self._sides.seen_by(clauses[0].match)
         tests = [
             seen.condition(clause.condition, "the condition").sql if clause.condition else "true" for clause in clauses
         ]
-        if len(clauses) == 1:
-            return f'SELECT {self._outcome(clauses[0])} AS "$row" FROM {scope} WHERE {tests[0]}'
-        cases = (f"WHEN {test} THEN {self._outcome(clause)}" for test, clause in zip(tests, clauses, strict=True))
-        return f'SELECT * FROM (SELECT CASE {" ".join(cases)} END AS "$row" FROM {scope}) WHERE "$row" IS NOT NULL'
+        return first_that_holds(tests, list(map(self._outcome, clauses)), scope)
 
     def compute(self, clauses: list[Clause]) -> None:
         self._order_deletes(clauses)
-        self._values = {id(clause): self._typed(clause) for clause in clauses}
+        self._values = {id(clause): _by_column(self._typed(clause)) for clause in clauses}
         self._widen_layout()
         groups = ([clause for clause in clauses if clause.match == match] for match in Match)
         rows = " UNION ALL ".join(self._rows_of(group) for group in groups if group)
-        self._connection.store(CHANGES, f'{self._sides.common_tables} SELECT "$row".* FROM ({rows})')
+        self._connection.store(CHANGES, f"{self._sides.common_tables} {rows}")
 
 
 def _upserts(layout: Layout) -> tuple[str, str]:
@@ -452,7 +467,9 @@ def _rewrite(layout: Layout, connection: Connection, source_name: str) -> tuple[
 
 def _queries(layout: Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
     if has_ordered_deletes or (actions != {Action.DELETE} and layout.keyed):
-        return _Mode.UPSERT, _upserts(layout)
+        deletes, puts = _upserts(layout)
+        may_delete = Action.DELETE in actions or (Action.UPDATE in actions and layout.may_need_own_delete())
+        return _Mode.UPSERT, (deletes, puts) if may_delete else (puts,)
     mode, side, fields = (
         (_Mode.APPEND, "new", list(layout.schema))
         if Action.INSERT in actions

@@ -174,7 +174,7 @@ def check_new_places(
 ) -> list[str | None]:
     """Returns the filter of each lookup that it made. The answer holds until a writer changes those partitions."""
     actions = {clause.action for clause in clauses}
-    may_move = Action.UPDATE in actions and bool(layout.partition) and not layout.upsert_moves_rows
+    may_move = Action.UPDATE in actions and layout.may_need_own_delete()
     if not layout.keyed or not (may_move or Action.INSERT in actions):
         return []
     places = _Places(layout, connection, table)

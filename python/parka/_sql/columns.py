@@ -41,13 +41,22 @@ _PLAIN: list[tuple[pa.DataType, str, str, str]] = [
 ]
 
 
+class Spellings:
+    """Finds names whatever their case. `what` has them, and is named in the error."""
+
+    def __init__(self, names: Iterable[str], what: str = "the table") -> None:
+        self._names, self._what = list(names), what
+        self._by_lower_case = {name.lower(): name for name in reversed(self._names)}
+
+    def find(self, name: str) -> str:
+        if name.lower() not in self._by_lower_case:
+            raise BadInputError(f"{self._what} has no column '{name}'; it has {', '.join(self._names)}")
+        return self._by_lower_case[name.lower()]
+
+
 def find(names: Iterable[str], name: str, what: str = "the table") -> str:
     """The spelling that `names` has for `name`."""
-    known = list(names)
-    for candidate in known:
-        if candidate.lower() == name.lower():
-            return candidate
-    raise BadInputError(f"{what} has no column '{name}'; it has {', '.join(known)}")
+    return Spellings(names, what).find(name)
 
 
 def _arrow_type(kind: exp.DataType) -> pa.DataType:

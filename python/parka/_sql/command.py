@@ -4,6 +4,7 @@ import argparse
 import sys
 from typing import Any
 
+from .._extras import lasting_imports
 from .._statements import sql_module
 from .._terminal import DiscreetParser
 
@@ -56,7 +57,10 @@ def main(arguments: list[str]) -> int:
     is_csv = given.format == "csv" if given.format else (given.output or "").lower().endswith(".csv")
     if given.escape_formulas and not is_csv:
         parser.error("--escape-formulas is only for CSV")
-    session = sql_module("session").Session(
+
+    with lasting_imports():
+        sessions, consoles = sql_module("session"), sql_module("console")
+    session = sessions.Session(
         dict(given.table),
         given.warehouse,
         dict(given.option),
@@ -64,7 +68,7 @@ def main(arguments: list[str]) -> int:
         given.memory_limit,
         given.threads,
     )
-    console = sql_module("console").Console(
+    console = consoles.Console(
         session, dict(given.param), given.format, given.escape_formulas, dict(given.storage_option)
     )
     if interactive:

@@ -15,10 +15,10 @@ from .._rows import empty_table
 from .._table import LOAD_MODES, HudiTable, _commit, _Mode
 from . import commits
 from .binding import Binding
-from .catalog import Catalog, Name
+from .catalog import Catalog, Name, target_of
 from .columns import META_COLUMNS, arrow_field, find
 from .inputs import read_as_keys
-from .insert import INSERT_OPERATION, target_of
+from .insert_settings import INSERT_OPERATION
 from .lineage import Lineage, aligned
 from .queries import result_of
 from .syntax import allow_only, constant, refuse, sql_text

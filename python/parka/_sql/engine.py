@@ -75,7 +75,7 @@ class Connection(_duckdb.Connection):
     """Gives results in Spark's types, and shows the progress of a query until its first rows."""
 
     def __init__(self, engine: Engine) -> None:
-        super().__init__(Database(engine.memory_limit_bytes, engine.threads, callbacks.install))
+        super().__init__(Database(engine.memory_limit_bytes, engine.threads))
         self.engine = engine
         self._is_shown = False
 
@@ -85,6 +85,9 @@ class Connection(_duckdb.Connection):
             self.execute("SET TimeZone = ?", [duckdb_zone(self.engine.time_zone) or self.engine.time_zone])
         for name, source in self.engine.sources.items():
             self.register(name, source)
+
+    def before_query(self, query: str) -> None:
+        callbacks.install_those_in(query, self.database)
 
     def on_tick(self, has_given_rows: bool) -> None:
         self._is_shown = not has_given_rows
@@ -99,22 +102,25 @@ class Connection(_duckdb.Connection):
         """Binds the query without running it. `in_spark` has the columns' types, where the query was translated."""
         exported, own_types = self.columns(query)
         kinds = exported.types
+        has_durations = not in_spark and "INTERVAL" in own_types and self.engine.has_durations()
         for position, own in enumerate(own_types):
             # DuckDB has one type for all intervals.
-            is_duration = in_spark[position].kind == Kind.DAY_TIME if in_spark else self.engine.has_durations()
+            is_duration = in_spark[position].kind == Kind.DAY_TIME if in_spark else has_durations
             if own == "INTERVAL" and is_duration:
                 kinds[position] = pa.duration("us")
             elif own == "HUGEINT":
                 kinds[position] = pa.int64()
-        return pa.schema(zip(exported.names, map(self._with_arrow_zone, kinds), strict=True))
+        return pa.schema(zip(exported.names, self._with_arrow_zone(kinds), strict=True))
 
-    def _with_arrow_zone(self, kind: pa.DataType) -> Any:
+    def _with_arrow_zone(self, kinds: list[Any]) -> list[Any]:
         """DuckDB calls a session's zone 'GMT+05:30', which Arrow knows only as '+05:30'."""
         zone = duckdb_zone(self.engine.time_zone or "") or ""
         if not zone.startswith("GMT") or ":" not in zone:
-            return kind
-        kind = _uuids.replaced(kind, pa.timestamp("ns", zone).equals, pa.timestamp("ns", zone[3:9]))
-        return _uuids.replaced(kind, pa.timestamp("us", zone).equals, pa.timestamp("us", zone[3:9]))
+            return kinds
+        for unit in "ns", "us":
+            own, in_arrow = pa.timestamp(unit, zone), pa.timestamp(unit, zone[3:9])
+            kinds = [_uuids.replaced(kind, own.equals, in_arrow) for kind in kinds]
+        return kinds
 
     def follow_sources(self) -> None:
         """Takes up the sources that the engine has been given in place of others."""

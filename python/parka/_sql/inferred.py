@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .names import member_names
+from .names import member_names, notes_of
 
 _WHOLE_DOUBLES = 2**53
 _MOST_DIGITS = 38
@@ -43,7 +43,7 @@ def _holding_all(own: Any, given: Sequence[Any], mended: Mapping[str, str]) -> p
 
 def type_to_write(outline: Any, column: "pa.Field[Any]", given: Sequence[pa.DataType]) -> pa.DataType:
     """The type in which a statement hands the write a column that it gives values of these types."""
-    notes = next(each for each in outline["columns"] if each["name"] == column.name)
+    notes = notes_of(outline, column.name)
     kinds = [kind for kind in given if not pa.types.is_null(kind)]
     in_layout = column.name in (*outline["record_key"], *outline["partition_by"], *outline["ordering_fields"])
     own: pa.DataType = column.type

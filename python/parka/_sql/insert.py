@@ -1,7 +1,6 @@
 """INSERT INTO, INSERT OVERWRITE, and the statements that empty partitions."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -13,11 +12,12 @@ from .._records import Commit
 from .._table import HudiTable, _Mode
 from . import commits
 from .binding import Binding
-from .catalog import Name
-from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
+from .catalog import Name, target_of
+from .columns import META_COLUMNS, PARTITION_PATH, Spellings, find, null_of, stored
 from .engine import Connection
 from .inferred import type_to_write
 from .inputs import matching_columns, read_for_table
+from .insert_settings import InsertSettings
 from .lineage import Lineage, Traced, aligned
 from .lossless import Care
 from .names import original_of
@@ -25,19 +25,6 @@ from .queries import translated
 from .spark.translator import Translator
 from .spark.values import listed
 from .syntax import allow_only, refuse, sql_text
-
-INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
-
-
-@dataclass
-class InsertSettings:
-    appends: bool = False
-    dynamic_overwrite: bool = False
-
-
-def target_of(statement: exp.Expr) -> exp.Table:
-    table: exp.Table = statement.this.this if isinstance(statement.this, exp.Schema) else statement.this
-    return table
 
 
 def _fixed_values(connection: Connection, table: HudiTable, spec: exp.Expr | None) -> dict[str, str]:
@@ -92,7 +79,8 @@ def _destinations(
     """The table's column for each of the query's."""
     by_position = False
     if isinstance(statement.this, exp.Schema) and not statement.args.get("by_name"):
-        names = [find(schema.names, name.name) for name in statement.this.expressions]
+        known = Spellings(schema.names)
+        names = [known.find(name.name) for name in statement.this.expressions]
     else:
         matches = matching_columns(table, offered)
         names = [name for name in schema.names if name not in fixed]

@@ -4,6 +4,7 @@ written.
 Each has its action, its new columns (new0, new1, ...) and the old values that find it in the table (old0, old1, ...).
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow as pa
 from .._duckdb import quoted
 from .._filters import type_at
 from .clauses import Action
-from .columns import META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, stored
+from .columns import META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
 from .inferred import exactly
 from .lossless import Care
 
@@ -19,10 +20,27 @@ Path = tuple[str, ...]
 Side = Literal["old", "new"]
 _SIDES: tuple[Side, ...] = ("old", "new")
 CHANGES = '"$changes"'
+_STRUCT_MEMBERS = 64
 
 
 def dotted(*parts: str) -> str:
     return ".".join(map(quoted, parts))
+
+
+def first_that_holds(tests: Sequence[str], outcomes: Sequence[Sequence[tuple[str, str]]], scope: str) -> str:
+    """A query that gives, for each row of `scope`, the names and values that belong to the first test that holds."""
+    if len(tests) == 1:
+        return f"SELECT {', '.join(f'{value} AS {name}' for name, value in outcomes[0])} FROM {scope} WHERE {tests[0]}"
+
+    # One CASE of structs makes each test once. DuckDB's time to take a struct apart grows with the square of its
+    # members, so the values are packed in two levels.
+    parts = {
+        f"part{start}": slice(start, start + _STRUCT_MEMBERS) for start in range(0, len(outcomes[0]), _STRUCT_MEMBERS)
+    }
+    rows = (packed((name, packed(outcome[part])) for name, part in parts.items()) for outcome in outcomes)
+    cases = " ".join(f"WHEN {test} THEN {row}" for test, row in zip(tests, rows, strict=True))
+    chosen = f'SELECT "$row".* FROM (SELECT CASE {cases} END AS "$row" FROM {scope}) WHERE "$row" IS NOT NULL'
+    return f"SELECT {', '.join(f'{name}.*' for name in parts)} FROM ({chosen})"
 
 
 class Layout:
@@ -56,6 +74,9 @@ class Layout:
     def address(self) -> list[Path]:
         """The fields by which an upsert finds a row."""
         return self.key if self.upsert_moves_rows else self.key + self.partition
+
+    def may_need_own_delete(self) -> bool:
+        return bool(self.partition) and not self.upsert_moves_rows
 
     def needs_own_delete(self) -> str:
         """Whether an update takes its row to another partition, where an upsert would not look for the old one."""

@@ -33,11 +33,20 @@ _PICKED_FROM = {
     **dict.fromkeys(["coalesce", "ifnull", "nvl"], slice(None)),
     **dict.fromkeys(["if", "nvl2"], slice(1, None)),
 }
-Scope = list[tuple[str, list[Traced]]]  # The columns of each source, by its alias in lower case.
 
 
-def _named(columns: Sequence[Traced], name: str) -> Traced | None:
-    return next((column for column in columns if column.name.lower() == name.lower()), None)
+class Source:
+    """The columns of one source of a query. `alias` is in lower case."""
+
+    def __init__(self, alias: str, columns: Sequence[Traced]) -> None:
+        self.alias, self.columns = alias, columns
+        self._by_name = {column.name.lower(): column for column in reversed(columns)}
+
+    def named(self, name: str) -> Traced | None:
+        return self._by_name.get(name.lower())
+
+
+Scope = list[Source]
 
 
 def aligned(traced: Sequence[Traced], names: Sequence[str]) -> list[Traced]:
@@ -47,7 +56,8 @@ def aligned(traced: Sequence[Traced], names: Sequence[str]) -> list[Traced]:
             replace(column, name=name) if column.origins else Traced(name, name)
             for column, name in zip(traced, names, strict=True)
         ]
-    return [_named(traced, name) or Traced(name, name) for name in names]
+    known = Source("", traced)
+    return [known.named(name) or Traced(name, name) for name in names]
 
 
 def _branches(value: exp.Expr) -> list[exp.Expr]:
@@ -69,11 +79,11 @@ def _branches(value: exp.Expr) -> list[exp.Expr]:
 def _column(column: exp.Column, scope: Scope) -> Traced | None:
     """A struct's member passes unchanged too, but is no column of its source."""
     first, *rest = (part.name for part in column.parts)
-    own = next((columns for alias, columns in scope if rest and alias == first.lower()), None)
+    own = next((source for source in scope if rest and source.alias == first.lower()), None)
     if own is None:
-        found = _named([each for _, columns in scope for each in columns], first)
+        found = next(filter(None, (source.named(first) for source in scope)), None)
     else:
-        found, rest = _named(own, rest[0]), rest[1:]
+        found, rest = own.named(rest[0]), rest[1:]
     if found and rest:
         return Traced(rest[-1], rest[-1], tuple(Origin(origin.source, -1) for origin in found.origins))
     return found and replace(found, by_star=False)
@@ -150,7 +160,8 @@ class Lineage:
         if not left:
             return [replace(column, by_star=False) for column in right]
         by_position = len(left) == len(right) and not union.args.get("by_name")
-        others = right if by_position else [_named(right, column.name) or Traced("", "") for column in left]
+        offered = Source("", right)
+        others = right if by_position else [offered.named(column.name) or Traced("", "") for column in left]
         return [replace(own, origins=own.origins + other.origins) for own, other in zip(left, others, strict=True)]
 
     def _of_select(self, select: exp.Select) -> Iterator[Traced]:
@@ -159,10 +170,11 @@ class Lineage:
         start = select.args.get("from_")
         for part in [*([start] if start else []), *(select.args.get("joins") or ())]:
             columns = self.columns(part.this)
-            scope.append((part.this.alias_or_name.lower(), columns))
+            scope.append(Source(part.this.alias_or_name.lower(), columns))
             shared = every if part.text("method").upper() == "NATURAL" else part.args.get("using") or ()
             if part.text("kind").upper() not in ("SEMI", "ANTI"):
-                every += [each for each in columns if all(each.name.lower() != name.name.lower() for name in shared)]
+                shared_names = {name.name.lower() for name in shared}
+                every += [each for each in columns if each.name.lower() not in shared_names]
 
         for value in select.expressions:
             star = value.this if isinstance(value, exp.Column) else value
@@ -170,7 +182,8 @@ class Lineage:
                 yield self.trace(value, scope)
                 continue
             left_out = {column.name.lower() for column in star.args.get("except_") or ()}
-            replaced = [self.trace(new, scope) for new in star.args.get("replace") or ()]
-            for column in every if value is star else dict(scope).get(value.text("table").lower(), []):
+            replaced = Source("", [self.trace(new, scope) for new in star.args.get("replace") or ()])
+            by_alias = {source.alias: source.columns for source in scope}
+            for column in every if value is star else by_alias.get(value.text("table").lower(), []):
                 if column.name.lower() not in left_out:
-                    yield _named(replaced, column.name) or replace(column, by_star=True)
+                    yield replaced.named(column.name) or replace(column, by_star=True)

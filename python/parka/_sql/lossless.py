@@ -10,6 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from .names import notes_of
+
 _NUMBER = r"(?i)\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)\s*"
 _IDENTIFIER = r"^\s*([-+]?0\d|\+\d[^.]*$)"
 _ZONE = r":\d\d(\.\d*)?\s*[-+A-Za-z]"
@@ -30,7 +32,7 @@ class Care:
 
     @classmethod
     def of(cls, outline: Any, column: str, passes_unchanged: bool = False) -> "Care":
-        notes = next(each for each in outline["columns"] if each["name"] == column)
+        notes = notes_of(outline, column)
         layout = (*outline["record_key"], *outline["partition_by"], *outline["ordering_fields"])
         keys, fields = (frozenset(map(str.lower, names)) for names in (outline["record_key"], layout))
         mended = notes.get("original_names", {})

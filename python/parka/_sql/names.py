@@ -20,9 +20,17 @@ def stored_names(outline: Any) -> dict[str, str]:
     return names
 
 
+def notes_of(outline: Any, name: str) -> Any:
+    """What the outline says of one column. The outline keeps an index, since a statement asks for each column."""
+    index = outline.setdefault("columns_by_name", {})
+    if name not in index:
+        index.update((column["name"], column) for column in outline["columns"])
+    return index[name]
+
+
 def original_of(outline: Any, name: str) -> str:
     """What the input called one of the table's columns."""
-    return str(next(c.get("original_names", {}).get(name, name) for c in outline["columns"] if c["name"] == name))
+    return str(notes_of(outline, name).get("original_names", {}).get(name, name))
 
 
 def member_names(given: Any, wanted: Any, original_names: Mapping[str, str]) -> list[str | None]:

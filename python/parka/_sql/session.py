@@ -1,4 +1,7 @@
-"""Runs statements, and keeps what one leaves for the next: names, views and settings."""
+"""Runs statements, and keeps what one leaves for the next: names, views and settings.
+
+The modules that only writes need are imported where they are used, so that a query starts sooner.
+"""
 
 import os
 import re
@@ -16,13 +19,13 @@ from .._result import Result, of_commit, of_nothing, of_rows
 from .._rows import empty_table
 from .._statements import Parameters
 from .._table import HudiTable
-from . import define, insert, procedures, reports
+from . import reports
 from .binding import Binding
-from .catalog import Catalog, Name, View
-from .change import change
+from .catalog import Catalog, Name, View, target_of
 from .columns import spark_name
 from .commits import until_committed
 from .engine import Engine
+from .insert_settings import INSERT_OPERATION, InsertSettings
 from .queries import result_of, translated
 from .syntax import allow_only, constant, expression, parse, refuse, sql_text
 
@@ -61,7 +64,7 @@ class Session:
         }
         self._catalog = Catalog(tables, warehouse, settings)
         self._time_zone = "UTC" if standard else None  # As in a filter and an upsert.
-        self._inserts = insert.InsertSettings()
+        self._inserts = InsertSettings()
 
     def run(self, script: str, parameters: Parameters | None = None) -> Iterator[Result]:
         """Runs each statement as its result is taken. A script of none gives one empty result."""
@@ -83,7 +86,7 @@ class Session:
         return result_of(binding.engine, query)
 
     def _write(self, statement: exp.Expr, run: Callable[[Any, Binding], Commit]) -> Result:
-        target = insert.target_of(statement)
+        target = target_of(statement)
         if isinstance(target, exp.Directory):
             raise refuse("INSERT OVERWRITE DIRECTORY")
         table = self._catalog.table(Name.of_table(target))
@@ -96,11 +99,17 @@ class Session:
             case exp.Query() | exp.Values():
                 return self._query(statement)
             case exp.Insert():
-                return self._write(statement, lambda tree, binding: insert.insert(tree, binding, self._inserts))
+                from .insert import insert
+
+                return self._write(statement, lambda tree, binding: insert(tree, binding, self._inserts))
             case exp.Update() | exp.Delete() | exp.Merge():
+                from .change import change
+
                 return self._write(statement, change)
             case exp.Create() if statement.kind == "TABLE":
-                return _of_any_commit(define.create_table(statement, self._binding()))
+                from .define import create_table
+
+                return _of_any_commit(create_table(statement, self._binding()))
             case exp.Create() if statement.kind == "VIEW" and statement.find(exp.TemporaryProperty):
                 return self._create_view(statement)
             case exp.Drop() if statement.kind == "VIEW":
@@ -137,7 +146,7 @@ class Session:
             )
             query = exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))
 
-        name, views = Name.of_table(insert.target_of(statement)), self._catalog.views
+        name, views = Name.of_table(target_of(statement)), self._catalog.views
         if name.key in views and not statement.args.get("replace"):
             raise TableExistsError(f"the view {name} already exists")
         # Binding it without its own name shows that no chain of views leads back to it.
@@ -160,6 +169,8 @@ class Session:
         return of_nothing()
 
     def _alter(self, statement: exp.Alter) -> Commit | None:
+        from . import define, insert
+
         allow_only(statement, "ALTER TABLE", "this", "kind", "actions")
         table, actions = self._table(statement.this), statement.actions
         if len(actions) == 1 and isinstance(actions[0], exp.DropPartition):
@@ -191,7 +202,9 @@ class Session:
     def _command(self, words: str, rest: exp.Expr) -> Result:
         match words:
             case "CALL":
-                return procedures.call(rest, self._catalog)
+                from .procedures import call
+
+                return call(rest, self._catalog)
             case "SHOW TABLES":
                 return of_rows(reports.columns("tableName"), ([name] for name in self._catalog.names()))
             case "SHOW PARTITIONS":
@@ -222,7 +235,7 @@ class Session:
         elif name.lower() in _OVERWRITE_MODES:
             modes = {"static": 0, "dynamic": 1}
             self._inserts.dynamic_overwrite = bool(arguments.choice(name, (value or "static").lower(), modes))
-        elif name == insert.INSERT_OPERATION:
+        elif name == INSERT_OPERATION:
             operations = {"upsert": 0, "insert": 1, "bulk_insert": 1}
             self._inserts.appends = bool(arguments.choice(name, (value or "upsert").lower(), operations))
         elif name.lower().startswith(_TUNING):

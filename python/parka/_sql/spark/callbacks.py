@@ -1,12 +1,14 @@
 """Python functions that DuckDB calls for each row, for what its own SQL cannot say. They are slow, so they are rare."""
 
+import re
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import duckdb
 from duckdb.func import FunctionNullHandling
 
+from ..._duckdb import Database
 from ..._errors import BadInputError
 from .types import STRING, Type
 from .values import Value, failure, slots, sql
@@ -47,9 +49,16 @@ def _passing_nulls(function: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(function)(lambda *arguments: None if None in arguments else function(*arguments))
 
 
-def install(database: duckdb.DuckDBPyConnection) -> None:
-    for name, (function, takes, gives) in _CALLBACKS.items():
-        parameters: list[Any] = [kind.duckdb for kind in takes]
-        database.create_function(
-            name, _passing_nulls(function), parameters, gives.duckdb, null_handling=FunctionNullHandling.SPECIAL
-        )
+def _install(name: str, connection: duckdb.DuckDBPyConnection) -> None:
+    function, takes, gives = _CALLBACKS[name]
+    parameters: list[Any] = [kind.duckdb for kind in takes]
+    connection.create_function(
+        name, _passing_nulls(function), parameters, gives.duckdb, null_handling=FunctionNullHandling.SPECIAL
+    )
+
+
+def install_those_in(query: str, database: Database) -> None:
+    """Each takes DuckDB about a millisecond to install, and most queries call none."""
+    for name in set(re.findall(r"parka_\w+", query)):
+        if name in _CALLBACKS:
+            database.define(name, partial(_install, name))

@@ -11,7 +11,7 @@ from ..._duckdb import quoted
 from ..._errors import BadInputError, UnsupportedError
 from ..syntax import allow_only, refuse, sql_text
 from . import types
-from .registry import ENTRIES, Call, Entry, Lambda, Role, entry_named
+from .registry import Call, Entry, Lambda, Role, entry_named, spark_entry
 from .scope import Column, Scope
 from .spark_names import ADVICE, SPARK_FUNCTIONS
 from .values import Value, constant
@@ -26,7 +26,7 @@ _NAMED_ARGUMENTS = (exp.PropertyEQ, exp.Kwarg)
 
 
 def entry_of(node: exp.Expr) -> Entry | None:
-    return ENTRIES.get(node.name.lower()) if isinstance(node, exp.Anonymous) else None
+    return spark_entry(node.name.lower()) if isinstance(node, exp.Anonymous) else None
 
 
 def has_role(node: exp.Expr, role: Role) -> bool:

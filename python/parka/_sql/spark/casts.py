@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from ..._errors import BadInputError
-from . import types
+from . import functions, types
 from .types import Kind, Type
 from .values import Value, constant, null, sql
 
@@ -56,11 +56,11 @@ def cast(value: Value, kind: Type, tries: bool = False) -> Value:
 
     if value.type.nearest and kind.kind not in (Kind.FOREIGN, Kind.STRING):
         result = cast(native(value), kind, tries)
-    elif rule := CALENDAR_RULES.get((value.type, kind)):
+    elif rule := functions.search(lambda: CALENDAR_RULES.get((value.type, kind)), ["interval_texts"]):
         result = rule(value, kind, tries)
     elif value.kind == Kind.VOID or Kind.FOREIGN in (value.kind, kind.kind):
         result = by_duckdb(value, kind, tries)
-    elif rule := RULES.get((value.kind, kind.kind)):
+    elif rule := functions.search(lambda: RULES.get((value.kind, kind.kind)), functions.CASTS):
         result = rule(value, kind, tries)
     else:
         raise BadInputError(f"{value.type} cannot be cast to {kind}")

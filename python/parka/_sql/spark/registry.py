@@ -1,6 +1,7 @@
 """The table of Spark's functions and operators, and what an entry is given when it is called.
 
-The modules of `functions` fill the table. The tests require of each entry that Spark gave the same answers.
+The modules of `functions` fill the table as it is searched. The tests require of each entry that Spark gave the
+same answers.
 """
 
 import inspect
@@ -11,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from ..._errors import BadInputError, UnsupportedError
 from ..syntax import refuse
+from . import functions
 from .coercion import Wanted, coerced
 from .types import Kind, Type
 from .values import UNKNOWN, Value, sql
@@ -136,8 +138,13 @@ ENTRIES: dict[str, Entry] = {}
 STANDARD_ENTRIES: dict[str, Entry] = {}  # Those that differ in standard SQL.
 
 
+def spark_entry(name: str) -> Entry | None:
+    return functions.search(lambda: ENTRIES.get(name))
+
+
 def entry_named(name: str, context: Context) -> Entry | None:
-    return STANDARD_ENTRIES[name] if context.standard and name in STANDARD_ENTRIES else ENTRIES.get(name)
+    differing = functions.search(lambda: STANDARD_ENTRIES.get(name), ["standard"]) if context.standard else None
+    return differing or spark_entry(name)
 
 
 def function(
@@ -175,4 +182,6 @@ def template(names: str, takes: Sequence[Wanted], gives: Type, text: str) -> Non
 
 def apply(name: str, caller: Call, *arguments: Value | Lambda) -> Value:
     """Lets one entry build on another scalar one."""
-    return ENTRIES[name].apply(Call(name, caller.context), arguments)
+    entry = spark_entry(name)
+    assert entry, name
+    return entry.apply(Call(name, caller.context), arguments)

@@ -19,11 +19,20 @@ class Scope:
     """One layer of names. What it lacks is looked up in `outer`."""
 
     def __init__(self, columns: Sequence[Column] = (), outer: "Scope | None" = None, *, outputs: bool = False) -> None:
-        self.columns, self.outer = list(columns), outer
+        self.columns: list[Column] = []
+        self.outer = outer
         self.outputs = outputs  # Whether these are the query's own results, which an aggregate's argument cannot be.
         self._by_name: dict[str, list[Column]] = {}
-        for column in self.columns:
-            self._by_name.setdefault(column.name.lower(), []).append(column)
+        for column in columns:
+            self.add(column)
+
+    def add(self, column: Column) -> None:
+        self.columns.append(column)
+        self._by_name.setdefault(column.name.lower(), []).append(column)
+
+    def named(self, name: str) -> Sequence[Column]:
+        """Those of this layer, of whichever table."""
+        return self._by_name.get(name.lower(), ())
 
     def for_aggregate(self) -> "Scope":
         return self.outer if self.outputs and self.outer else self
@@ -31,10 +40,10 @@ class Scope:
     def _own(self, parts: Sequence[str]) -> tuple[list[Column], int]:
         """The columns that a dotted name may start with, and how many of its parts that takes."""
         for length in (2, 3)[: len(parts) - 1]:  # The second is `database.table.column`.
-            table, name = parts[length - 2].lower(), parts[length - 1].lower()
-            if found := [column for column in self._by_name.get(name, ()) if column.table.lower() == table]:
+            table, name = parts[length - 2].lower(), parts[length - 1]
+            if found := [column for column in self.named(name) if column.table.lower() == table]:
                 return found, length
-        return [column for column in self._by_name.get(parts[0].lower(), ()) if not column.needs_table], 1
+        return [column for column in self.named(parts[0]) if not column.needs_table], 1
 
     def find(self, parts: Sequence[str]) -> tuple[Value, Sequence[str]] | None:
         """A column, and the rest of the dotted name, which leads into it."""

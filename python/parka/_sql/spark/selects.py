@@ -55,6 +55,11 @@ def _is_volatile(node: exp.Expr) -> bool:
     return any(calls.has_role(call, Role.VOLATILE) for call in node.find_all(exp.Anonymous))
 
 
+def _uses_long_alias(node: exp.Expr, aliases: Scope) -> bool:
+    used = (alias for column in node.find_all(exp.Column) for alias in aliases.named(column.name))
+    return any(len(alias.value.sql) > _MOST_REPEATED_CHARACTERS for alias in used)
+
+
 def _name_grouping_keys(select: exp.Expr) -> None:
     """After `GROUP BY b, a GROUPING SETS (...)`, `grouping_id()` has a bit for b and then one for a.
 
@@ -102,16 +107,16 @@ class Select:
         return value.sql
 
     def _project(self, nodes: Sequence[exp.Expr]) -> None:
-        inputs = Scope(self._inputs, self._outer)
+        inputs, aliases = Scope(self._inputs, self._outer), Scope(self._aliases, self._outer)
         generators = 0
         for position, node in enumerate(nodes):
-            if self._uses_long_alias(node) and self._may_split(nodes[:position]):
+            if _uses_long_alias(node, aliases) and self._may_split(nodes[:position]):
                 self._compute_outputs_first()
-                inputs = Scope(self._inputs, self._outer)
+                inputs, aliases = Scope(self._inputs, self._outer), Scope(self._aliases, self._outer)
 
             body = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
             names = [name.name for name in node.expressions] if isinstance(node, exp.Aliases) else [node.alias]
-            inputs.outer = Scope(self._aliases, self._outer) if self._aliases else self._outer
+            inputs.outer = aliases if self._aliases else self._outer
             inner = self._seeing(inputs)
             if isinstance(body, exp.Star | exp.Column | exp.Dot) and body.is_star:
                 self._outputs += inner.star(body)
@@ -127,6 +132,7 @@ class Select:
                 self._outputs.append(Column(names[0] if body is not node else default_name(node, value), value))
                 if body is not node:
                     self._aliases.append(self._outputs[-1])
+                    aliases.add(self._outputs[-1])
                 self._check_repeats(body, value)
         if generators > 1:
             raise BadInputError("a SELECT may have only one generator; use LATERAL VIEW for the others")
@@ -138,10 +144,6 @@ class Select:
         rows = self._translator.projection(columns).as_relation(self._translator.new_alias())
         self._source = Relation(f"{self._source.sql} CROSS JOIN {rows.sql}" if self._source else rows.sql, self._inputs)
         return rows.columns
-
-    def _uses_long_alias(self, node: exp.Expr) -> bool:
-        long = {each.name.lower() for each in self._aliases if len(each.value.sql) > _MOST_REPEATED_CHARACTERS}
-        return bool(long) and any(column.name.lower() in long for column in node.find_all(exp.Column))
 
     def _may_split(self, earlier: Sequence[exp.Expr]) -> bool:
         """Whether those results can be computed row by row, before the query's other clauses."""

@@ -11,7 +11,7 @@ from sqlglot import exp
 from ..._duckdb import quoted
 from ..._errors import BadInputError
 from ..syntax import allow_only, refuse, sql_text
-from . import functions, selects, types  # noqa: F401 (Importing `functions` fills the table.)
+from . import selects, types
 from .calls import stand_in
 from .casts import cast
 from .coercion import common_type
