@@ -14,7 +14,7 @@ static struct {
     size_t under_lock, encoded, logs;
 } seen;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names.
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 parka_status __real_mdt_keys_sort(mdt_keys *keys, parka_error *err);
 parka_status __wrap_mdt_keys_sort(mdt_keys *keys, parka_error *err);
 parka_status __real_hfile_write_row(hfile_writer *writer, span key, span value, parka_error *err);
@@ -30,7 +30,7 @@ parka_status __wrap_hfile_write_row(hfile_writer *writer, span key, span value, 
     seen.encoded++;
     return __real_hfile_write_row(writer, key, value, err);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
 #define RIVALS_OPTIONS 3 /* The last ones, which make it archive often. */
 static const parka_option options[] = {
