@@ -189,7 +189,8 @@ def test_more_tasks_than_are_started_at_once(ray, tmp_path):
 def test_the_manual_s_examples(ray, cli, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     manual.run(page, cli)
-    assert_same_rows(parka.HudiTable("copy").read_snapshot(), parka.HudiTable("trips").read_optimized().to_arrow())
+    not_deleted = parka.HudiTable("trips").read_optimized(filter="fare >= 20").to_arrow()
+    assert_same_rows(parka.HudiTable("copy").read_snapshot(), not_deleted)
     assert "replacecommit" in {instant.action for instant in parka.HudiTable("trips").timeline()}
     assert parka.HudiTable("copy").checkpoint("trips")
     assert not parka.ray.maintain("trips")
