@@ -507,4 +507,4 @@ def test_a_queue_that_is_always_full_loses_no_message(broker, tmp_path):
         broker.produce(topic, ({"id": number, "text": "x" * 500} for number in range(start, start + 1000)))
     small = {"queued.min.messages": "50", "max.partition.fetch.bytes": "1000"}
     parka.ingest(tmp_path / "t", kafka=broker.address, topic=topic, kafka_options=small, once=True)
-    assert rows(tmp_path / "t", "id") == [(number,) for number in range(3000)]
+    assert rows(tmp_path / "t", "id") == list(range(3000))
