@@ -449,7 +449,7 @@ def _upserts(layout: Layout) -> tuple[str, str]:
 def _rewrite(layout: Layout, connection: Connection, source_name: str) -> tuple[_Mode, list[str], tuple[str, ...]]:
     """With no key to upsert by, the changed partitions are written anew; all of them, if a row enters one."""
     enters = f"action = {Action.INSERT} OR (action = {Action.UPDATE} AND {layout.differ(layout.partition)})"
-    whole = bool(connection.rows(f"FROM {CHANGES} WHERE {enters} LIMIT 1"))
+    whole = bool(connection.rows(f"SELECT true FROM {CHANGES} WHERE {enters} LIMIT 1"))
     changed = [path for (path,) in connection.rows(f"SELECT DISTINCT old1 FROM {CHANGES} WHERE old1 IS NOT NULL")]
     reach = "true" if whole else f"{PARTITION_PATH} IN {listed(changed)}"
     names = [quoted(name) for name in layout.schema.names]

@@ -48,7 +48,8 @@ def _formats_times(outline: Any) -> bool:
 def check_changed_rows(layout: Layout, connection: Connection, clauses: list[Clause]) -> None:
     """Of the stored rows that the statement updates or deletes."""
     updated = f"action = {Action.UPDATE}"
-    if layout.keyed and connection.rows(f"FROM {CHANGES} WHERE {updated} AND {layout.differ(layout.key)} LIMIT 1"):
+    changes_key = f"{updated} AND {layout.differ(layout.key)}"
+    if layout.keyed and connection.rows(f"SELECT true FROM {CHANGES} WHERE {changes_key} LIMIT 1"):
         raise UnsupportedError("changing a record key is not supported; delete the row, and insert another")
 
     def repeated(paths: list[Path], among: str, is_harmless: str) -> str | None:
