@@ -81,7 +81,7 @@ static inline uint64_t budget_default_limit(uint64_t machine_bytes) { return mac
 static inline uint64_t budget_export_limit(uint64_t scan_limit_bytes) { return scan_limit_bytes / 4; }
 
 /* Freed blocks that the allocator keeps to use again. */
-static inline uint64_t budget_kept_pages(const mem_pool *mem) { return mem_limit(mem) / 8; }
+static inline uint64_t budget_kept_pages(const mem_pool *mem) { return mem_limit(mem) / 16; }
 
 /* Freed pages that the process keeps for any table, where the limit is the default. The kernel may take them. */
 static inline uint64_t budget_spare_pages(const mem_pool *mem) { return mem_limit(mem) / 2; }
