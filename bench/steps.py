@@ -18,6 +18,7 @@ from report import Target
 from s3 import s3
 from shapes import shapes
 from skew import skewed_inputs
+from small_commits import small_commits
 from spark_peer import spark
 from statements import sql_start, wide_statements
 from streams import ingest_memory, kafka_rate
@@ -26,6 +27,7 @@ from tpch import tpch
 STEPS: dict[str, Callable[[Bench], None]] = {
     "day-uuid": lambda bench: working_day(bench, "UUID"),
     "day-integer": lambda bench: working_day(bench, "integer"),
+    "small-commits": small_commits,
     "load": writes.load,
     "csv-load": writes.csv_load,
     "cow-uniform": lambda bench: bench.write("COW upsert of 1%, keys anywhere", COW, "uniform", Target.speedup(3)),
@@ -64,5 +66,5 @@ STEPS: dict[str, Callable[[Bench], None]] = {
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
-ON_REQUEST |= {"day-uuid", "day-integer"}
+ON_REQUEST |= {"day-uuid", "day-integer", "small-commits"}
 ON_REQUEST |= {"memory", "index-memory", "skew", "ingest-memory"}

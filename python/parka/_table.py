@@ -95,6 +95,8 @@ class HudiTable(Upkeep):
     tasks.
     """
 
+    _known_schema: tuple[list[str], pa.Schema] | None = None  # With the key columns that the table had then.
+
     def __init__(
         self,
         uri: Location,
@@ -383,7 +385,7 @@ class HudiTable(Upkeep):
         end = arguments.time("timestamp", timestamp)
         selected = None if columns is None else arguments.names("columns", columns)
         query = end, selected, filter_text(filter), meta
-        if texts := as_texts(keys, self._key_columns):
+        if texts := as_texts(keys, self._remembered_key_columns):
             return Scan(
                 _native.table_lookup(self._handle, texts, arguments.Input(None, None, ()), *query),
                 self._settings.storage_options,
@@ -437,6 +439,14 @@ class HudiTable(Upkeep):
         """The library checks the name of a lone key, so that can come from memory. It cannot check an order."""
         known = _native.table_record_key(self._handle).split(",")
         return known if len(known) == 1 and known[0] else self._outline()["record_key"], lambda: self.schema
+
+    def _remembered_key_columns(self) -> tuple[list[str], Callable[[], pa.Schema]]:
+        """For keys that go as text, which the library reads as the type that the key has by then."""
+        names, load_schema = self._key_columns()
+        if self._known_schema is None or self._known_schema[0] != names or names[0] not in self._known_schema[1].names:
+            self._known_schema = names, load_schema()
+        schema = self._known_schema[1]
+        return names, lambda: schema
 
     def _outline(self) -> Any:
         return json.loads(_native.table_outline(self._handle))

@@ -38,6 +38,7 @@ parka_status parka_table_open(const char *uri, const parka_open_options *options
     tbl_state *state = NULL;
     API_REQUIRE(out, err);
     parka_status rc = api_new_handle(uri, options, NULL, &table, err);
+    if (!rc) table->is_kept_open = true;
     if (!rc) rc = tbl_state_load(table, false, &state, err);
     if (!rc) rc = options_check(&table->options, &state->config, err);
     tbl_state_release(state);
@@ -62,6 +63,7 @@ parka_status parka_table_create(const char *uri, const struct ArrowSchema *schem
 
     arena a = {.mem = table->env.mem};
     col_field columns;
+    table->is_kept_open = true;
     rc = col_schema_import(&a, schema, &columns, err);
     if (!rc && columns.kind != COL_STRUCT) rc = err_set(err, PARKA_BAD_INPUT, "a table's schema must be a struct");
     if (!rc) rc = tbl_create(table, &columns, err);

@@ -65,7 +65,8 @@ static parka_status measure_log(const read_context *context, const view_file *fi
     alone.is_compacted_log = true; /* Its blocks are read as they are, whatever others they stand for. */
     const view_file *logs[] = {&alone};
     slice_blocks blocks;
-    parka_status rc = log_blocks_load(context, &(view_slice){.num_logs = 1, .logs = logs}, false, &blocks, err);
+    parka_status rc =
+        log_blocks_load(context, &(view_slice){.num_logs = 1, .logs = logs}, LOGS_FOR_ALL_ROWS, &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const data_file *rows = &blocks.at[i].rows;
         if (rows->block) rc = measure_rows(rows, &(row_range){.count = log_data_rows(rows->block)}, columns, err);

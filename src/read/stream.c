@@ -4,7 +4,11 @@
 #include <inttypes.h>
 
 #include "read/split_reader.h"
+#include "table/file_cache.h"
 #include "util/budget.h"
+
+#define MOST_QUICK_KEYS 4
+#define MOST_QUICK_SPLITS 32
 
 typedef struct {
     pool_job job;
@@ -28,6 +32,7 @@ typedef struct {
     col_source base;
     const read_plan *plan;
     read_context context;
+    thread_pool *pool; /* For the splits and parts, or NULL. Their own work may still be shared out. */
     void (*release)(void *owner);
     void *owner;
     size_t ring_size;
@@ -68,12 +73,12 @@ static void advance_splits(read_stream *stream) {
         *slot = (split_slot){.plan = stream->plan,
                              .context = &stream->context,
                              .split = stream->plan->splits.at + stream->splits_started};
-        pool_start(stream->context.env->pool, &slot->job, 1, run_open, slot);
+        pool_start(stream->pool, &slot->job, 1, run_open, slot);
     }
 }
 
 static parka_status start_parts(read_stream *stream, parka_error *err) {
-    thread_pool *pool = stream->context.env->pool;
+    thread_pool *pool = stream->pool;
     for (advance_splits(stream); stream->splits_dispatched < stream->splits_started &&
                                  stream->parts_started - stream->parts_taken < stream->ring_size;
          advance_splits(stream)) {
@@ -97,11 +102,11 @@ static parka_status stream_next(col_source *self, col_array *batch, parka_error 
         TRY(start_parts(stream, err));
         if (stream->parts_taken == stream->parts_started) break;
         part_slot *slot = &stream->parts[stream->parts_taken % stream->ring_size];
-        TRY(pool_finish(stream->context.env->pool, &slot->job, err));
+        TRY(pool_finish(stream->pool, &slot->job, err));
         *batch = col_move(&slot->batch);
         bool part_has_more = slot->cursor.part == slot->part;
         if (part_has_more) {
-            pool_start(stream->context.env->pool, &slot->job, 1, run_read, slot);
+            pool_start(stream->pool, &slot->job, 1, run_read, slot);
             continue;
         }
         slot->split->parts_taken++;
@@ -112,7 +117,7 @@ static parka_status stream_next(col_source *self, col_array *batch, parka_error 
 
 static void stream_free(col_source *self) {
     read_stream *stream = (read_stream *)self;
-    thread_pool *pool = stream->context.env->pool;
+    thread_pool *pool = stream->pool;
     for (size_t i = stream->parts_started; i-- > stream->parts_taken;) {
         pool_cancel(pool, &stream->parts[i % stream->ring_size].job);
         col_clear(&stream->parts[i % stream->ring_size].batch);
@@ -137,6 +142,20 @@ static size_t count_in_flight(const tbl_env *env) {
     return MAX(2 * threads, MIN(fitting, 8 * threads)) + 1;
 }
 
+/* A few keys in files that the handle knows are found in less time than it takes to wake another thread. */
+static bool is_quick_lookup(const read_plan *plan) {
+    const tbl_env *env = plan->context.env;
+    const keymap *keys = plan->selection.keys;
+    bool is_quick = keys && keymap_count(keys) <= MOST_QUICK_KEYS && plan->splits.count <= MOST_QUICK_SPLITS &&
+                    plan->context.purpose == SEARCH_TO_READ && !store_is_remote(env->store);
+    for (size_t i = 0; is_quick && i < plan->splits.count; i++) {
+        const view_slice *slice = &plan->splits.at[i].after;
+        const view_file *oldest = slice->num_logs ? slice->logs[0] : slice->base;
+        is_quick = file_cache_knows(env->files, oldest);
+    }
+    return is_quick;
+}
+
 parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (*release)(void *owner), void *owner,
                               col_source **out, parka_error *err) {
     const tbl_env *env = plan->context.env;
@@ -145,6 +164,7 @@ parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (
     *stream = (read_stream){.base = {.schema = &plan->shape.schema, .next = stream_next, .free = stream_free},
                             .plan = plan,
                             .context = plan->context,
+                            .pool = is_quick_lookup(plan) ? NULL : env->pool,
                             .ring_size = count_in_flight(env)};
     stream->context.counts = counts;
     parka_status rc = MEM_NEW(env->mem, stream->splits, stream->ring_size, err);

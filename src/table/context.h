@@ -11,6 +11,13 @@ typedef struct {
     atomic_uint_least64_t files_ruled_out, keys_compared; /* In a search for given keys. */
 } read_counts;
 
+/* What searches for given keys are for. It decides which caches of keys they use and make. */
+typedef enum {
+    SEARCH_UNCACHED, /* The files may be uncommitted or superseded, or are to be checked. */
+    SEARCH_TO_READ,  /* It stores nothing. */
+    SEARCH_TO_WRITE,
+} search_purpose;
+
 typedef struct {
     const tbl_env *env;
     const tbl_state *state;
@@ -18,7 +25,14 @@ typedef struct {
     const tbl_keys *keys;
     read_counts *counts;      /* May be NULL. */
     struct shard_pass *shard; /* Set by shards_run. */
+    search_purpose purpose;
 } read_context;
+
+static inline read_context read_context_for(const read_context *context, search_purpose purpose) {
+    read_context copy = *context;
+    copy.purpose = purpose;
+    return copy;
+}
 
 #define READ_COUNT(context, counter, amount)                                                                           \
     ((context)->counts ? (void)((context)->counts->counter += (amount)) : (void)0)

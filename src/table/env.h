@@ -6,6 +6,7 @@
 #include "util/clock.h"
 #include "util/pool.h"
 
+struct file_cache;
 struct tbl_state;
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     thread_pool *pool;
     store *store;
     util_clock *clock;
+    struct file_cache *files; /* What searches for keys have learned of data files (table/file_cache.h). */
     const char *spill_folder; /* The handle's option, for queries; NULL for TMPDIR. */
     _Atomic(struct tbl_state *)
         *metadata_commits; /* The metadata table's last state, whose commits the next one shares. */

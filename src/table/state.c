@@ -3,6 +3,7 @@
 #include "os/os.h"
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
+#include "table/file_cache.h"
 #include "table/state_remote.h"
 #include "table/timeline/time/writer_zone.h"
 
@@ -39,6 +40,12 @@ static parka_status read_local(tbl_state *state, const tbl_state *known, bool ar
                    err);
 }
 
+static key_caching choose_key_caching(const properties *options, const tbl_config *config) {
+    const char *choice = options_setting(options, config, OPTION_KEY_CACHE);
+    if (text_equal(choice, "always")) return KEY_CACHING_ALWAYS;
+    return text_equal(choice, "never") ? KEY_CACHING_NEVER : KEY_CACHING_AUTO;
+}
+
 parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err) {
     tbl_state *state;
     parka_status rc;
@@ -49,10 +56,13 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->ignores_metadata = !props_flag(&table->options, OPTION_METADATA, true);
     state->ignores_statistics = !props_flag(&table->options, OPTION_DATA_SKIPPING, true);
     state->takes_turns = text_equal(props_get(&table->options, OPTION_CONCURRENCY), "SINGLE_WRITER");
+    state->is_kept_open = table->is_kept_open;
     tbl_state *known = tbl_state_latest(table);
     TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_local)(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
     TRY_DONE(writer_zone_follow(state, &table->options, known, err));
+    state->key_caching = choose_key_caching(&table->options, &state->config);
+    file_cache_follow(table->env.files, known ? &known->timeline : NULL, &state->timeline);
     set_latest(table, state);
     *out = state;
 
@@ -102,6 +112,7 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     table->options.a = &table->a;
     pthread_mutex_init(&table->lock, NULL);
     TRY_DONE(take_options(table, options, err));
+    TRY_DONE(file_cache_new(mem, &table->env.files, err));
     table->env.spill_folder = props_get(&table->options, SPILL_FOLDER);
     TRY_DONE(store_new(mem, uri, options->storage_options, options->num_storage_options, &table->env.store, err));
     bool waits = !options->threads && store_is_remote(table->env.store);
@@ -124,6 +135,7 @@ void tbl_handle_release(parka_table *table) {
     if (table->turn.beat) table->turn.beat->release(table->turn.beat);
     tbl_state_release(table->latest);
     tbl_state_release(table->metadata_commits);
+    file_cache_free(table->env.files);
     pool_free(table->env.pool);
     store_free(table->env.store);
     pthread_mutex_destroy(&table->lock);

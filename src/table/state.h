@@ -14,6 +14,9 @@ typedef struct {
     int32_t offset_s;
 } seen_offset;
 
+/* The option parka.key.cache. */
+typedef enum { KEY_CACHING_AUTO, KEY_CACHING_ALWAYS, KEY_CACHING_NEVER } key_caching;
+
 typedef struct tbl_state {
     atomic_size_t references;
     const tbl_env *env;
@@ -24,6 +27,8 @@ typedef struct tbl_state {
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
     bool lacks_partition_columns;              /* In a worker: the value that the driver's schema had. */
     bool takes_turns;                          /* The handle's options say that no other engine writes meanwhile. */
+    bool is_kept_open;                         /* As its handle is. */
+    key_caching key_caching;
     /* What table/timeline/time/writer_zone.h knows of a timeline in local time. */
     const char *given_zone; /* By the handle's options, or NULL. */
     bool has_stored_zone;
@@ -48,6 +53,7 @@ struct parka_table {
     arena a;
     properties options;
     store_options storage_options; /* For input files on S3. They may be secret. */
+    bool is_kept_open;             /* The user holds it, and is likely to use it again. */
     pthread_mutex_t lock;          /* Guards `latest`, `turn` and `turn_taker`. It is not the table's lock. */
     tbl_state *latest;
     write_turn turn;

@@ -43,6 +43,9 @@ static inline uint64_t budget_merge(const mem_pool *mem, unsigned threads) { ret
 /* Batches that a scan has read ahead. */
 static inline uint64_t budget_scan_read_ahead(const mem_pool *mem) { return mem_limit(mem) / 8; }
 
+/* Keys and footers that a handle keeps from one operation to the next. */
+static inline uint64_t budget_file_cache(const mem_pool *mem) { return mem_limit(mem) / 8; }
+
 /* Keys that verification checks for duplicates. */
 static inline uint64_t budget_verified_keys(const mem_pool *mem) { return mem_limit(mem) / 2; }
 

@@ -110,6 +110,12 @@ def test_the_record_index_step_runs(cli, tmp_path):
     assert report.count("| met |") + report.count("| missed |") == 5
 
 
+@pytest.mark.slow
+def test_the_step_of_small_commits_runs(cli, tmp_path):
+    report = run_bench(cli, tmp_path, "--targets", "--scale", "0.002", "--only", "small-commits")
+    assert report.count("| met |") + report.count("| missed |") == 4
+
+
 def test_tpch_has_equal_answers_and_its_check_can_fail(bench_module, tmp_path):
     tpch = bench_module("tpch")
     tpch.generate(tmp_path / "source", 0.01)

@@ -115,7 +115,7 @@ static parka_status add_log(file_stats *gathered, const view_file *file, parka_e
     alone.is_compacted_log = true; /* Blocks that stand for others are to be read as they are. */
     parka_status rc = log_blocks_load(
         gathered->job->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = gathered->job->files->pending},
-        false, &blocks, err);
+        LOGS_FOR_ALL_ROWS, &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const data_file *rows = &blocks.at[i].rows;
         if (rows->block) rc = add_rows(gathered, rows, &(row_range){.count = log_data_rows(rows->block)}, err);

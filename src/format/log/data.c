@@ -6,7 +6,6 @@
 
 #include "format/avro/rows.h"
 #include "format/hfile/reader.h"
-#include "format/parquet/reader.h"
 
 #define CONTENT_VERSION 3
 #define AVRO_HEAD_BYTES 8
@@ -76,9 +75,10 @@ done:
     return rc ? rc : buf_status(&data->unpacked, err);
 }
 
-static parka_status open_parquet(log_data *data, const log_block *block, parka_error *err) {
+static parka_status open_parquet(log_data *data, const log_block *block, const pq_file *parsed, parka_error *err) {
     TRY(open_input(data, block, err));
-    TRY(pq_file_open(data->arena.mem, data->input, &data->parquet, err));
+    TRY(parsed ? pq_file_share(parsed, data->input, &data->parquet, err)
+               : pq_file_open(data->arena.mem, data->input, &data->parquet, err));
     if (pq_file_rows(data->parquet) > limit_expanded_bytes(block->content.size) / LEAST_ROW_BYTES)
         return limit_refuse_ratio(err, "the log block");
     data->schema = *pq_file_schema(data->parquet);
@@ -87,6 +87,11 @@ static parka_status open_parquet(log_data *data, const log_block *block, parka_e
 }
 
 parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out, parka_error *err) {
+    return log_data_open_parsed(mem, block, NULL, out, err);
+}
+
+parka_status log_data_open_parsed(mem_pool *mem, const log_block *block, const pq_file *parsed, log_data **out,
+                                  parka_error *err) {
     *out = NULL;
 
     if (block->type < LOG_AVRO) return err_set(err, PARKA_CORRUPT, "the log block holds no rows");
@@ -94,9 +99,9 @@ parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out
     TRY(MEM_NEW(mem, data, 1, err));
     data->arena.mem = data->unpacked.mem = mem;
     data->block = *block;
-    parka_status rc = (block->type == LOG_PARQUET ? open_parquet
-                       : block->type == LOG_HFILE ? open_hfile
-                                                  : open_avro)(data, block, err);
+    parka_status rc = block->type == LOG_PARQUET
+                          ? open_parquet(data, block, parsed, err)
+                          : (block->type == LOG_HFILE ? open_hfile : open_avro)(data, block, err);
     if (rc) log_data_free(data);
     else *out = data;
     return rc;
@@ -113,6 +118,7 @@ void log_data_free(log_data *data) {
 }
 
 const col_field *log_data_schema(const log_data *data) { return &data->schema; }
+const pq_file *log_data_parquet(const log_data *data) { return data->parquet; }
 size_t log_data_rows(const log_data *data) { return data->rows; }
 
 uint64_t log_data_decoded_bytes(const log_data *data) {

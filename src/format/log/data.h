@@ -3,12 +3,17 @@
 
 #include "column/array.h"
 #include "format/log/block.h"
+#include "format/parquet/reader.h"
 #include "format/parquet/writer.h"
 
 typedef struct log_data log_data;
 
 /* The block's bytes must outlive the result. */
 parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out, parka_error *err);
+/* The same for a Parquet block, given what log_data_parquet gave of it before. */
+parka_status log_data_open_parsed(mem_pool *mem, const log_block *block, const pq_file *parsed, log_data **out,
+                                  parka_error *err);
+const pq_file *log_data_parquet(const log_data *data); /* NULL for any other kind of block. */
 void log_data_free(log_data *data);
 
 const col_field *log_data_schema(const log_data *data);

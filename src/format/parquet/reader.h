@@ -19,7 +19,11 @@ parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_e
 /* The same for a file that is no table's. Its schema also has the durations that the footer notes beside it, and
  * nanoseconds for INT96 columns that need them, which takes a pass over those columns. */
 parka_status pq_file_open_input(mem_pool *mem, io_input *input, pq_file **out, parka_error *err);
+/* Opens the same file again on `input`, without parsing. The two may be freed in either order. With a NULL input the
+ * result is good only for being shared in turn. */
+parka_status pq_file_share(const pq_file *file, io_input *input, pq_file **out, parka_error *err);
 void pq_file_free(pq_file *file);
+uint64_t pq_file_memory_bytes(const pq_file *file); /* About what the parsed footer takes. */
 
 const col_field *pq_file_schema(const pq_file *file);
 uint64_t pq_file_rows(const pq_file *file);

@@ -61,7 +61,7 @@ static parka_status read_targets(slice_update *u, const slice_block *block, size
 }
 
 static parka_status read_new_keys(slice_update *u, parka_error *err) {
-    TRY(log_blocks_load(u->reading, &u->gained, false, &u->blocks, err));
+    TRY(log_blocks_load(u->reading, &u->gained, LOGS_FOR_ALL_ROWS, &u->blocks, err));
     u->all_won = is_one_winning_commit(u);
     for (slice_block *block = u->blocks.at; block < u->blocks.at + u->blocks.count; block++) {
         log_block_keys block_keys;

@@ -37,7 +37,8 @@ static parka_status plan_file_groups(read_plan *plan, tl_as_of as_of, const inde
         TRY(view_slice_at(&plan->view, file_group, as_of, &plan->a, &split.after, err));
         view_slice_use_compacted_log(&split.after);
         if (plan->query.kind == PARKA_READ_OPTIMIZED) split.after.num_logs = 0;
-        TRY(view_check_slice(&plan->view, &split.after, err));
+        TRY((plan->selection.keys && !as_of.time ? view_check_uncached : view_check_slice)(&plan->view, &split.after,
+                                                                                           err));
         if (view_slice_exists(&split.after)) VEC_PUSH(&plan->splits, split);
     }
     return plan_skip_slices(plan, err);
@@ -112,6 +113,7 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
     out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
+    if (!query_is_ranged(kept->kind) && !kept->end) out->context.purpose = SEARCH_TO_READ;
     TRY(plan_shape(out, query, err));
     kept->key_rows = NULL;
     TRY(key_lookup_settle(out, query->key_rows, err));

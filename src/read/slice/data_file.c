@@ -24,15 +24,15 @@ parka_status data_file_open_input(const read_context *context, const char *parti
     return rc == PARKA_NOT_FOUND ? err_wrap(err, PARKA_HISTORY_CLEANED, "a file that the query needs was cleaned") : rc;
 }
 
-static parka_status init_data_file(const read_context *context, const view_file *file, const char *instant,
-                                   data_file *out, parka_error *err) {
+parka_status data_file_init(const read_context *context, const view_file *file, const char *instant, data_file *out,
+                            parka_error *err) {
     *out =
         (data_file){.context = context, .a.mem = context->env->mem, .partition = file->partition, .name = file->name};
     return schema_as_written(context->schema, instant, &out->a, &out->written, err);
 }
 
 parka_status data_file_open_base(const read_context *context, const view_file *file, data_file *out, parka_error *err) {
-    TRY(init_data_file(context, file, file->instant, out, err));
+    TRY(data_file_init(context, file, file->instant, out, err));
     TRY(data_file_open_input(context, file->partition, file->name, &out->input, err));
     parka_status rc = pq_file_open(context->env->mem, out->input, &out->parquet, err);
     if (!rc && pq_file_rows(out->parquet) > LIMIT_FILE_ROWS)
@@ -44,7 +44,7 @@ parka_status data_file_open_base(const read_context *context, const view_file *f
 
 parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
                                   const char *instant, data_file *out, parka_error *err) {
-    TRY(init_data_file(context, file, instant, out, err));
+    TRY(data_file_init(context, file, instant, out, err));
     parka_status rc = log_data_open(context->env->mem, block, &out->block, err);
     if (!rc) out->own = log_data_schema(out->block);
     return data_file_add_context(context, out->partition, out->name, rc, err);

@@ -38,7 +38,9 @@ parka_status data_file_open_input(const read_context *context, const char *parti
 parka_status data_file_add_context(const read_context *context, const char *partition, const char *name,
                                    parka_status rc, parka_error *err);
 
-/* The caller closes `out` even after a failure. */
+/* The caller closes `out` even after a failure. data_file_init leaves the opening itself to the caller. */
+parka_status data_file_init(const read_context *context, const view_file *file, const char *instant, data_file *out,
+                            parka_error *err);
 parka_status data_file_open_base(const read_context *context, const view_file *file, data_file *out, parka_error *err);
 parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
                                   const char *instant, data_file *out, parka_error *err);

@@ -1,16 +1,21 @@
 #include "read/slice/log_blocks.h"
+#include "read/slice/cached_files.h"
+#include "read/slice/cached_logs.h"
 #include "util/vec.h"
 
 #include <inttypes.h>
 
 #define SMALL_LOG_BYTES ((uint64_t)128 << 10) /* Reading it whole costs less than reading its keys in parts. */
 
+#define SMALL_LOG_FOR_ROWS_BYTES ((uint64_t)512 << 10) /* The same for a page of each column. */
+#define LEAST_BYTES_PER_DELETE 16
+
 typedef struct {
     const read_context *context;
     const view_slice *slice;
     VEC(slice_block) blocks; /* The candidates. keep_valid_blocks drops the torn and the log-compacted ones. */
     uint64_t loaded_bytes, largest_loaded_bytes;
-    buf *files;
+    slice_log *logs;
 } block_loader;
 
 static tl_time time_of(span text) {
@@ -51,10 +56,13 @@ static bool is_committed_byte(const block_loader *loader, const view_file *file,
 }
 
 /* Adds a block to the candidates if the slice sees its instant. `end` is where the next block starts. */
-static parka_status take_block(block_loader *loader, const view_file *file, const log_block *block, uint64_t end,
-                               parka_error *err) {
+static parka_status take_block(block_loader *loader, size_t log, const log_block *block, const cached_block *cached,
+                               uint64_t end, parka_error *err) {
     const tbl_state *state = loader->context->state;
+    const view_file *file = loader->slice->logs[log];
     slice_block taken = {.file = file,
+                         .log = &loader->logs[log],
+                         .cached = cached,
                          .block = *block,
                          .instant = time_of(block->header[LOG_KEY_INSTANT]),
                          .partial = span_is(block->header[LOG_KEY_PARTIAL], "true")};
@@ -136,7 +144,7 @@ static parka_status keep_valid_blocks(block_loader *loader, slice_blocks *out, p
         } else {
             slice_block *kept = &out->at[out->count++];
             *kept = *candidate;
-            if (candidate->block.type != LOG_DELETE)
+            if (candidate->block.type != LOG_DELETE && !candidate->cached)
                 TRY(data_file_open_block(loader->context, candidate->file, &kept->block, candidate->instant.text,
                                          &kept->rows, err));
         }
@@ -162,13 +170,20 @@ static parka_status read_lazily(io_input *self, uint64_t offset, void *into, siz
     return rc;
 }
 
-static parka_status list_lazily(lazy_file file, io_input *in, arena *a, log_block_list *blocks, parka_error *err) {
+static parka_status open_lazily(lazy_file file, uint64_t size, arena *a, io_input **out, parka_error *err) {
     lazy_file *kept;
     TRY(ARENA_NEW(a, kept, 1, err));
     *kept = file;
-    kept->input = (io_input){.size = in->size, .read = read_lazily};
+    kept->input = (io_input){.size = size, .read = read_lazily};
+    *out = &kept->input;
+    return PARKA_OK;
+}
+
+static parka_status list_lazily(lazy_file file, io_input *in, arena *a, log_block_list *blocks, parka_error *err) {
+    io_input *lazy;
+    TRY(open_lazily(file, in->size, a, &lazy, err));
     TRY(log_blocks_list(in, a, blocks, err));
-    for (size_t i = 0; i < blocks->count; i++) blocks->at[i].file = &kept->input;
+    for (size_t i = 0; i < blocks->count; i++) blocks->at[i].file = lazy;
     return PARKA_OK;
 }
 
@@ -198,27 +213,45 @@ static bool fits(const block_loader *loader, uint64_t bytes) {
     return bytes <= read_room_bytes(loader->context->env) / 4;
 }
 
-static parka_status fetch_log(void *self, size_t index, parka_error *err) {
-    const block_loader *loader = self;
-    const view_file *file = loader->slice->logs[index];
-    arena a = {.mem = loader->context->env->mem};
+static parka_status read_log(const tbl_env *env, const view_file *file, buf *out, parka_error *err) {
+    arena a = {.mem = env->mem};
     const char *key = store_join(&a, file->partition, file->name);
-    parka_status rc = key ? store_read(loader->context->env->store, key, &loader->files[index], err) : err_memory(err);
+    parka_status rc = key ? store_read(env->store, key, out, err) : err_memory(err);
     arena_clear(&a);
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc; /* Opening it will say so. */
+}
+
+static parka_status fetch_log(void *self, size_t index, parka_error *err) {
+    const block_loader *loader = self;
+    slice_log *log = &loader->logs[index];
+    return log->cached ? PARKA_OK : read_log(loader->context->env, loader->slice->logs[index], &log->bytes, err);
 }
 
 /* Fetches as many of the first logs as fit in memory side by side, to hide a remote store's latency. */
 static parka_status fetch_logs(block_loader *loader, parka_error *err) {
     size_t count = 0;
     for (uint64_t bytes = 0; count < loader->slice->num_logs; count++) {
-        bytes += loader->slice->logs[count]->size;
+        bytes += loader->logs[count].cached ? 0 : loader->slice->logs[count]->size;
         if (!fits(loader, bytes)) break;
     }
     return store_for(loader->context->env->store, count, fetch_log, loader, err);
 }
 
-static parka_status load_file(block_loader *loader, const view_file *file, arena *a, buf *bytes, parka_error *err) {
+/* Before version 8, another engine may append to its logs. */
+static bool never_changes(const tbl_config *config, const view_file *log) {
+    return !tbl_logs_name_slices(config) || *file_name_writer(log->name).text;
+}
+
+static parka_status take_cached(block_loader *loader, size_t log, parka_error *err) {
+    const cached_log *cached = loader->logs[log].cached;
+    for (const cached_block *block = cached->blocks; block < cached->blocks + cached->count; block++)
+        TRY(take_block(loader, log, &block->block, block, 0, err));
+    return PARKA_OK;
+}
+
+static parka_status load_file(block_loader *loader, size_t log, arena *a, parka_error *err) {
+    const view_file *file = loader->slice->logs[log];
+    buf *bytes = &loader->logs[log].bytes;
     log_block_list listed = {.mem = a->mem};
     uint64_t size = bytes->size;
     bool in_memory = file->size <= loader->largest_loaded_bytes && fits(loader, loader->loaded_bytes + file->size);
@@ -234,39 +267,115 @@ static parka_status load_file(block_loader *loader, const view_file *file, arena
     }
 
     READ_COUNT(loader->context, log_files, 1);
+    if (size == file->size && never_changes(&loader->context->state->config, file))
+        loader->logs[log].num_blocks = listed.count;
     const log_block *blocks = listed.at;
     for (size_t i = 0, count = listed.count; !rc && i < count; i++) {
-        rc = take_block(loader, file, &blocks[i], i + 1 < count ? blocks[i + 1].offset_bytes : size, err);
+        rc = take_block(loader, log, &blocks[i], NULL, i + 1 < count ? blocks[i + 1].offset_bytes : size, err);
         rc = data_file_add_context(loader->context, file->partition, file->name, rc, err);
     }
     VEC_CLEAR(&listed);
     return rc;
 }
 
-parka_status log_blocks_load(const read_context *context, const view_slice *slice, bool few_rows, slice_blocks *out,
+parka_status log_blocks_load(const read_context *context, const view_slice *slice, log_use use, slice_blocks *out,
                              parka_error *err) {
     mem_pool *mem = context->env->mem;
     block_loader loader = {.context = context, .slice = slice, .blocks.mem = mem};
-    loader.largest_loaded_bytes = few_rows && !store_is_remote(context->env->store) ? SMALL_LOG_BYTES : UINT64_MAX;
+    loader.largest_loaded_bytes =
+        use != LOGS_FOR_ALL_ROWS && !store_is_remote(context->env->store) ? SMALL_LOG_BYTES : UINT64_MAX;
     parka_status rc = PARKA_OK;
     *out = (slice_blocks){.headers.mem = mem};
     if (!slice->num_logs) return PARKA_OK;
-    TRY(MEM_NEW(mem, out->files, slice->num_logs, err));
-    for (loader.files = out->files; out->num_files < slice->num_logs; out->num_files++)
-        out->files[out->num_files].mem = mem;
+    TRY(MEM_NEW(mem, out->logs, slice->num_logs, err));
+    if (use == LOGS_FROM_CACHE) out->signature = cached_keys_signature(context);
+    for (loader.logs = out->logs; out->num_logs < slice->num_logs; out->num_logs++) {
+        slice_log *log = &out->logs[out->num_logs];
+        log->bytes.mem = mem;
+        if (use == LOGS_FROM_CACHE) log->cached = cached_log_find(context, slice->logs[out->num_logs], out->signature);
+    }
+
     if (store_is_remote(context->env->store)) rc = fetch_logs(&loader, err);
     for (size_t i = 0; !rc && i < slice->num_logs; i++)
-        rc = load_file(&loader, slice->logs[i], &out->headers, &out->files[i], err);
+        rc = out->logs[i].cached ? take_cached(&loader, i, err) : load_file(&loader, i, &out->headers, err);
     if (!rc) rc = keep_valid_blocks(&loader, out, err);
     VEC_CLEAR(&loader.blocks);
     return rc;
 }
 
+/* Blocks from the cache, whose rows are wanted after all. */
+typedef struct {
+    const read_context *context;
+    VEC(slice_block *) fetched; /* One block of each log that is read whole. */
+} block_opener;
+
+static bool lacks_rows(const slice_block *block) { return block->block.type != LOG_DELETE && !block->rows.block; }
+
+static parka_status fetch_for_block(void *self, size_t index, parka_error *err) {
+    const block_opener *opener = self;
+    const slice_block *block = opener->fetched.at[index];
+    READ_COUNT(opener->context, log_files, 1);
+    return read_log(opener->context->env, block->file, &block->log->bytes, err);
+}
+
+static parka_status fetch_needed(const read_context *context, const slice_blocks *blocks, parka_error *err) {
+    block_opener opener = {context, {.mem = context->env->mem}};
+    uint64_t room = read_room_bytes(context->env) / 4;
+    for (slice_block *block = blocks->at; block < blocks->at + blocks->count; block++) {
+        uint64_t size = block->file->size;
+        bool is_planned = opener.fetched.count && VEC_LAST(&opener.fetched)->log == block->log;
+        bool pays = size <= SMALL_LOG_FOR_ROWS_BYTES || store_is_remote(context->env->store);
+        if (!lacks_rows(block) || is_planned || !pays || size > room) continue;
+        room -= size;
+        VEC_PUSH(&opener.fetched, block);
+    }
+
+    parka_status rc = VEC_STATUS(&opener.fetched, err);
+    if (!rc) rc = store_for(context->env->store, opener.fetched.count, fetch_for_block, &opener, err);
+    VEC_CLEAR(&opener.fetched);
+    return rc;
+}
+
+static parka_status open_cached(const read_context *context, slice_block *block, arena *a, parka_error *err) {
+    const view_file *file = block->file;
+    const buf *bytes = &block->log->bytes;
+    if (bytes->size == file->size) block->block.content.at = bytes->data + block->block.content_offset;
+    else
+        TRY(open_lazily((lazy_file){{0}, context, file->partition, file->name}, file->size, a, &block->block.file,
+                        err));
+    return cached_open_block(context, file, &block->block, block->instant.text, &block->rows, err);
+}
+
+parka_status log_blocks_open(const read_context *context, slice_blocks *blocks, const uint8_t *is_needed,
+                             parka_error *err) {
+    size_t kept = 0;
+    for (size_t i = 0; i < blocks->count; i++) {
+        if (is_needed[i]) blocks->at[kept++] = blocks->at[i];
+        else data_file_close(&blocks->at[i].rows);
+    }
+    blocks->count = kept;
+
+    TRY(fetch_needed(context, blocks, err));
+    for (slice_block *block = blocks->at; block < blocks->at + blocks->count; block++) {
+        if (lacks_rows(block)) TRY(open_cached(context, block, &blocks->headers, err));
+    }
+    return PARKA_OK;
+}
+
+uint64_t slice_block_estimate_rows(const slice_block *block) {
+    if (block->cached) return block->cached->keys.keys.length;
+    return block->rows.block ? log_data_rows(block->rows.block) : block->block.content.size / LEAST_BYTES_PER_DELETE;
+}
+
 void log_blocks_clear(slice_blocks *blocks) {
     for (size_t i = 0; i < blocks->count; i++) data_file_close(&blocks->at[i].rows);
-    for (size_t i = 0; i < blocks->num_files; i++) buf_clear(&blocks->files[i]);
+    for (size_t i = 0; i < blocks->num_logs; i++) {
+        slice_log *log = &blocks->logs[i];
+        buf_clear(&log->bytes);
+        if (log->cached) cached_item_release(&log->cached->item);
+    }
     arena_clear(&blocks->headers);
     mem_free(blocks->at);
-    mem_free(blocks->files);
+    mem_free(blocks->logs);
     *blocks = (slice_blocks){0};
 }

@@ -3,13 +3,13 @@
 
 #include "column/shard.h"
 #include "format/log/targets.h"
-#include "read/slice/log_keys.h"
+#include "read/slice/cached_files.h"
+#include "read/slice/cached_logs.h"
 
 #include <assert.h>
 
 #define BYTES_PER_LOG_ROW 96 /* Of the hash table and the lists of a merge, with room to grow. */
 #define BYTES_PER_TEXT_KEY 80
-#define LEAST_BYTES_PER_DELETE 16
 #define DECODED_BYTES_PER_BYTE 4
 #define MOST_SHARDS 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
 #define MOST_LOG_ROWS (INT32_MAX / 2) /* Leaves room for the references of hits and of partial merges. */
@@ -95,8 +95,13 @@ static parka_status fold_block(slice_merge *m, const slice_block *block, const l
     if (!rows) return err_memory(err);
     uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
 
-    size_t count = select_rows(m, &block_keys->keys, rows, numbers);
-    parka_status rc = number_keys(m, &block_keys->keys, rows, count, numbers, err);
+    size_t count = 0;
+    parka_status rc = PARKA_OK;
+    if (block->cached) rc = cached_block_find(block->cached, &m->wanted, rows, &count, err);
+    else count = select_rows(m, &block_keys->keys, rows, numbers);
+    if (m->only && !count) goto done;
+
+    if (!rc) rc = number_keys(m, &block_keys->keys, rows, count, numbers, err);
     if (!rc && m->targeted) rc = note_targets(m, block, rows, numbers, count, err);
     if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &block_keys->orders, rows, count, err);
     if (!rc && !VEC_RESERVE(&m->entries, count)) rc = err_memory(err);
@@ -107,8 +112,10 @@ static parka_status fold_block(slice_merge *m, const slice_block *block, const l
                              .deleted = !block_keys->live.data[rows[i]]};
         assert(numbers[i] <= m->entries.count); /* Keys are numbered in the order of their first rows. */
         if (numbers[i] == m->entries.count) VEC_PUSH(&m->entries, later);
-        else fold_row(m, m->entries.at + numbers[i], later, !block->rows.block);
+        else fold_row(m, m->entries.at + numbers[i], later, block->block.type == LOG_DELETE);
     }
+
+done:
     mem_free(rows);
     return rc;
 }
@@ -123,14 +130,12 @@ static parka_status number_rows(slice_merge *m, slice_block *block, const log_bl
                : PARKA_OK;
 }
 
-static uint64_t estimate_rows(const slice_block *block) {
-    return block->rows.block ? log_data_rows(block->rows.block) : block->block.content.size / LEAST_BYTES_PER_DELETE;
-}
-
-/* An estimate, since a delete block does not state its number of rows. */
+/* Of those that are looked up in `only`. */
 static uint64_t estimate_log_rows(const slice_merge *m) {
     uint64_t rows = 0;
-    for (size_t i = 0; i < m->blocks.count; i++) rows += estimate_rows(&m->blocks.at[i]);
+    for (size_t i = 0; i < m->blocks.count; i++) {
+        if (!m->blocks.at[i].cached) rows += slice_block_estimate_rows(&m->blocks.at[i]);
+    }
     return rows;
 }
 
@@ -146,7 +151,7 @@ static uint64_t column_bytes(const slice_block *block, const col_set *columns) {
 /* What the block adds to the state of a merge. Keys and ordering values count by their own size where they are long. */
 static uint64_t estimate_bytes(const slice_merge *m, const slice_block *block) {
     const tbl_keys *keys = m->context->keys;
-    uint64_t rows = estimate_rows(block);
+    uint64_t rows = slice_block_estimate_rows(block);
     uint64_t usual = rows * (BYTES_PER_LOG_ROW + (keys->type == &keymap_strings ? BYTES_PER_TEXT_KEY : 0));
     return MAX(usual,
                2 * column_bytes(block, &keys->stored_columns) + 4 * column_bytes(block, &keys->ordering_columns));
@@ -161,7 +166,8 @@ typedef struct {
 
 static parka_status read_log_keys(void *self, size_t index, parka_error *err) {
     const block_round *round = self;
-    return log_keys_read(round->context, &round->blocks[index], &round->block_keys[index], err);
+    const slice_block *block = &round->blocks[index];
+    return block->cached ? PARKA_OK : log_keys_read(round->context, block, &round->block_keys[index], err);
 }
 
 /* Reads the keys of as many blocks at once as fit in memory, and folds them in order. */
@@ -174,17 +180,21 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
     parka_status rc = MEM_NEW(env->mem, round.block_keys, m->blocks.count, err);
     for (size_t count; !rc && round.blocks < end; round.blocks += count) {
         uint64_t rows = 0, bytes = 0;
+        bool reads = false;
         for (count = 0; round.blocks + count < end && bytes <= most_bytes; count++) {
-            rows += estimate_rows(&round.blocks[count]);
+            rows += slice_block_estimate_rows(&round.blocks[count]);
             bytes += estimate_bytes(m, &round.blocks[count]);
+            reads |= !round.blocks[count].cached;
         }
-        rc = pool_for(env->pool, count, read_log_keys, &round, err);
+        if (reads) rc = pool_for(env->pool, count, read_log_keys, &round, err);
 
         if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_shards, err);
         for (size_t i = 0; i < count; i++) {
-            if (!rc && !numbered) rc = number_rows(m, &round.blocks[i], &round.block_keys[i], err);
-            if (!rc) rc = fold_block(m, &round.blocks[i], &round.block_keys[i], err);
-            log_keys_clear(&round.block_keys[i]);
+            slice_block *block = &round.blocks[i];
+            const log_block_keys *block_keys = block->cached ? &block->cached->keys : &round.block_keys[i];
+            if (!rc && !numbered) rc = number_rows(m, block, block_keys, err);
+            if (!rc) rc = fold_block(m, block, block_keys, err);
+            if (!block->cached) log_keys_clear(&round.block_keys[i]);
         }
     }
     mem_free(round.block_keys);
@@ -264,24 +274,33 @@ typedef struct {
 
 static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
     const slice_opener *opener = self;
-    if (index)
-        return log_blocks_load(opener->merge->context, opener->slice, opener->merge->only, &opener->merge->blocks, err);
-    return opener->slice->base
-               ? data_file_open_base(opener->merge->context, opener->slice->base, &opener->merge->base, err)
-               : PARKA_OK;
+    slice_merge *m = opener->merge;
+    if (index) {
+        log_use use = m->is_cached ? LOGS_FROM_CACHE : m->only ? LOGS_FOR_FEW_ROWS : LOGS_FOR_ALL_ROWS;
+        return log_blocks_load(m->context, opener->slice, use, &m->blocks, err);
+    }
+    if (!m->base_file) return PARKA_OK;
+    return (m->is_cached ? cached_open_base : data_file_open_base)(m->context, m->base_file, &m->base, err);
 }
 
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                          parka_error *err) {
-    *out = (slice_merge){.context = context, .only = only, .num_shards = 1};
+    *out = (slice_merge){.context = context,
+                         .only = only,
+                         .is_cached = only && keymap_count(only) && !slice->pending && cached_files_are_used(context),
+                         .base_file = slice->base,
+                         .num_shards = 1,
+                         .wanted.keys = only};
     TRY(store_for(context->env->store, slice->num_logs ? 2 : 1, open_base_or_logs, &(slice_opener){out, slice}, err));
     if (!only) out->num_shards = count_shards(out);
-    return PARKA_OK;
+    bool keeps_logs = out->is_cached && slice->num_logs && cached_slice_will_be_searched_again(context, slice);
+    return keeps_logs ? cached_logs_add(context, &out->blocks, err) : PARKA_OK;
 }
 
 void merge_forget(slice_merge *m) {
     keymap_clear(&m->log_keys);
     keybits_clear(&m->only_bits);
+    wanted_keys_clear(&m->wanted);
     probe_hits_clear(&m->hits);
     col_clear(&m->orders);
     VEC_CLEAR(&m->targets);
@@ -320,6 +339,8 @@ parka_status merge_decide(slice_merge *m, size_t shard, parka_error *err) {
     /* Find the base rows that they may replace. */
     m->first_hit_order = m->orders.length;
     if (m->targeted) TRY(probe_targets(&m->base, m->targets.at, m->targets.count, &m->hits, &m->orders, err));
+    else if (m->base.parquet && m->is_cached)
+        TRY(cached_probe(&m->base, m->base_file, &m->wanted, &m->only_bits, &m->hits, &m->orders, err));
     else if (m->base.parquet)
         TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, &m->only_bits, !m->only, &m->hits, &m->orders, err));
     VEC_CLEAR(&m->targets);
@@ -336,6 +357,32 @@ parka_status merge_open(const read_context *context, const view_slice *slice, co
     TRY(merge_begin(context, slice, only, out, err));
     out->num_shards = 1;
     return merge_decide(out, 0, err);
+}
+
+static void mark_block_of(const slice_merge *m, uint32_t ref, uint8_t *marks) {
+    if (ref >= m->num_log_rows) return;
+    size_t low = 0;
+    for (size_t high = m->blocks.count; high - low > 1;) {
+        size_t middle = (low + high) / 2;
+        if (m->blocks.at[middle].first <= ref) low = middle;
+        else high = middle;
+    }
+    marks[low] = 1;
+}
+
+parka_status merge_open_rows(slice_merge *m, parka_error *err) {
+    uint8_t *is_needed;
+    if (!m->is_cached || !m->blocks.count) return PARKA_OK;
+    TRY(MEM_NEW(m->context->env->mem, is_needed, m->blocks.count, err));
+    for (size_t i = 0; i < m->shown.count; i++) mark_block_of(m, m->shown.at[i], is_needed);
+    for (size_t i = 0; i < m->partial_merges.count; i++) {
+        mark_block_of(m, m->partial_merges.at[i].winner, is_needed);
+        mark_block_of(m, m->partial_merges.at[i].loser, is_needed);
+    }
+
+    parka_status rc = log_blocks_open(m->context, &m->blocks, is_needed, err);
+    mem_free(is_needed);
+    return rc;
 }
 
 slice_merge merge_borrow(const slice_merge *m) {

@@ -29,6 +29,7 @@
 #pragma once
 
 #include "column/keys/keybits.h"
+#include "read/slice/cached_probe.h"
 #include "read/slice/log_blocks.h"
 #include "read/slice/probe.h"
 #include "read/slice/version.h"
@@ -50,13 +51,16 @@ typedef struct {
 typedef struct {
     const read_context *context;
     const keymap *only; /* The keys to merge, or NULL for all. */
-    data_file base;     /* Zeroed if there is none. */
+    bool is_cached;     /* It has `only`, and uses the caches of keys. */
+    const view_file *base_file;
+    data_file base; /* Zeroed if there is none. */
     slice_blocks blocks;
     size_t num_log_rows, num_shards; /* The log rows are counted by the first merge_decide. */
 
     /* The rest is about the shard that was last decided. */
     size_t shard;
-    keybits only_bits; /* Speeds up searches of `only`. */
+    keybits only_bits;  /* Speeds up searches of `only`. */
+    wanted_keys wanted; /* `only`, as the caches are asked for it. */
     keymap log_keys;
     VEC(merge_entry) entries; /* Indexed by a key's number in `log_keys`. */
 
@@ -82,6 +86,9 @@ typedef struct {
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                          parka_error *err);
 parka_status merge_decide(slice_merge *merge, size_t shard, parka_error *err);
+/* Must come between merge_decide and reading the shown rows. A cached merge has opened few of its blocks or none. This
+ * opens those that the rows are in, and drops the rest, so the merge cannot be decided again. */
+parka_status merge_open_rows(slice_merge *merge, parka_error *err);
 /* Frees what was decided, and keeps the files open. */
 void merge_forget(slice_merge *merge);
 /* Gives a begun copy in which another thread can decide a shard. The original must have decided one, so that the log

@@ -4,11 +4,13 @@
 #include "column/keys/sortable.h"
 #include "index/bloom_read.h"
 
-#define RANGE_ROWS ((size_t)256 << 10)
 #define FEW_KEYS 2048 /* Up to here, comparing each key with a page's bounds is cheaper than reading the page. */
 
 /* Asking the footer's filter for a key costs about as much as reading this many. */
 #define ROWS_PER_FILTERED_KEY 8
+
+/* Sorting a target by comparisons costs about as much as a bitmap of this many rows. */
+#define ROWS_PER_SORTED_TARGET 1024
 
 typedef struct {
     probe_hits hits;
@@ -78,11 +80,11 @@ static parka_status plan_row_group(prober *p, size_t row_group, uint64_t start, 
 
     if (column != COL_ABSENT) TRY(data_file_zones(p->base, row_group, column, true, &zones, err));
     if (!zones.count)
-        ranges_add(&p->ranges, row_group, start, 0, pq_row_group_rows(p->base->parquet, row_group), RANGE_ROWS);
+        ranges_add(&p->ranges, row_group, start, 0, pq_row_group_rows(p->base->parquet, row_group), PROBE_RANGE_ROWS);
     const uint64_t *edges = zones.first_rows.at;
     for (size_t zone = 0; zone < zones.count; zone++) {
         if (may_hold(p, &zones, zone))
-            ranges_add(&p->ranges, row_group, start, edges[zone], edges[zone + 1], RANGE_ROWS);
+            ranges_add(&p->ranges, row_group, start, edges[zone], edges[zone + 1], PROBE_RANGE_ROWS);
     }
     pq_zones_clear(&zones);
     return VEC_STATUS(&p->ranges, err);
@@ -101,16 +103,24 @@ static parka_status append_hits(probe_hits *hits, const uint32_t *rows, const ui
     return PARKA_OK;
 }
 
+parka_status probe_read_keys(const data_file *base, const row_range *range, col_array *out, parka_error *err) {
+    const read_context *context = base->context;
+    col_array batch;
+    TRY(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
+    parka_status rc = data_file_read(base, range, &context->keys->stored_columns, NULL, &batch, err);
+    if (!rc)
+        rc = data_file_add_context(context, base->partition, base->name, keys_take(context->keys, &batch, out, err),
+                                   err);
+    col_clear(&batch);
+    return rc;
+}
+
 static parka_status find_in_range(const prober *p, const row_range *range, probe_hits *hits, parka_error *err) {
     const read_context *context = p->base->context;
-    col_array batch, keys = {0};
+    col_array keys = {0};
     uint32_t *rows = NULL;
     parka_status rc;
-
-    TRY_DONE(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
-    TRY_DONE(data_file_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
-    TRY_DONE(data_file_add_context(context, p->base->partition, p->base->name,
-                                   keys_take(context->keys, &batch, &keys, err), err));
+    TRY_DONE(probe_read_keys(p->base, range, &keys, err));
 
     /* Few rows may match, so the room for all of them is not kept. */
     if (!(rows = mem_alloc(context->env->mem, 2 * range->count * sizeof *rows))) TRY_DONE(err_memory(err));
@@ -121,7 +131,6 @@ static parka_status find_in_range(const prober *p, const row_range *range, probe
 done:
     mem_free(rows);
     col_clear(&keys);
-    col_clear(&batch);
     return rc;
 }
 
@@ -182,7 +191,7 @@ static parka_status plan_ranges(prober *p, parka_error *err) {
     return PARKA_OK;
 }
 
-static uint64_t count_rows(const row_ranges *ranges) {
+uint64_t ranges_rows(const row_ranges *ranges) {
     uint64_t rows = 0;
     for (size_t i = 0; i < ranges->count; i++) rows += ranges->at[i].count;
     return rows;
@@ -191,21 +200,19 @@ static uint64_t count_rows(const row_ranges *ranges) {
 /* Drops all the ranges if the footer's bloom filter has none of the keys. */
 static parka_status ask_bloom_filter(prober *p, parka_error *err) {
     bool possible = true;
-    if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= count_rows(&p->ranges)) {
+    if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= ranges_rows(&p->ranges)) {
         const data_file *base = p->base;
         parka_status rc = bloom_may_hold(base->context, base->parquet, base->input, &p->wanted->keys, &possible, err);
         TRY(data_file_add_context(base->context, base->partition, base->name, rc, err));
     }
     if (!possible) VEC_RESET(&p->ranges);
-    READ_COUNT(p->base->context, files_ruled_out, !p->ranges.count);
-    READ_COUNT(p->base->context, keys_compared, count_rows(&p->ranges));
     return PARKA_OK;
 }
 
-static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, parka_error *err) {
+static parka_status search_ranges(prober *p, probe_hits *out, col_array *orders, parka_error *err) {
     const tbl_env *env = p->base->context->env;
     size_t count = p->ranges.count;
-    if (!p->known) TRY(keybits_make(p->wanted, count_rows(&p->ranges), &p->bits, err));
+    if (!p->known) TRY(keybits_make(p->wanted, ranges_rows(&p->ranges), &p->bits, err));
     parka_status rc = MEM_NEW(env->mem, p->results, count + 1, err);
     if (!rc) rc = pool_for(env->pool, count, probe_range, p, err);
     for (range_result *result = p->results; result && result < p->results + count; result++) {
@@ -218,31 +225,73 @@ static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, 
     return rc;
 }
 
-parka_status probe_base(const data_file *base, const keymap *wanted, keybits *made, bool expected, probe_hits *out,
-                        col_array *orders, parka_error *err) {
+parka_status probe_plan(const data_file *base, const keymap *wanted, bool expected, row_ranges *out, parka_error *err) {
+    prober p = {.base = base, .wanted = wanted, .ranges = *out};
+    parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
+    if (!rc && !expected) rc = ask_bloom_filter(&p, err);
+    *out = p.ranges;
+    return rc;
+}
+
+parka_status probe_ranges(const data_file *base, const keymap *wanted, keybits *made, const row_ranges *ranges,
+                          bool expected, probe_hits *out, col_array *orders, parka_error *err) {
     mem_pool *mem = base->context->env->mem;
-    prober p = {.base = base, .wanted = wanted, .ranges.mem = mem};
+    prober p = {.base = base, .wanted = wanted, .ranges = *ranges};
     if (made) {
         p.bits = *made;
         *made = (keybits){0};
     }
+    if (!expected) {
+        READ_COUNT(base->context, files_ruled_out, !ranges->count);
+        READ_COUNT(base->context, keys_compared, ranges_rows(ranges));
+    }
 
     *out = (probe_hits){.rows.mem = mem, .numbers.mem = mem};
-    parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
-    if (!rc && !expected) rc = ask_bloom_filter(&p, err);
-    if (!rc) rc = probe_ranges(&p, out, orders, err);
+    parka_status rc = search_ranges(&p, out, orders, err);
     keybits_clear(&p.bits);
-    VEC_CLEAR(&p.ranges);
     return rc;
 }
 
-/* Sorts the targets by row and drops repeats, in linear time: in a bitmap of the rows, a row's place is the number
- * of bits before its own. */
-static parka_status sort_targets(const probe_target *targets, size_t count, uint64_t base_rows, probe_hits *out,
-                                 parka_error *err) {
+parka_status probe_base(const data_file *base, const keymap *wanted, keybits *made, bool expected, probe_hits *out,
+                        col_array *orders, parka_error *err) {
+    row_ranges ranges = {.mem = base->context->env->mem};
+    *out = (probe_hits){0};
+    parka_status rc = probe_plan(base, wanted, expected, &ranges, err);
+    if (!rc) rc = probe_ranges(base, wanted, made, &ranges, expected, out, orders, err);
+    VEC_CLEAR(&ranges);
+    return rc;
+}
+
+static int order_targets(const void *a, const void *b) {
+    uint32_t x = ((const probe_target *)a)->row, y = ((const probe_target *)b)->row;
+    return (x > y) - (x < y);
+}
+
+static parka_status sort_few_targets(const probe_target *targets, size_t count, probe_hits *out, parka_error *err) {
+    probe_target *sorted = mem_alloc(out->rows.mem, count * sizeof *sorted);
+    if (!sorted) return err_memory(err);
+    sort_items(memcpy(sorted, targets, count * sizeof *sorted), count, sizeof *sorted, order_targets);
+
+    for (size_t i = 0; i < count; i++) {
+        if (i && sorted[i].row == sorted[i - 1].row) continue;
+        VEC_PUSH(&out->rows, sorted[i].row);
+        VEC_PUSH(&out->numbers, sorted[i].number);
+    }
+    mem_free(sorted);
+    if (out->rows.failed || out->numbers.failed) return err_memory(err);
+    out->count = out->rows.count;
+    return PARKA_OK;
+}
+
+/* Many targets are sorted in linear time: in a bitmap of the rows, a row's place is the number of bits before its own.
+ */
+parka_status probe_sort_targets(const probe_target *targets, size_t count, uint64_t base_rows, probe_hits *out,
+                                parka_error *err) {
     struct {
         uint32_t bits, before;
     } *words;
+    if (count < base_rows / ROWS_PER_SORTED_TARGET) return sort_few_targets(targets, count, out, err);
+
     size_t num_words = (size_t)base_rows / 32 + 1;
     TRY(MEM_NEW(out->rows.mem, words, num_words, err));
     for (size_t i = 0; i < count; i++) words[targets[i].row / 32].bits |= UINT32_C(1) << targets[i].row % 32;
@@ -270,7 +319,7 @@ static parka_status plan_known(prober *p, parka_error *err) {
         uint64_t end = start + pq_row_group_rows(p->base->parquet, row_group);
         size_t first = count_below(p->known, start), past = count_below(p->known, end);
         if (first < past)
-            ranges_add(&p->ranges, row_group, start, rows[first] - start, rows[past - 1] + 1 - start, RANGE_ROWS);
+            ranges_add(&p->ranges, row_group, start, rows[first] - start, rows[past - 1] + 1 - start, PROBE_RANGE_ROWS);
         start = end;
     }
     return VEC_STATUS(&p->ranges, err);
@@ -283,9 +332,9 @@ parka_status probe_targets(const data_file *base, const probe_target *targets, s
     prober p = {.base = base, .known = &known, .ranges.mem = mem};
     *out = known;
     if (!count) return PARKA_OK;
-    parka_status rc = sort_targets(targets, count, pq_file_rows(base->parquet), &known, err);
+    parka_status rc = probe_sort_targets(targets, count, pq_file_rows(base->parquet), &known, err);
     if (!rc) rc = plan_known(&p, err);
-    if (!rc) rc = probe_ranges(&p, out, orders, err);
+    if (!rc) rc = search_ranges(&p, out, orders, err);
     VEC_CLEAR(&p.ranges);
     probe_hits_clear(&known);
     return rc;

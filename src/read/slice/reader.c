@@ -34,6 +34,7 @@ static parka_status note_shown(slice_reader *reader, parka_error *err) {
 static parka_status decide_whole(slice_reader *reader, parka_error *err) {
     slice_merge *m = &reader->merge;
     TRY(merge_decide(m, 0, err));
+    TRY(merge_open_rows(m, err));
     TRY(note_shown(reader, err));
     reader->base_rows = m->base_rows;
     m->base_rows = (row_numbers){0};

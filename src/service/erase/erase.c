@@ -4,6 +4,7 @@
 
 #include "commit/metadata/purge.h"
 #include "commit/recover.h"
+#include "index/key_cache.h"
 #include "metadata/layout.h"
 #include "publish/publish.h"
 #include "read/slice/merge.h"
@@ -11,6 +12,7 @@
 #include "service/retain/clean.h"
 #include "service/service.h"
 #include "table/checkpoint/staged_files.h"
+#include "table/file_cache.h"
 #include "table/timeline/pending_undo.h"
 #include "util/encoding/json.h"
 #include "write/write.h"
@@ -348,6 +350,9 @@ static parka_status erase(erasure *job, parka_error *err) {
         if (job->run.options.dry_run) return report_dry_run(job, err);
         TRY(take_round(job, &done, err));
     }
+
+    file_cache_drop_all(job->run.env->files);
+    TRY(key_cache_remove_all(job->run.env, err));
     return renew_metadata(job, err);
 }
 

@@ -244,7 +244,8 @@ static parka_status search_changes(const block_search *search, const slice_block
 }
 
 static parka_status search_block(const block_search *search, const log_block *stored, arena *a, parka_error *err) {
-    slice_block block = {search->file->file, *stored, .partial = span_is(stored->header[LOG_KEY_PARTIAL], "true")};
+    slice_block block = {
+        .file = search->file->file, .block = *stored, .partial = span_is(stored->header[LOG_KEY_PARTIAL], "true")};
     span instant = stored->header[LOG_KEY_INSTANT];
     if (instant.size && instant.size < sizeof block.instant.text) memcpy(block.instant.text, instant.at, instant.size);
     search->file->has_partial_rows |= block.partial;

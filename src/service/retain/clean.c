@@ -2,6 +2,7 @@
 #include "publish/publish.h"
 
 #include "commit/heartbeat.h"
+#include "index/key_cache.h"
 #include "service/retain/orphans.h"
 #include "service/retain/retention.h"
 #include "table/timeline/archive/log_files.h"
@@ -150,6 +151,7 @@ static parka_status plan_by_policy(service_run *run, const tbl_state *state, cle
     run->cleaned_before = horizon;
     TRY(publish_lower_horizon(state, &clean->a, &horizon, err));
     TRY(view_load_listed(state, NULL, &clean->a, &view, err));
+    if (!run->options.dry_run) key_cache_remove_stale(&view);
     TRY(retention_unneeded(&view, &retention, horizon.text, &clean->a, &clean->files, err));
     if (clean->files.count) clean->plan = make_plan(state, retention.policy, horizon.text, &clean->files);
     else run->table->looked_to_clean_ms = run->env->clock->now_ms(run->env->clock);

@@ -117,6 +117,7 @@ static const option_spec specs[] = {
     {RECORD_INDEX_GROUPS, "hoodie.metadata.record.index.min.filegroup.count", false, POSITIVE, NULL, NULL},
     {METADATA_COMMITS, NULL, false, POSITIVE, NULL, NULL},
     {OPTION_DATA_SKIPPING, NULL, false, FLAG},
+    {OPTION_KEY_CACHE, NULL, false, CHOICE, "auto always never ", "auto"},
 };
 
 /* In the order of clean_policy. */

@@ -49,6 +49,7 @@ typedef struct {
 
 #define OPTION_METADATA "hoodie.metadata.enable"
 #define OPTION_DATA_SKIPPING "hoodie.enable.data.skipping"
+#define OPTION_KEY_CACHE "parka.key.cache"
 #define OPTION_SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
 #define OPTION_LOCK_WAIT "hoodie.write.lock.wait_time_ms"
 #define OPTION_CLEAN_AUTOMATIC "hoodie.clean.automatic"

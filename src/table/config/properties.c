@@ -95,10 +95,22 @@ static void take_escape(span *in, buf *out) {
     }
 }
 
+/* Copies a run of characters that neither end a key or a value, nor need any decoding. Every operation reads the file.
+ */
+static void take_plain(span *in, buf *out) {
+    span plain;
+    size_t size = 0;
+    for (; size < in->size; size++) {
+        uint8_t byte = in->at[size];
+        if (byte <= ' ' || byte > '~' || byte == '=' || byte == ':' || byte == '\\') break;
+    }
+    if (size && cur_take(in, size, &plain)) buf_put_span(out, plain);
+}
+
 static void take_until(span *in, const char *stops, buf *out) {
     uint8_t byte;
     out->size = 0;
-    while (!is_among(in, stops) && cur_read(in, &byte, 1)) {
+    for (take_plain(in, out); !is_among(in, stops) && cur_read(in, &byte, 1); take_plain(in, out)) {
         if (byte == '\\') take_escape(in, out);
         else put_utf8(out, byte); /* The file is Latin-1. */
     }

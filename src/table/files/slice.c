@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "table/file_cache.h"
 #include "table/files/view.h"
 #include "table/timeline/pending_undo.h"
 
@@ -172,14 +173,28 @@ static parka_status check_file(const tbl_view *view, const view_file_group *file
     return PARKA_OK;
 }
 
-parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err) {
+static bool is_cached(file_cache *cache, const view_file *file) {
+    return cache && file->unlisted && file_cache_knows(cache, file);
+}
+
+static parka_status check_slice(const tbl_view *view, const view_slice *slice, file_cache *cache, parka_error *err) {
     const view_file_group *file_group = slice->group;
     bool is_replaced = file_group->replaced_by && tl_sees(slice->as_of, file_group->replaced_by);
     bool lacks_older_base = !slice->base && !is_replaced && has_lost_past(file_group) &&
                             tl_sees_time(&view->state->timeline, slice->as_of, file_group->bases[0].stat->prev_commit);
     if (lacks_older_base) return view_refuse_cleaned(view->state, "an older base file", err);
 
-    if (slice->base) TRY(check_file(view, file_group, slice->base, err));
-    for (size_t i = 0; i < slice->num_logs; i++) TRY(check_file(view, file_group, slice->logs[i], err));
+    if (slice->base && !is_cached(cache, slice->base)) TRY(check_file(view, file_group, slice->base, err));
+    for (size_t i = 0; i < slice->num_logs; i++) {
+        if (!is_cached(cache, slice->logs[i])) TRY(check_file(view, file_group, slice->logs[i], err));
+    }
     return PARKA_OK;
+}
+
+parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err) {
+    return check_slice(view, slice, NULL, err);
+}
+
+parka_status view_check_uncached(const tbl_view *view, const view_slice *slice, parka_error *err) {
+    return check_slice(view, slice, view->state->env->files, err);
 }

@@ -104,6 +104,9 @@ parka_status view_slice_at(const tbl_view *view, const view_file_group *file_gro
 void view_slice_use_compacted_log(view_slice *slice);
 /* PARKA_HISTORY_CLEANED or PARKA_CORRUPT unless every file of the slice is there, whole. */
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err);
+/* The same, but it does not look for a file of which the handle has kept something. That file was there, and a search
+ * for keys is unlikely to read it. */
+parka_status view_check_uncached(const tbl_view *view, const view_slice *slice, parka_error *err);
 /* These two detect a deleted archive. The first finds a file group that `commit` (which may be NULL) replaced, and
  * of which the view knows nothing. The second finds a file from a commit, later than `after`, that no timeline
  * lists. */

@@ -5,6 +5,7 @@
 #include "format/avro/schema.h"
 #include "format/parquet/reader.h"
 #include "table/files/view.h"
+#include "table/schema/parsed.h"
 
 #define META(field_name) {.name = (field_name), .kind = COL_STRING, .nullable = true, .avro_default = "null"}
 
@@ -39,13 +40,6 @@ parka_status schema_from_columns(arena *a, const col_field *columns, tbl_schema 
     out->stored.num_children = count;
     out->full.num_children = count + 1;
     return PARKA_OK;
-}
-
-static parka_status parse_columns(arena *a, const char *json, col_field *out, parka_error *err) {
-    const avro_schema *avro;
-    parka_status rc = avro_schema_parse(a, span_of_text(json), &avro, err);
-    if (!rc) rc = avro_schema_to_field(a, avro, out, err);
-    return rc ? err_wrap(err, rc, "the table's schema") : PARKA_OK;
 }
 
 /* A compaction or clustering may have been planned under an older schema, so its schema is used only if no write has
@@ -91,11 +85,12 @@ static parka_status columns_of_newest_file(const tbl_state *state, arena *a, col
 
 /* Adds the partition columns that the table leaves out of its files. Their types come from the schema given at
  * creation, and are otherwise strings. */
-static parka_status add_dropped_partition_columns(const tbl_config *config, arena *a, col_field *columns,
+static parka_status add_dropped_partition_columns(const tbl_state *state, arena *a, col_field *columns,
                                                   parka_error *err) {
+    const tbl_config *config = &state->config;
     const char *json = props_get(&config->props, PROP_CREATE_SCHEMA);
     col_field created = {.kind = COL_STRUCT}, *all;
-    if (json) TRY(parse_columns(a, json, &created, err));
+    if (json) TRY(schema_parse_columns(state->env, a, json, &created, err));
     TRY(ARENA_NEW(a, all, columns->num_children + config->partition_fields.count + 1, err));
     for (size_t i = 0; i < columns->num_children; i++) all[i] = columns->children[i];
     columns->children = all;
@@ -156,7 +151,7 @@ static parka_status restore_marks(const tbl_state *state, tl_as_of as_of, arena 
     if (!json || (!strstr(json, AVRO_OWN_DURATION) && !strstr(json, "\"parka."))) return PARKA_OK;
 
     col_field ours;
-    TRY(parse_columns(a, json, &ours, err));
+    TRY(schema_parse_columns(state->env, a, json, &ours, err));
     *out_any = copy_marks(&ours, columns);
     return PARKA_OK;
 }
@@ -182,13 +177,14 @@ parka_status schema_load(const tbl_state *state, tl_as_of as_of, arena *a, tbl_s
     if (!json) json = first_schema(&state->timeline); /* That time is before the first commit. */
     if (!json) json = props_get(&config->props, PROP_CREATE_SCHEMA);
     col_field columns = {.kind = COL_STRUCT};
-    TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
+    TRY(json ? schema_parse_columns(state->env, a, json, &columns, err)
+             : columns_of_newest_file(state, a, &columns, err));
     bool restored;
     TRY(restore_marks(state, as_of, a, &columns, &restored, err));
     if (restored) json = NULL;
 
     size_t recorded = columns.num_children;
-    if (config->drops_partition_columns) TRY(add_dropped_partition_columns(config, a, &columns, err));
+    if (config->drops_partition_columns) TRY(add_dropped_partition_columns(state, a, &columns, err));
     TRY(schema_from_columns(a, &columns, out, err));
     if (out->user.num_children == columns.num_children && !config->drops_partition_columns) out->json = json;
     out->lacks_partition_columns =

@@ -293,7 +293,7 @@ parka_status absent_keys_cross(write_plan *plan, absent_finder finder, bool *out
     const staged_input *staged = plan->staged;
     set_list sets = {.mem = target->env->mem};
     slice_vec slices = {.mem = sets.mem};
-    read_context reader = target->reader;
+    read_context reader = read_context_for(&target->reader, SEARCH_TO_WRITE);
     tbl_state *later = NULL;
     tbl_view view = {0};
     parka_status rc;

@@ -10,8 +10,14 @@
 #include "write/apply/plan.h"
 #include "write/tag/stored_keys.h"
 
+/* Asking the record index for one key costs as much as searching so many bytes of base files. In a small table either
+ * is quick. */
+#define BYTES_PER_INDEXED_KEY ((uint64_t)64 << 10)
+#define LEAST_BYTES_TO_COMPARE ((uint64_t)16 << 20)
+
 typedef struct {
     key_search *search;
+    read_context reader;
     index_lookup lookup;
     bool adds_keys; /* By the record index, some row is new to its partition. */
     bool may_be_blind;
@@ -66,12 +72,12 @@ static parka_status search_file_group(void *context, size_t index, parka_error *
     parka_status rc;
     TRY(progress_poll(&target->progress, err));
     if (!index_lookup_into(&self->lookup, slice->group, &numbers))
-        return probe_slice_keys(&target->reader, &request, &out->found, &out->file_group->row_group_ends, err);
+        return probe_slice_keys(&self->reader, &request, &out->found, &out->file_group->row_group_ends, err);
 
     /* The index named some keys. Add those that the logs have deleted, which it no longer knows. */
     size_t listed = numbers.count;
     if (self->adds_keys && logs_may_delete(slice))
-        TRY_DONE(probe_slice_deleted(&target->reader, slice, &search->incoming->keys, &numbers, err));
+        TRY_DONE(probe_slice_deleted(&self->reader, slice, &search->incoming->keys, &numbers, err));
     TRY_DONE(VEC_STATUS(&numbers, err));
     if (!numbers.count) goto done;
 
@@ -81,7 +87,7 @@ static parka_status search_file_group(void *context, size_t index, parka_error *
     }
     TRY_DONE(index_lookup_pick(&search->incoming->keys, &numbers, &picked, err));
     request.keys = &picked;
-    rc = probe_slice_keys(&target->reader, &request, &out->found, &out->file_group->row_group_ends, err);
+    rc = probe_slice_keys(&self->reader, &request, &out->found, &out->file_group->row_group_ends, err);
 done:
     keymap_clear(&picked);
     VEC_CLEAR(&numbers);
@@ -115,6 +121,25 @@ static parka_status take_stored_key(void *context, size_t slice, const located_k
     return VEC_STATUS(list, err);
 }
 
+/* For each key the record index inflates a block, so with many keys it reads most of itself. Searching the files is
+ * then cheaper if their keys are integers, or will stay in memory. It also gives exact counts. */
+static bool files_are_cheaper_than_index(const key_search *search) {
+    const write_target *target = search->plan->target;
+    const tbl_state *state = target->state;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < search->count; i++) {
+        const view_file *base = search->file_groups[i].file_group->slice.base;
+        bytes += base ? base->size : 0;
+    }
+
+    bool stay_in_memory = state->is_kept_open && state->config.mor && state->key_caching != KEY_CACHING_NEVER &&
+                          bytes <= budget_file_cache(target->env->mem);
+    bool are_many =
+        bytes >= LEAST_BYTES_TO_COMPARE && bytes <= keymap_count(&search->incoming->keys) * BYTES_PER_INDEXED_KEY;
+    return are_many && !store_is_remote(target->env->store) &&
+           (target->keys.type == &keymap_integers || stay_in_memory);
+}
+
 parka_status key_search_run(key_search *search, parka_error *err) {
     const write_plan *plan = search->plan;
     const write_target *target = plan->target;
@@ -122,7 +147,7 @@ parka_status key_search_run(key_search *search, parka_error *err) {
     const tbl_config *config = target->keys.config;
     const keymap *keys = &search->incoming->keys;
     tbl_index index = target->settings.index;
-    searcher self = {.search = search};
+    searcher self = {.search = search, .reader = read_context_for(&target->reader, SEARCH_TO_WRITE)};
     TRY(list_file_groups(search, err));
     if (!search->count) return PARKA_OK;
     if (plan->stored_keys) {
@@ -132,6 +157,7 @@ parka_status key_search_run(key_search *search, parka_error *err) {
 
     if (index.kind == INDEX_RECORD && config->partition_fields.count && staged->scope != KEY_SCOPE_TABLE)
         index.kind = INDEX_PROBE; /* The rows come from a scan, which has said where each is. */
+    if (index.kind == INDEX_RECORD && files_are_cheaper_than_index(search)) index.kind = INDEX_PROBE;
     parka_status rc = index_lookup_find(&target->reader, &index, &plan->view, keys, &self.lookup, err);
     if (self.lookup.kind == INDEX_RECORD) {
         for (uint32_t key = 0; !rc && !self.adds_keys && key < keymap_count(keys); key++)

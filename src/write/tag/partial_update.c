@@ -116,8 +116,8 @@ static parka_status read_file_group(partial_updater *updater, write_file_group *
                                     const read_selection *selection, uint64_t incoming_bytes, parka_error *err) {
     slice_reader reader;
     TRY(progress_poll(&updater->plan->target->progress, err));
-    parka_status rc =
-        slice_open(&updater->plan->target->reader, &file_group->slice, selection, &updater->keys, &reader, err);
+    read_context context = read_context_for(&updater->plan->target->reader, SEARCH_TO_WRITE);
+    parka_status rc = slice_open(&context, &file_group->slice, selection, &updater->keys, &reader, err);
     for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts && !gave_up(updater);) {
         col_array rows;
         rc = slice_read_batch(&reader, &cursor, &rows, err);

@@ -143,13 +143,13 @@ static reading draw_query(actor *a) {
     const model *m = &a->world->model;
     reading_kind kind = (reading_kind)actor_draw(a, a->world->options.old_table ? READ_INCREMENTAL : READ_KINDS);
     size_t from = actor_draw_version(a, 1);
-    if (kind == READ_LATEST || !from) return (reading){READ_LATEST, m->latest, m->latest};
+    if (kind == READ_LATEST || !from) return (reading){READ_LATEST, m->latest, m->latest, false};
 
     /* History that the policy alone would not keep is the most likely to be lost. */
     size_t saved = find_version(a, is_saved);
     if (saved && kind < READ_INCREMENTAL && !actor_draw(a, 2)) from = saved;
     else if (m->held && !actor_draw(a, 2)) from = m->held;
-    return (reading){kind, from, kind < READ_INCREMENTAL ? from : actor_draw_version(a, from)};
+    return (reading){kind, from, kind < READ_INCREMENTAL ? from : actor_draw_version(a, from), false};
 }
 
 static void read_discarded_commit(actor *a, size_t version) {
@@ -193,6 +193,7 @@ void actor_read(actor *a) {
     }
 
     reading query = draw_query(a);
+    query.by_keys = w->caches_keys && world_chance(w, 2);
     size_t began = m->latest;
     bool lacked_files = may_lack_files(m, query, began), wrong;
     parka_error err;

@@ -99,7 +99,8 @@ static parka_status judge_snapshot(parka_table *table, const model *m, reading q
                            [READ_AT_COMMIT] = commit.text,
                            [READ_AS_REQUESTED] = version->requested,
                            [READ_AS_COMPLETED] = version->completed};
-    parka_scan_options options = {.version = 1, .end = times[query.kind]};
+    parka_scan_options options = {
+        .version = 1, .end = times[query.kind], .filter = query.by_keys ? READING_EVERY_KEY : NULL};
     snapshot found;
     if (query.kind == READ_AS_COMPLETED) options.clock = PARKA_CLOCK_COMPLETION;
     replica r = {0};

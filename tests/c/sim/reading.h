@@ -13,9 +13,13 @@ typedef enum {
     READ_KINDS,
 } reading_kind;
 
+#define READING_EVERY_KEY "id IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)"
+_Static_assert(MODEL_KEYS == 12, "the filter names each key");
+
 typedef struct {
     reading_kind kind;
     size_t from, to; /* Versions. READ_LATEST has the latest in `to`, and may give any that lands while it runs. */
+    bool by_keys;    /* A snapshot is read as a lookup of every key. */
 } reading;
 
 typedef struct {

@@ -29,6 +29,7 @@ typedef enum {
     SIM_HOLD,
     SIM_SCHEMA_CHANGE,
     SIM_CACHE_DELETION,
+    SIM_KEY_CACHE, /* An actor came upon a file of it. */
     SIM_READ,
     SIM_CLEANED_READ,
     SIM_FAULT,

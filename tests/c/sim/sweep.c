@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "index/key_cache.h"
 #include "sim/audit.h"
 #include "sim/views.h"
 
@@ -76,6 +77,9 @@ static void recover_and_retry(const sweeper *s, const process *p, uint64_t found
             "the work was left undone, or done twice");
 }
 
+/* A cache of keys is of a committed file, and so outlasts the write that made it. */
+static size_t count_files(const disk *d) { return disk_count(d, "") - disk_count(d, KEY_CACHE_FOLDER); }
+
 /* Gives false once the operation ends before the fault is due. */
 static bool try_fault(sweeper *s, fault_kind fault, unsigned long nth) {
     const sweep_subject *subject = s->subject;
@@ -95,7 +99,7 @@ static bool try_fault(sweeper *s, fault_kind fault, unsigned long nth) {
     uint64_t found = check_whole(s, &p);
     require(s, in_doubt || found == (rc ? subject->before : subject->after), "the status misleads");
     if (rc && !in_doubt && (fault == FAULT_ALLOCATION || fault == FAULT_CALL))
-        require(s, disk_count(&d, "") == disk_count(&subject->disk, ""), "a failed write left files");
+        require(s, count_files(&d) == count_files(&subject->disk), "a failed write left files");
     recover_and_retry(s, &p, found, nth % 2);
     stop(s, &p);
     disk_clear(&d);

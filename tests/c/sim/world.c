@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "index/key_cache.h"
 #include "sim/audit.h"
 #include "sim/reading.h"
 #include "table/schema/schema.h"
@@ -66,7 +67,14 @@ static void pause_past_lease(actor *a) {
 
 static parka_status observe(world *w, snapshot *out, parka_error *err) {
     w->observer.power_cuts = w->disk.power_cuts;
-    return reading_snapshot(w->observer.table, NULL, out, err);
+    TRY(reading_snapshot(w->observer.table, NULL, out, err));
+    if (!w->caches_keys) return PARKA_OK;
+
+    snapshot looked_up;
+    TRY(reading_snapshot(w->observer.table, &(parka_scan_options){.version = 1, .filter = READING_EVERY_KEY},
+                         &looked_up, err));
+    return model_same(&looked_up.rows, &out->rows) ? PARKA_OK
+                                                   : err_set(err, PARKA_CORRUPT, "a lookup differs from a scan");
 }
 
 static trips_shape observe_shape(world *w) {
@@ -118,6 +126,7 @@ static void before_call(process *p, const char *key) {
     if (world_chance(w, w->pause_odds)) pause_past_lease(a);
     else if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
     else if (world_chance(w, w->switch_odds)) let_others_run(p, 0);
+    w->report.events[SIM_KEY_CACHE] += text_starts(key, KEY_CACHE_FOLDER "/") && disk_find(&w->disk, key);
     w->report.trace = XXH64(key, strlen(key), w->report.trace + (uint64_t)(a - w->actors));
     world_log(a, "  %s", key);
     if (!world_chance(w, w->power_odds)) return;
@@ -245,7 +254,7 @@ static void run_actor(void *self, size_t number) {
     actor_start(a);
     for (int i = 0; i < OPERATIONS_EACH && !*w->report.violation; i++) {
         let_others_run(&a->process, (int64_t)disk_random(&w->disk, number < 2 ? 5000 : 40000));
-        if (process_is_dead(&a->process)) {
+        if (process_is_dead(&a->process) || (w->caches_keys && world_chance(w, 5))) {
             actor_stop(a);
             actor_start(a);
         }
@@ -277,6 +286,7 @@ static uint64_t sometimes(world *w, uint64_t odds) { return world_chance(w, 2) ?
 
 /* Each seed leaves some kinds of trouble out, so that the others get far. */
 static void play(world *w) {
+    w->caches_keys = !w->options.piles_up_logs && !world_chance(w, 3);
     w->piles_up_logs = w->options.piles_up_logs || world_chance(w, 8);
     w->mor = w->piles_up_logs || world_chance(w, 2);
     const char *retained = world_chance(w, 3) ? "8" : pick(w, "1", "3");
@@ -294,6 +304,7 @@ static void play(world *w) {
         {"hoodie.clustering.inline", pick(w, "true", "false")},
         {"hoodie.parquet.small.file.limit", w->piles_up_logs ? "1MB" : pick(w, "0", "1MB")},
         {"hoodie.logfile.data.block.format", pick(w, "avro", "parquet")},
+        {"parka.key.cache", w->caches_keys ? "always" : "auto"},
         {"hoodie.write.set.null.for.missing.columns", "true"},
         {"hoodie.metadata.enable", "true"},
         {"hoodie.metadata.index.column.stats.enable", w->options.metadata ? pick(w, "true", "false") : ""},

@@ -27,6 +27,7 @@ struct world {
     process observer; /* Reads the table at each commit. It meets no faults, and takes no time. */
     parka_open_options open_options;
     bool mor;
+    bool caches_keys;   /* However small the files are. */
     bool piles_up_logs; /* Only upserts, log compaction and archival, so that slices get a long history. */
     bool saving;        /* An actor is making or dropping a savepoint, so whether there is one is open. */
     trips_shape widest; /* That a write may have so far. */

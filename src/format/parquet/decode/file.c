@@ -4,6 +4,7 @@
 
 /* A guess at the length of a string that a dictionary hides, where the writer did not count the bytes. */
 #define USUAL_STRING_BYTES 32
+#define BYTES_PER_LEAF 640 /* Its field, its node and their names. */
 #define MAX_ESTIMATE ((uint64_t)1 << 44)
 
 parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_error *err) {
@@ -11,17 +12,40 @@ parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_e
     *out = NULL;
     TRY(MEM_NEW(mem, file, 1, err));
     *file = (pq_file){.mem = mem, .input = input, .arena.mem = mem};
-    parka_status rc = pq_footer_read(file, err);
+    parka_status rc = ARENA_NEW(&file->arena, file->sharers, 1, err);
+    if (!rc) {
+        atomic_init(file->sharers, 1);
+        rc = pq_footer_read(file, err);
+    }
     if (rc) pq_file_free(file);
     else *out = file;
     return rc;
 }
 
+parka_status pq_file_share(const pq_file *file, io_input *input, pq_file **out, parka_error *err) {
+    TRY(MEM_NEW(file->mem, *out, 1, err));
+    **out = *file;
+    (*out)->input = input;
+    ++*file->sharers;
+    return PARKA_OK;
+}
+
 void pq_file_free(pq_file *file) {
-    if (!file) return;
-    buf_clear(&file->sums.sums);
-    arena_clear(&file->arena);
+    if (file && (!file->sharers || !--*file->sharers)) {
+        buf_clear(&file->sums.sums);
+        arena_clear(&file->arena);
+    }
     mem_free(file);
+}
+
+uint64_t pq_file_memory_bytes(const pq_file *file) {
+    uint64_t bytes = file->sums.sums.capacity + file->num_leaves * BYTES_PER_LEAF;
+    for (size_t i = 0; i < file->num_entries; i++) bytes += file->entries[i].value.at ? file->entries[i].value.size : 0;
+    for (const pq_stored_row_group *group = file->groups; group < file->groups + file->num_groups; group++) {
+        for (const pq_stored_chunk *chunk = group->chunks; chunk < group->chunks + group->num_chunks; chunk++)
+            bytes += sizeof *chunk + chunk->statistics.min.size + chunk->statistics.max.size;
+    }
+    return 2 * bytes; /* An arena grows by doubling. */
 }
 
 const col_field *pq_file_schema(const pq_file *file) { return &file->schema; }

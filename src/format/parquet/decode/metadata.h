@@ -2,6 +2,8 @@
  * is not nested, and a chunk is one leaf in one row group. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "format/parquet/checksums.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/spec.h"
@@ -101,6 +103,7 @@ struct pq_file {
     mem_pool *mem;
     io_input *input;
     arena arena;
+    atomic_size_t *sharers; /* In the arena: how many files have it, and `sums`, in common. */
     col_field schema;
     pq_leaf *leaves;
     size_t num_leaves;

@@ -6,6 +6,7 @@
 #include "util/digest/checksum.h"
 
 #define READ_AHEAD_BYTES ((size_t)256 << 10)
+#define FIRST_READ_BYTES ((size_t)4 << 10)
 #define USUAL_HEADER_BYTES ((size_t)256)
 
 static uint32_t parse_natural(thrift_in *t, thrift_wire_type type) {
@@ -61,11 +62,15 @@ pq_page_walk pq_walk_start(const pq_file *file, const pq_stored_chunk *chunk) {
                           .next_offset = chunk->pages.offset,
                           .end = chunk->pages.offset + chunk->pages.size,
                           .window.mem = file->mem,
-                          .read_ahead = file->input->prefetch ? 0 : READ_AHEAD_BYTES};
+                          .most_read_ahead = file->input->prefetch ? 0 : READ_AHEAD_BYTES};
 }
 
 void pq_walk_clear(pq_page_walk *walk) { buf_clear(&walk->window); }
-void pq_walk_seek(pq_page_walk *walk, uint64_t offset) { walk->next_offset = offset; }
+
+void pq_walk_seek(pq_page_walk *walk, uint64_t offset) {
+    walk->next_offset = offset;
+    walk->pages_in_order = 0;
+}
 
 /* What the window holds from the current page on. */
 static span held(const pq_page_walk *walk) {
@@ -81,7 +86,10 @@ static parka_status prefetch(pq_page_walk *walk, size_t size, parka_error *err) 
     if (kept.size) memmove(walk->window.data, kept.at, kept.size);
     walk->window_offset = walk->page_offset;
     walk->window.size = kept.size;
-    size_t more = MIN(MAX(size + USUAL_HEADER_BYTES, walk->read_ahead), walk->end - walk->page_offset) - kept.size;
+
+    /* A lookup wants one page and perhaps a dictionary, so reading far ahead waits until more are passed. */
+    size_t read_ahead = MIN(walk->most_read_ahead, walk->pages_in_order > 2 ? SIZE_MAX : FIRST_READ_BYTES);
+    size_t more = MIN(MAX(size + USUAL_HEADER_BYTES, read_ahead), walk->end - walk->page_offset) - kept.size;
     if (!buf_reserve(&walk->window, more)) return err_memory(err);
     TRY(io_read(walk->input, walk->page_offset + kept.size, walk->window.data + kept.size, more, err));
     walk->window.size += more;
@@ -91,6 +99,7 @@ static parka_status prefetch(pq_page_walk *walk, size_t size, parka_error *err) 
 parka_status pq_walk_next(pq_page_walk *walk, parka_error *err) {
     if (pq_walk_done(walk)) return err_set(err, PARKA_CORRUPT, "the pages end before the values do");
     walk->page_offset = walk->next_offset;
+    walk->pages_in_order++;
     uint64_t left = walk->end - walk->page_offset;
     while (!pq_page_header_parse(held(walk), &walk->header)) {
         size_t tried = held(walk).size;

@@ -26,7 +26,7 @@ typedef struct {
     uint64_t page_offset, next_offset, end;
     buf window;
     uint64_t window_offset;
-    size_t read_ahead;
+    size_t most_read_ahead, pages_in_order;
     pq_page_header header; /* Of the page at `page_offset`. */
 } pq_page_walk;
 
