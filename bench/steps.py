@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import hops
+import mirrors
 import reads
 import views
 import writes
@@ -63,8 +64,12 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "spark": spark,
     "kafka": kafka_rate,
     "ingest-memory": ingest_memory,
+    "mirror-copy": mirrors.first_copy,
+    "mirror-backlog": mirrors.backlog,
+    "mirror-tables": mirrors.many_tables,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
 ON_REQUEST |= {"day-uuid", "day-integer", "small-commits"}
 ON_REQUEST |= {"memory", "index-memory", "skew", "ingest-memory"}
+ON_REQUEST |= {"mirror-copy", "mirror-backlog", "mirror-tables"}

@@ -98,10 +98,20 @@ static int take_interval(invocation *call, flag_id id, const char *text) {
                       text);
 }
 
+static int take_list_item(invocation *call, flag_id id, const char *value) {
+    char *joined;
+    if (asprintf(&joined, "%s,%s", call->values[id], value) < 0) return failure("out of memory");
+    free(call->lists[id]);
+    call->values[id] = call->lists[id] = joined;
+    return 0;
+}
+
 static int take_value(invocation *call, flag_id id, char *value) {
     const flag *given = &flags[id];
     if (id == FLAG_OPTION || id == FLAG_FILE_OPTION || id == FLAG_KAFKA_OPTION || id == FLAG_STORAGE_OPTION)
         return take_pair(call, id, value);
+    if (call->values[id] && (id == FLAG_TABLES || id == FLAG_EXCLUDE || id == FLAG_RESYNC))
+        return take_list_item(call, id, value);
     if (call->values[id] && id != FLAG_NULL && id != FLAG_COLUMN_TYPES)
         return wrong_call(call->command, "--%s is given twice", given->name);
     call->values[id] = value;
@@ -122,6 +132,7 @@ static int take_value(invocation *call, flag_id id, char *value) {
     case FLAG_LIMIT: return take_number(call, id, value, 0, INT64_MAX, &call->limit);
     case FLAG_RETAIN_COMMITS: return take_number(call, id, value, 1, INT32_MAX, &call->retain_commits);
     case FLAG_COMMIT_EVERY:
+    case FLAG_ROUND_EVERY:
     case FLAG_EVERY: return take_interval(call, id, value);
     case FLAG_MEMORY_LIMIT: return take_memory_limit(call, value);
     case FLAG_THREADS:
@@ -165,7 +176,8 @@ static int check_together(const invocation *call) {
     const char *verbs = call->command->verbs;
     if (verbs && !(call->verb && find_choice(verbs, call->verb)))
         return wrong_call(call->command, "%s takes %s, and then the table", call->command->name, verbs);
-    if (!call->table) return wrong_call(call->command, "%s needs a table", call->command->name);
+    if (!call->table && !call->command->subject)
+        return wrong_call(call->command, "%s needs a table", call->command->name);
     if (call->num_operands && !call->command->operands)
         return wrong_call(call->command, "%s takes one table, but '%s' follows it", call->command->name,
                           call->operands[0]);
@@ -207,6 +219,7 @@ int invocation_parse(const command *chosen, int argc, char **argv, invocation *o
 }
 
 void invocation_clear(invocation *call) {
+    for (flag_id id = 0; id < NUM_FLAGS; id++) free(call->lists[id]);
     free(call->operands);
     free(call->columns);
     free(call->options);

@@ -31,6 +31,14 @@ typedef enum {
     FLAG_STATUS,
     FLAG_METRICS,
     FLAG_LOG_FORMAT,
+    FLAG_TABLES,
+    FLAG_EXCLUDE,
+    FLAG_ROUND_EVERY,
+    FLAG_CHANGELOG,
+    FLAG_MIRROR_STATUS,
+    FLAG_VERIFY,
+    FLAG_RESYNC,
+    FLAG_DROP_MIRROR,
     FLAG_KEY,
     FLAG_ORDERING,
     FLAG_PARTITION_BY,
@@ -112,6 +120,7 @@ typedef struct invocation invocation;
 typedef struct {
     const char *name;
     const char *verbs;    /* One of these, between bars, comes before TABLE; NULL if none does. */
+    const char *subject;  /* What --help shows in place of TABLE; NULL for that. */
     const char *operands; /* After TABLE, as --help shows them; NULL if there are none. */
     const char *synonyms; /* Likewise. */
     const char *summary;
@@ -134,6 +143,7 @@ struct invocation {
     const char *values[NUM_FLAGS]; /* NULL if not given, and "" for a flag that takes no value. */
     int choices[NUM_FLAGS];        /* Which of the flag's choices the value is, from 1; 0 if not given. */
     figure times[NUM_FLAGS];       /* Room for the values that were given as, say, "2h ago". */
+    char *lists[NUM_FLAGS];        /* Room for those that were given several times, and are joined by commas. */
     const char **columns;
     size_t num_columns;
     int64_t limit, retain_commits, every_ms;
@@ -232,6 +242,7 @@ int run_overwrite(const invocation *call);
 int run_delete(const invocation *call);
 int run_drop_partitions(const invocation *call);
 int run_ingest(const invocation *call);
+int run_mirror(const invocation *call);
 int run_read(const invocation *call);
 int run_changes(const invocation *call);
 int run_lookup(const invocation *call);

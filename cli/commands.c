@@ -42,6 +42,17 @@ const flag flags[NUM_FLAGS] = {
                          .value = "FORMAT",
                          .help = "text (the default) or json, on standard error",
                          .choices = "text|json"},
+    [FLAG_TABLES] = {.name = "tables",
+                     .value = "PATTERNS",
+                     .help = "such as 'public.*'; by default all",
+                     .synonyms = "include"},
+    [FLAG_EXCLUDE] = {.name = "exclude", .value = "PATTERNS", .help = "tables, or columns as schema.table.column"},
+    [FLAG_ROUND_EVERY] = {.name = "commit-every", .value = "INTERVAL", .help = "such as 500ms or 5m; by default 10s"},
+    [FLAG_CHANGELOG] = {.name = "changelog", .help = "also keep every change, in a table beside each copy"},
+    [FLAG_MIRROR_STATUS] = {.name = "status", .help = "show the lag and each table; exit with 1 if any has stopped"},
+    [FLAG_VERIFY] = {.name = "verify", .help = "compare every value; exit with 1 on a difference"},
+    [FLAG_RESYNC] = {.name = "resync", .value = "PATTERNS", .help = "copy these tables again, and end"},
+    [FLAG_DROP_MIRROR] = {.name = "drop", .help = "remove the slot and the publication; the copies stay"},
     [FLAG_KEY] = {.name = "key", .value = "COLUMNS", .help = "the record key; a table without one is append-only"},
     [FLAG_ORDERING] = {.name = "ordering",
                        .value = "COLUMNS",
@@ -179,6 +190,10 @@ const flag flags[NUM_FLAGS] = {
      FLAG(SCHEMA_REGISTRY) | FLAG(UNAVAILABLE_VALUE) | FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) |          \
      FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) | FLAG(QUARANTINE) | FLAG(RETRY_QUARANTINE) | FLAG(NAME) |       \
      FLAG(STATUS) | UNATTENDED_FLAGS)
+#define MIRROR_FLAGS                                                                                                   \
+    (REPORT_FLAGS | FLAG(TABLES) | FLAG(EXCLUDE) | FLAG(ROUND_EVERY) | FLAG(ONCE) | FLAG(CHANGELOG) | FLAG(PUBLISH) |  \
+     FLAG(CATALOG) | FLAG(MIRROR_STATUS) | FLAG(VERIFY) | FLAG(RESYNC) | FLAG(DROP_MIRROR) | FLAG(METRICS) |           \
+     FLAG(LOG_FORMAT))
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
      FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER) | FLAG(ESCAPE_FORMULAS))
@@ -269,6 +284,20 @@ const command commands[] = {
                     "# parka ingest bronze --kafka localhost:9092 --topic rides --on-error quarantine\n",
         .flags = INGEST_FLAGS,
         .run = run_ingest,
+    },
+    {
+        .name = "mirror",
+        .synonyms = "replicate|postgres",
+        .subject = "URI",
+        .operands = "LAKE",
+        .summary = "Keep a copy of a whole PostgreSQL database",
+        .details = "The table public.orders becomes LAKE/public.db/orders. It copies each table, and then\n"
+                   "follows changes of rows and of the schema until Ctrl-C or SIGTERM. The flags that\n"
+                   "choose tables and views are stored. Give a password in PGPASSWORD or ~/.pgpass.\n",
+        .examples = "# parka mirror postgresql://app@localhost/shop lake --exclude public.users.password\n"
+                    "# parka mirror postgresql://app@localhost/shop lake --verify\n",
+        .flags = MIRROR_FLAGS,
+        .run = run_mirror,
     },
     {
         .name = "read",

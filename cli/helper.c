@@ -13,7 +13,7 @@ const helper helpers[] = {
                    .synonyms = "select|query|update|merge|alter",
                    .summary = "Query and change tables with SQL",
                    .flags = COMMON_FLAGS | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(ESCAPE_FORMULAS)},
-        .own_flags = "--table|--warehouse|--param",
+        .own_flags = "--table|--warehouse|--consistent|--param",
     },
     {
         .syntax = {.name = "pipeline",

@@ -28,9 +28,9 @@ static void print_flag(const flag *shown) {
 }
 
 static int print_help(const command *chosen) {
-    printf("%s.\n\nUsage: parka %s %s%sTABLE %s%s[FLAGS]\n\n%s\nFlags:\n", chosen->summary, chosen->name,
-           chosen->verbs ? chosen->verbs : "", chosen->verbs ? " " : "", chosen->operands ? chosen->operands : "",
-           chosen->operands ? " " : "", chosen->details);
+    printf("%s.\n\nUsage: parka %s %s%s%s %s%s[FLAGS]\n\n%s\nFlags:\n", chosen->summary, chosen->name,
+           chosen->verbs ? chosen->verbs : "", chosen->verbs ? " " : "", chosen->subject ? chosen->subject : "TABLE",
+           chosen->operands ? chosen->operands : "", chosen->operands ? " " : "", chosen->details);
     for (flag_id id = 0; id < NUM_FLAGS; id++)
         if (command_takes(chosen, id)) print_flag(&flags[id]);
     puts("\nExample:");

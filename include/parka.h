@@ -418,6 +418,66 @@ PARKA_API parka_status parka_ingest_lag(const char *uri, const parka_open_option
 PARKA_API parka_status parka_ingest_status(const char *uri, const parka_open_options *open_options,
                                            const parka_ingest_options *options, char **out_json, parka_error *err);
 
+/* ---- Mirroring a PostgreSQL database; see docs/mirror.md ---- */
+
+typedef enum {
+    PARKA_MIRROR_RUN,    /* Copies the tables that are new, and follows the changes of all. */
+    PARKA_MIRROR_STATUS, /* Changes nothing. */
+    PARKA_MIRROR_VERIFY, /* Compares source and copy at one transaction. If no mirror is running, it catches up first.
+                          */
+    PARKA_MIRROR_RESYNC, /* Copies tables again, or has the running mirror do so, and waits for that. */
+    PARKA_MIRROR_DROP,   /* Removes the slot and the publication from the server. The copies stay. */
+} parka_mirror_action;
+
+/* Its texts are borrowed for the callback. */
+typedef struct {
+    parka_commit commit;
+    const char *table;    /* In the source, as "public.orders". */
+    const char *folder;   /* In the lake, of the table that was written. */
+    const char *lsn;      /* That table now has every transaction before it. */
+    uint64_t num_records; /* The changes, or the rows of a copy. */
+    bool is_copy, is_changelog;
+} parka_mirror_commit;
+
+typedef struct {
+    uint32_t version;
+    parka_mirror_action action;
+    /* A run stores these five with the mirror. NULL keeps what is stored, and "" clears it. */
+    const char *tables;  /* Patterns such as "public.*", separated by commas. By default all tables are mirrored. */
+    const char *exclude; /* The same for tables, or columns such as "public.users.password". */
+    const char *publish, *catalog; /* For every table, as in parka_publish_options. */
+    bool changelog;                /* Also keeps every change of each table, in a table beside it. */
+    const char *resync;            /* PARKA_MIRROR_RESYNC: patterns. "*" also replaces a slot that is lost. */
+    uint64_t commit_every_ms;      /* 0 takes 10 s. */
+    bool once;                     /* Returns when it has all that the source had at the start. */
+    /* Each may be NULL, and is called only on the caller's thread. */
+    bool (*proceed)(void *user_data); /* Asked some ten times a second. False commits what was read, and returns. */
+    void (*on_commit)(void *user_data, const parka_mirror_commit *commit);
+    parka_notice_fn *on_notice; /* Hears of tables that are skipped, copied again or stopped, and of retries. */
+    void *user_data;
+    parka_job *job; /* Takes the metrics and the health. It may be NULL. */
+} parka_mirror_options;
+#define PARKA_MIRROR_OPTIONS_INIT {.version = 1}
+
+/* Keeps a table in the folder `lake` equal to each table of the database `source`, which is a connection string of
+ * libpq's. Without `once`, a run waits out temporary errors, and goes on when single tables stop. With it, a table that
+ * has stopped is PARKA_CONFLICT once the others have caught up. A slot that cannot go on is PARKA_HISTORY_CLEANED.
+ *
+ * Gives, unless `out_json` is NULL, a JSON object whose members docs/mirror.md describes:
+ *   run, resync   num_commits, num_records, lsn, tables ([{table, folder, state, reason, lsn}])
+ *   status        database, slot, running, stopped, problem, lsn, commit_time, lag_bytes, retained_wal_bytes, tables
+ *   verify        equal, lsn, tables ([{table, state, source_rows, copy_rows, differences ([{key, kind}]),
+ *                 more_differences, problem}]). A difference is no failure: the status is PARKA_OK.
+ *   drop          slot */
+PARKA_API parka_status parka_mirror(const char *source, const char *lake, const parka_open_options *open_options,
+                                    const parka_mirror_options *options, char **out_json, parka_error *err);
+
+/* The latest source transaction that all the lake's tables have reached. Gives a JSON object: lsn, commit_time, and
+ * commits, which has for each table's folder the time to travel to, or null if that table has been left behind. Does
+ * not connect to the server. */
+PARKA_API parka_status parka_mirror_snapshot(const char *lake, const parka_open_options *open_options, char **out_json,
+                                             parka_error *err);
+
 /* ---- Table services; see docs/operations.md ---- */
 
 typedef enum {

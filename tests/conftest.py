@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from minio_server import running_minio
+from postgres_server import Postgres, find_programs
 from system_faults import build_faults
 
 from catalog_servers import running_metastore
@@ -20,6 +21,8 @@ from support import ROOT, staging_tree
 def pytest_configure():
     """Whatever keys the developer has, no test can find them, and so none can send a request to AWS."""
     for name in [name for name in os.environ if name.startswith(("AWS_", "PARKA_S3_"))]:
+        del os.environ[name]
+    for name in [name for name in os.environ if name.startswith("PG")]:
         del os.environ[name]
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
@@ -85,6 +88,38 @@ def metastore(tmp_path_factory):
     """One Hive Metastore for all tests, which are `slow`. Each uses a database of its own."""
     with running_metastore(tmp_path_factory.mktemp("metastore")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One PostgreSQL for all tests. Each uses a database of its own, and leaves the server running."""
+    if find_programs() is None:
+        pytest.skip("needs PostgreSQL's server, which ./dev test installs")
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture
+def new_shop(postgres, tmp_path):
+    """Makes databases, each with the place for its lake."""
+    from mirroring import Shop
+
+    made = []
+
+    def make(how="", server=postgres):
+        made.append(Shop(server, tmp_path / f"lake{len(made) or ''}", how))
+        return made[-1]
+
+    yield make
+    for each in made:
+        if each.server is postgres:
+            each.close()
+        each.connection.close()
+
+
+@pytest.fixture
+def shop(new_shop):
+    return new_shop()
 
 
 @pytest.fixture(scope="session")

@@ -31,6 +31,8 @@ LAYERS = [
     "task",
     "input",
     "ingest",
+    "postgres",
+    "mirror",
     "api",
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

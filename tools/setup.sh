@@ -75,7 +75,7 @@ need_build_tools() {
     cc -E - <<<'#include <stdio.h>' >/dev/null 2>&1 || missing+=(libc6-dev)
     for pair in libdeflate:libdeflate libzstd:libzstd snappy:libsnappy liblz4:liblz4 libxxhash:libxxhash \
         libmd:libmd jansson:libjansson zlib:zlib1g rdkafka:librdkafka libcurl:libcurl4-openssl libcrypto:libssl \
-        expat:libexpat1 libmicrohttpd:libmicrohttpd cmocka:libcmocka; do
+        expat:libexpat1 libmicrohttpd:libmicrohttpd libpq:libpq cmocka:libcmocka; do
         pkg-config --exists "${pair%:*}" 2>/dev/null || missing+=("${pair#*:}-dev")
     done
     find_python >/dev/null || missing+=(python3-venv python3-dev ca-certificates)
@@ -276,10 +276,25 @@ need_catalogs() {
         org.eclipse.jetty:jetty-servlet:11.0.26 org.xerial:sqlite-jdbc:3.50.3.0
 }
 
+need_postgres() {
+    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql
+}
+
+need_newest_postgres() {
+    local folder=$PWD/build/postgres
+    [[ -n ${PARKA_POSTGRES:-} ]] && return 0
+    if [[ ! -x $folder/bin/initdb ]]; then
+        have micromamba || die "this needs micromamba, or the folder of PostgreSQL's programs in PARKA_POSTGRES"
+        say "Installing conda-forge's newest PostgreSQL with micromamba into $folder"
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge postgresql
+    fi
+    export PARKA_POSTGRES=$folder/bin
+}
+
 # Debezium's connector, and the PostgreSQL that it reads.
 need_debezium() {
     need_kafka
-    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql
+    need_postgres
     need_java_compiler
     export PARKA_DEBEZIUM_LIBS=${PARKA_DEBEZIUM_LIBS:-$PWD/build/jars/debezium-$debezium_version}
     [[ -d $PARKA_DEBEZIUM_LIBS ]] && return 0

@@ -1,45 +1,21 @@
-/* The ingest. It runs without the GIL, and takes it back for each callback. The first exception, a signal handler's
- * too, waits while the ingest commits what it has read. */
+/* The ingest. */
 #include "native.h"
 
 typedef struct {
+    callbacks python;
     parka_open_options open_options;
     parka_ingest_options options;
-    PyObject *stop, *on_commit, *on_notice;
-    PyObject *type, *value, *traceback;
-    PyThreadState *thread;
 } ingest_call;
 
-static void leave_python(ingest_call *call, PyObject *result) {
-    Py_XDECREF(result);
-    if (call->type) PyErr_Clear();
-    else PyErr_Fetch(&call->type, &call->value, &call->traceback);
-    call->thread = PyEval_SaveThread();
-}
-
-static bool proceed(void *user_data) {
-    ingest_call *call = user_data;
-    PyEval_RestoreThread(call->thread);
-    PyObject *result = call->type || PyErr_CheckSignals() ? NULL : PyObject_CallNoArgs(call->stop);
-    bool proceeds = result && !PyObject_IsTrue(result);
-    leave_python(call, result);
-    return proceeds;
-}
-
 static void on_commit(void *user_data, const parka_ingest_commit *made) {
-    ingest_call *call = user_data;
+    callbacks *call = user_data;
     parka_commit commit = made->commit;
     commit.service_status = PARKA_OK; /* A notice has told of it. */
     PyEval_RestoreThread(call->thread);
-    leave_python(call, PyObject_CallFunction(
-                           call->on_commit, "NKKLs", from_commit(&commit, NULL), (unsigned long long)made->num_records,
-                           (unsigned long long)made->num_quarantined, (long long)made->lag, made->checkpoint));
-}
-
-static void on_notice(void *user_data, const char *message) {
-    ingest_call *call = user_data;
-    PyEval_RestoreThread(call->thread);
-    leave_python(call, PyObject_CallFunction(call->on_notice, "y", message));
+    callbacks_leave(call, PyObject_CallFunction(call->on_commit, "NKKLs", from_commit(&commit, NULL),
+                                                (unsigned long long)made->num_records,
+                                                (unsigned long long)made->num_quarantined, (long long)made->lag,
+                                                made->checkpoint));
 }
 
 static int to_ingest_options(PyObject *object, void *out_options) {
@@ -66,18 +42,13 @@ static int to_ingest_options(PyObject *object, void *out_options) {
 
 static void call_begin(ingest_call *call) {
     *call = (ingest_call){.open_options = PARKA_OPEN_OPTIONS_INIT, .options = PARKA_INGEST_OPTIONS_INIT};
-    call->options.proceed = proceed;
-    call->options.user_data = call;
+    call->options.proceed = callbacks_proceed;
+    call->options.user_data = &call->python;
 }
 
-/* Whether the call succeeded. A failure outranks a callback's exception, unless that caused it. */
+/* Whether the call succeeded. */
 static bool call_end(ingest_call *call, parka_status rc, const parka_error *err) {
-    if (call->thread) PyEval_RestoreThread(call->thread);
-    if (call->type) PyErr_Restore(call->type, call->value, call->traceback);
-    if (rc && rc != PARKA_CANCELLED) {
-        PyErr_Clear();
-        raise_error(rc, err->message);
-    }
+    callbacks_end(&call->python, rc, err);
     open_options_clear(&call->open_options);
     PyMem_Free((void *)call->options.kafka_options);
     PyMem_Free((void *)call->options.file_options);
@@ -93,11 +64,11 @@ static PyObject *ingest(PyObject *Py_UNUSED(module), PyObject *args) {
     ingest_call call;
     call_begin(&call);
     call.options.on_commit = on_commit;
-    call.options.on_notice = on_notice;
+    call.options.on_notice = callbacks_notice;
     if (PyArg_ParseTuple(args, "yO&O&O&OOOO&", &uri, to_layout, &layout, to_open_options, &call.open_options,
-                         to_ingest_options, &call.options, &call.stop, &call.on_commit, &call.on_notice, to_job,
-                         &call.options.job)) {
-        call.thread = PyEval_SaveThread();
+                         to_ingest_options, &call.options, &call.python.stop, &call.python.on_commit,
+                         &call.python.on_notice, to_job, &call.options.job)) {
+        call.python.thread = PyEval_SaveThread();
         rc = parka_ingest(uri, &layout, &call.open_options, &call.options, &totals, &err);
     }
     if (!call_end(&call, rc, &err)) return NULL;
@@ -113,8 +84,8 @@ static PyObject *ingest_lag(PyObject *Py_UNUSED(module), PyObject *args) {
     ingest_call call;
     call_begin(&call);
     if (PyArg_ParseTuple(args, "yO&O&O", &uri, to_open_options, &call.open_options, to_ingest_options, &call.options,
-                         &call.stop)) {
-        call.thread = PyEval_SaveThread();
+                         &call.python.stop)) {
+        call.python.thread = PyEval_SaveThread();
         rc = parka_ingest_lag(uri, &call.open_options, &call.options, &lag, &err);
     }
     return call_end(&call, rc, &err) ? PyLong_FromLongLong(lag) : NULL;
@@ -128,8 +99,8 @@ static PyObject *ingest_status(PyObject *Py_UNUSED(module), PyObject *args) {
     ingest_call call;
     call_begin(&call);
     if (PyArg_ParseTuple(args, "yO&O&O", &uri, to_open_options, &call.open_options, to_ingest_options, &call.options,
-                         &call.stop)) {
-        call.thread = PyEval_SaveThread();
+                         &call.python.stop)) {
+        call.python.thread = PyEval_SaveThread();
         rc = parka_ingest_status(uri, &call.open_options, &call.options, &text, &err);
     }
     if (call_end(&call, rc, &err)) return from_text(text);

@@ -26,7 +26,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(misc-use-internal-linkage): the 
     if (module && (PyModule_AddFunctions(module, table_functions) || PyModule_AddFunctions(module, write_functions) ||
                    PyModule_AddFunctions(module, read_functions) || PyModule_AddFunctions(module, service_functions) ||
                    PyModule_AddFunctions(module, task_functions) || PyModule_AddFunctions(module, ingest_functions) ||
-                   PyModule_AddFunctions(module, monitor_functions)))
+                   PyModule_AddFunctions(module, mirror_functions) || PyModule_AddFunctions(module, monitor_functions)))
         Py_CLEAR(module);
     return module;
 }

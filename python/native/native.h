@@ -74,6 +74,24 @@ parka_progress_fn run_signal_handlers;
 /* Wipes the progress line that it may have drawn. Needs the GIL, and keeps a waiting exception. */
 void end_progress(void);
 
+/* ---- callbacks.c ---- */
+
+/* For a call that runs without the GIL until it is stopped, and takes the GIL back for each callback. The first
+ * exception, a signal handler's too, waits while the call commits what it has read. */
+typedef struct {
+    PyObject *stop, *on_commit, *on_notice; /* Borrowed. */
+    PyObject *type, *value, *traceback;
+    PyThreadState *thread;
+} callbacks;
+
+/* The data of these two is a `callbacks`. */
+bool callbacks_proceed(void *user_data);
+parka_notice_fn callbacks_notice;
+/* Takes over what a callback returned, and lets the GIL go again. */
+void callbacks_leave(callbacks *call, PyObject *result);
+/* Takes the GIL back, and raises the call's failure. That outranks a callback's exception, unless that caused it. */
+void callbacks_end(callbacks *call, parka_status rc, const parka_error *err);
+
 /* ---- monitor.c ---- */
 
 int to_job(PyObject *object, void *out_job); /* None gives NULL. */
@@ -93,4 +111,4 @@ const parka_executor *executor_bind(python_executor *executor, PyThreadState **t
 /* ---- The module's functions, by subject ---- */
 
 extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[], task_functions[];
-extern PyMethodDef ingest_functions[], monitor_functions[];
+extern PyMethodDef ingest_functions[], mirror_functions[], monitor_functions[];

@@ -33,6 +33,21 @@ if TYPE_CHECKING:
     from . import tasks as tasks
     from ._ingest import IngestCommit, IngestStatus, IngestTotals, ingest, ingest_lag, ingest_status
     from ._logs import LogFormatter
+    from ._mirror import (
+        MirrorCommit,
+        MirrorSnapshot,
+        MirrorStatus,
+        MirrorTable,
+        MirrorTotals,
+        MirrorVerification,
+        TableComparison,
+        mirror,
+        mirror_drop,
+        mirror_resync,
+        mirror_snapshot,
+        mirror_status,
+        mirror_verify,
+    )
     from ._monitor import Monitor
     from ._pipeline.hop import Hop
     from ._pipeline.pipeline import Pipeline
@@ -58,6 +73,12 @@ __all__ = [
     "InputWarning",
     "Instant",
     "LogFormatter",
+    "MirrorCommit",
+    "MirrorSnapshot",
+    "MirrorStatus",
+    "MirrorTable",
+    "MirrorTotals",
+    "MirrorVerification",
     "Monitor",
     "OutOfMemoryError",
     "ParkaError",
@@ -69,6 +90,7 @@ __all__ = [
     "ServiceWarning",
     "Step",
     "StorageError",
+    "TableComparison",
     "TableExistsError",
     "TableMerger",
     "TableNotFoundError",
@@ -77,6 +99,12 @@ __all__ = [
     "ingest",
     "ingest_lag",
     "ingest_status",
+    "mirror",
+    "mirror_drop",
+    "mirror_resync",
+    "mirror_snapshot",
+    "mirror_status",
+    "mirror_verify",
     "read_files",
     "scan_polars",
     "show_progress",
@@ -90,6 +118,21 @@ _LATE_MODULES = ("ray", "tasks")
 _LATE_NAMES = {
     "._ingest": ("IngestCommit", "IngestStatus", "IngestTotals", "ingest", "ingest_lag", "ingest_status"),
     "._logs": ("LogFormatter",),
+    "._mirror": (
+        "MirrorCommit",
+        "MirrorSnapshot",
+        "MirrorStatus",
+        "MirrorTable",
+        "MirrorTotals",
+        "MirrorVerification",
+        "TableComparison",
+        "mirror",
+        "mirror_drop",
+        "mirror_resync",
+        "mirror_snapshot",
+        "mirror_status",
+        "mirror_verify",
+    ),
     "._monitor": ("Monitor",),
     "._pipeline.pipeline": ("Hop", "HopStatus", "Pipeline"),
     "._polars_scan": ("scan_polars",),

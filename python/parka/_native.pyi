@@ -3,6 +3,7 @@ from typing import NewType, TypeAlias
 
 from ._arguments import Input, Layout, OpenOptions, Pairs
 from ._ingest import Source
+from ._mirror import MirrorOptions
 
 Table = NewType("Table", object)
 Scan = NewType("Scan", object)
@@ -124,6 +125,18 @@ def ingest(
     job: object | None,
     /,
 ) -> tuple[int, int, int, int]: ...
+def mirror(
+    source: bytes,
+    lake: bytes,
+    open_options: OpenOptions,
+    options: MirrorOptions,
+    stop: Callable[[], object],
+    on_commit: Callable[[Commit, str, str, str, int, bool, bool], object],
+    on_notice: Callable[[bytes], object],
+    job: object,
+    /,
+) -> str: ...
+def mirror_snapshot(lake: bytes, options: OpenOptions, /) -> str: ...
 def ingest_lag(uri: bytes, options: OpenOptions, source: Source, stop: Callable[[], object], /) -> int: ...
 def ingest_status(uri: bytes, options: OpenOptions, source: Source, stop: Callable[[], object], /) -> str: ...
 def monitor_new(address: bytes | None, /) -> tuple[object, str | None]: ...

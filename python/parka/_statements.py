@@ -35,6 +35,7 @@ def sql(
     *,
     tables: Mapping[str, HudiTable | Data] | None = None,
     warehouse: Location | None = None,
+    consistent: bool = False,
     options: Options | None = None,
     storage_options: Options | None = None,
     memory_limit: str | int | None = None,
@@ -46,9 +47,18 @@ def sql(
     Keywords and `tables` name the tables: each is a `HudiTable`, a scan, a frame, Arrow data, or the path of a table or
     of files. Any other name is a folder of `warehouse`. `parameters` fills each `:name` from a dict, or each `?` from a
     list. The options are those of `HudiTable`, for the tables that are given by path.
+
+    With `consistent` the warehouse is a mirror's lake, and each statement reads its tables as of one source
+    transaction.
     """
     session = sql_module("session").Session(
-        {**(tables or {}), **named_tables}, warehouse, options, storage_options, memory_limit, threads
+        {**(tables or {}), **named_tables},
+        warehouse,
+        options,
+        storage_options,
+        memory_limit,
+        threads,
+        consistent=consistent,
     )
     result: Result = list(session.run(query, parameters))[-1]
     return result

@@ -14,6 +14,7 @@ const api_struct api_input = {STRUCT(parka_input, PARKA_INPUT_INIT), .older_size
 const api_struct api_write_options = {STRUCT(parka_write_options, PARKA_WRITE_OPTIONS_INIT)};
 const api_struct api_ingest_options = {STRUCT(parka_ingest_options, PARKA_INGEST_OPTIONS_INIT),
                                        .older_sizes = {offsetof(parka_ingest_options, retry_quarantine)}};
+const api_struct api_mirror_options = {STRUCT(parka_mirror_options, PARKA_MIRROR_OPTIONS_INIT)};
 const api_struct api_service_options = {STRUCT(parka_service_options, PARKA_SERVICE_OPTIONS_INIT),
                                         .older_sizes = {offsetof(parka_service_options, on_notice)}};
 const api_struct api_erase_options = {STRUCT(parka_erase_options, PARKA_ERASE_OPTIONS_INIT)};

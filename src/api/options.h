@@ -18,7 +18,7 @@ typedef struct {
 
 extern const api_struct api_open_options, api_layout, api_input, api_write_options, api_ingest_options,
     api_service_options, api_erase_options, api_verify_options, api_scan_options, api_executor, api_export_options,
-    api_publish_options;
+    api_publish_options, api_mirror_options;
 
 parka_status api_read_struct(const api_struct *type, const void *given, void *out, parka_error *err);
 
@@ -32,6 +32,7 @@ parka_status api_read_struct(const api_struct *type, const void *given, void *ou
         parka_input: &api_input, \
         parka_write_options: &api_write_options, \
         parka_ingest_options: &api_ingest_options, \
+        parka_mirror_options: &api_mirror_options, \
         parka_service_options: &api_service_options, \
         parka_erase_options: &api_erase_options, \
         parka_publish_options: &api_publish_options, \

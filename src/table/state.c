@@ -101,13 +101,19 @@ static parka_status take_options(parka_table *table, const parka_open_options *o
 }
 
 parka_status tbl_handle_new(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err) {
-    mem_pool *mem = mem_pool_new(options->memory_limit_bytes);
+    return tbl_handle_new_beside(NULL, uri, options, out, err);
+}
+
+parka_status tbl_handle_new_beside(parka_table *lender, const char *uri, const parka_open_options *options,
+                                   parka_table **out, parka_error *err) {
+    mem_pool *mem = lender ? lender->env.mem : mem_pool_new(options->memory_limit_bytes);
     parka_table *table = mem ? mem_zalloc(mem, 1, sizeof *table) : NULL;
-    if (mem && !table) mem_pool_release(mem);
+    if (!lender && !table) mem_pool_release(mem);
     if (!table) return err_memory(err);
     parka_status rc;
     table->references = 1;
     table->env = (tbl_env){.mem = mem, .clock = clock_system(), .metadata_commits = &table->metadata_commits};
+    table->lender = lender ? tbl_handle_retain(lender) : NULL;
     table->a.mem = mem;
     table->options.a = &table->a;
     pthread_mutex_init(&table->lock, NULL);
@@ -116,7 +122,10 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     table->env.spill_folder = props_get(&table->options, SPILL_FOLDER);
     TRY_DONE(store_new(mem, uri, options->storage_options, options->num_storage_options, &table->env.store, err));
     bool waits = !options->threads && store_is_remote(table->env.store);
-    TRY_DONE(pool_new(mem, waits ? MAX(os_usable_cores(), REMOTE_THREADS) : options->threads, &table->env.pool, err));
+    if (lender) table->env.pool = lender->env.pool;
+    else
+        TRY_DONE(
+            pool_new(mem, waits ? MAX(os_usable_cores(), REMOTE_THREADS) : options->threads, &table->env.pool, err));
     *out = table;
 
 done:
@@ -132,14 +141,16 @@ parka_table *tbl_handle_retain(parka_table *table) {
 void tbl_handle_release(parka_table *table) {
     if (!table || --table->references) return;
     mem_pool *mem = table->env.mem;
+    parka_table *lender = table->lender;
     if (table->turn.beat) table->turn.beat->release(table->turn.beat);
     tbl_state_release(table->latest);
     tbl_state_release(table->metadata_commits);
     file_cache_free(table->env.files);
-    pool_free(table->env.pool);
+    if (!lender) pool_free(table->env.pool);
     store_free(table->env.store);
     pthread_mutex_destroy(&table->lock);
     arena_clear(&table->a);
     mem_free(table);
-    mem_pool_release(mem);
+    if (lender) tbl_handle_release(lender);
+    else mem_pool_release(mem);
 }

@@ -50,6 +50,7 @@ void tbl_state_release(tbl_state *state); /* Accepts NULL. */
 struct parka_table {
     atomic_size_t references;
     tbl_env env;
+    parka_table *lender; /* The handle whose allocator and threads this one uses, or NULL. */
     arena a;
     properties options;
     store_options storage_options; /* For input files on S3. They may be secret. */
@@ -65,6 +66,9 @@ struct parka_table {
 
 /* Makes a handle, without touching any file. */
 parka_status tbl_handle_new(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err);
+/* The same, but it shares the memory limit and the threads of `lender`, as a process that writes many tables needs. */
+parka_status tbl_handle_new_beside(parka_table *lender, const char *uri, const parka_open_options *options,
+                                   parka_table **out, parka_error *err);
 parka_table *tbl_handle_retain(parka_table *table);
 void tbl_handle_release(parka_table *table); /* Accepts NULL. */
 

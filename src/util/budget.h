@@ -75,6 +75,17 @@ static inline uint64_t budget_quarantine(const mem_pool *mem) { return mem_limit
 /* One batch of quarantined records that is read back. */
 static inline uint64_t budget_quarantine_batch(const mem_pool *mem) { return mem_limit(mem) / 16; }
 
+/* ---- Mirroring ---- */
+
+/* A mirror's changes that wait for a commit. The rest go to a scratch file that has no name. */
+static inline uint64_t budget_mirror_changes(const mem_pool *mem) { return mem_limit(mem) / 8; }
+
+/* The keys of the rows that one table's changes have to look up. With more, the table is copied again. */
+static inline uint64_t budget_mirror_keys(const mem_pool *mem) { return mem_limit(mem) / 4; }
+
+/* What the handles of a mirror's tables keep between commits. Past it, the longest unused are closed. */
+static inline uint64_t budget_mirror_handles(const mem_pool *mem) { return mem_limit(mem) / 4; }
+
 /* ---- Limits themselves ---- */
 
 /* The limit of a user who sets none. */

@@ -10,6 +10,7 @@ from uuid import UUID
 
 import pyarrow as pa
 import pytest
+from postgres_server import Postgres
 
 import parka
 from parka import tasks
@@ -276,6 +277,23 @@ def write_codecs(folder):
     return {}
 
 
+def write_mirror(folder):
+    """A keyed table with a log and a column that became text, a table with no key, their changelogs, one skipped."""
+    with Postgres() as server:
+        server.run("""
+            CREATE TYPE mood AS ENUM ('calm', 'glad');
+            CREATE TABLE orders (id int PRIMARY KEY, amount numeric(9,2), due date, mood mood, secret text);
+            CREATE TABLE clicks (page text); ALTER TABLE clicks REPLICA IDENTITY FULL;
+            CREATE TABLE notes (body text);
+            INSERT INTO orders VALUES (1, 1.5, 'infinity', 'calm', 'x'), (2, 2.5, '2024-01-02', 'calm', 'y');
+            INSERT INTO clicks VALUES ('a'), ('a'), ('b');""")
+        settings = {"once": True, "options": KEEP_HISTORY}
+        parka.mirror(server.uri(), folder / "lake", exclude="orders.secret", changelog=True, **settings)
+        server.run("UPDATE orders SET mood = 'glad' WHERE id = 2; UPDATE clicks SET page = 'c' WHERE page = 'b'")
+        parka.mirror(server.uri(), folder / "lake", **settings)
+    return {}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
@@ -287,6 +305,7 @@ CASES = {
     "ingest": write_ingest,
     "published": write_published,
     "codecs": write_codecs,
+    "mirror": write_mirror,
 }
 
 

@@ -260,3 +260,22 @@ def test_an_ingest_and_a_retry_go_on_exactly_once(archive, answers):
     kept.ingest(here, "first", retry_quarantine=True, file_options={"null": "ten"})
     assert stored("table", "id") == [(key,) for key in (1, 2, 3, 4, 5, 5, 6, 7)]
     assert stored("table_quarantine", "record") == []
+
+
+@each("mirror")
+def test_a_mirror_keeps_its_tables_and_options(archive, answers, shop):
+    def query(text):
+        return tuples(parka.sql(text, warehouse="lake", consistent=True))
+
+    assert query("SELECT id, due, mood FROM public.orders") == [(1, "infinity", "calm"), (2, "2024-01-02", "glad")]
+    assert query("FROM public.clicks") == [("a",), ("a",), ("c",)]
+    assert query("SELECT after['page'] FROM public.clicks_changelog WHERE op = 'update'") == [("c",)]
+
+    # Its server is gone, so it can only go on by copying another's tables.
+    status = parka.mirror_status(shop.uri, "lake")
+    assert "another database or cluster" in status.problem
+    assert [table.state for table in status.tables] == ["mirrored", "mirrored", "skipped"]
+    shop("CREATE TABLE orders (id int PRIMARY KEY, secret text)", "INSERT INTO orders VALUES (7, 'z')")
+    parka.mirror_resync(shop.uri, "lake", "*")
+    assert query("FROM public.orders") == [(7,)]
+    assert query("SELECT op FROM public.orders_changelog") == [("copy",), ("copy",), ("update",)]

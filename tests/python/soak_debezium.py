@@ -9,8 +9,9 @@ from pathlib import Path
 
 from avro_messages import Serializers
 from ingesting import Topic, rows, running
+from postgres_server import Postgres
 
-from debezium_source import changes, postgres
+from debezium_source import changes
 
 SETUP = (Path(__file__).parent.parent / "data/debezium/changes.sql").read_text().split("\n-- snapshot\n")[0]
 COLUMNS = ("id", "city", "body", "raw", "doc", "words", "ints", "longs", "uuids", "blobs")
@@ -44,7 +45,7 @@ def test_the_table_equals_its_source(broker, registry, tmp_path, monkeypatch):
     producer, sent = broker.producer(), 0
     settings = {"format": "debezium", "partition_by": "city", "commit_every": "200ms"}
     with (
-        postgres() as source,
+        Postgres() as source,
         running("json", **in_json.source, **settings, table_type="mor") as json_run,
         running("avro", **in_avro.source, **settings, schema_registry=registry.url) as avro_run,
     ):

@@ -133,3 +133,10 @@ def test_the_chart_has_a_bar_for_each_peer_on_a_log_scale(bench_module):
     rows = [row("a < b", 1, "delta-rs", 10), row("c", 1, "Spark, tuned", 100), row("d", 1, "One thread", 2)]
     bars = ET.fromstring(bench_module("chart").chart(rows)).findall("{*}rect")[1:]
     assert [int(bar.get("width")) for bar in bars] == [120, 240]
+
+
+@pytest.mark.usefixtures("postgres")  # Which is skipped where there is no server.
+def test_the_mirror_steps_run(cli, tmp_path):
+    steps = "mirror-copy", "mirror-backlog", "mirror-tables"
+    report = run_bench(cli, tmp_path, "--targets", "--no-peers", "--scale", "0.001", "--only", *steps)
+    assert report.count("| met |") + report.count("| missed |") == 4

@@ -13,6 +13,7 @@ import parka
 from support import ROOT
 
 KAFKA = "localhost:9092"
+POSTGRES = "postgresql://app@localhost/shop"
 METASTORE = "thrift://localhost:9083"
 
 
@@ -37,6 +38,11 @@ def test_the_examples_run(cli, tmp_path, monkeypatch, request, page):
         stand_ins, send = [(KAFKA, broker.address)], partial(broker.produce, topic)
         if not manual.examples(page, "jsonl"):
             send([{"order_id": 1, "ts": 100, "amount": 2.5}])
+    if manual.mentions(page, POSTGRES):
+        shop = request.getfixturevalue("shop")
+        stand_ins.append((POSTGRES, shop.uri))
+        if not manual.mentions(page, "CREATE TABLE orders"):
+            shop("CREATE TABLE orders (id int PRIMARY KEY)", "INSERT INTO orders VALUES (1)")
     if manual.mentions(page, "from airflow"):
         airflow_stand_in.install(monkeypatch)
     if manual.mentions(page, METASTORE):

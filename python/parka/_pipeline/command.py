@@ -85,7 +85,7 @@ def _cells(hop: HopStatus) -> list[str]:
     if hop.lag_seconds:
         lag += f", {hop.lag_seconds:,.0f} s"
     reached = json.loads(hop.checkpoint)["to"] if hop.checkpoint else ""
-    if hop.strategy != "ingest":
+    if hop.strategy not in ("ingest", "mirror"):
         reached = reached.rpartition("_")[2]
     rows = "" if hop.rows is None else f"{hop.rows:,}"
     return [hop.name, hop.strategy or "", rows, lag, reached if len(reached) <= 48 else reached[:47] + "…"]

@@ -23,6 +23,7 @@ _SOURCE_KEYS = {
     "table": ("storage_options",),
     "kafka": ("topic", "format", "schema_registry", "unavailable_value", "kafka_options", "skip_lost"),
     "folder": ("format", "file_options"),
+    "postgres": ("tables", "exclude", "changelog", "catalog"),
 }
 
 
@@ -52,10 +53,11 @@ def place(location: Location) -> str:
 class Hop:
     """One table of a pipeline, and where its rows come from. The fields are the keys of a `[[hop]]` in TOML.
 
-    `source` is `{"table": uri}`, `{"kafka": brokers, "topic": name}` or `{"folder": path}`. A table's rows go through
-    `sql`, which calls it `source`, or through `function`, which takes and returns an Arrow table. A function sees the
-    whole source each time, unless `row_wise` promises that it treats each row by itself. A change to its code needs a
-    rebuild; if `version` is given, a change to that does instead.
+    `source` is `{"table": uri}`, `{"kafka": brokers, "topic": name}`, `{"folder": path}`, or `{"postgres": uri}` for a
+    mirror, whose `table` is the lake. A table's rows go through `sql`, which calls it `source`, or through `function`,
+    which takes and returns an Arrow table. A function sees the whole source each time, unless `row_wise` promises that
+    it treats each row by itself. A change to its code needs a rebuild; if `version` is given, a change to that does
+    instead.
     """
 
     name: str
@@ -108,9 +110,14 @@ class Hop:
     def _check_source(self) -> None:
         kinds = [kind for kind in _SOURCE_KEYS if isinstance(self.source, Mapping) and kind in self.source]
         if len(kinds) != 1:
-            raise BadInputError("its source needs exactly one of the keys table, kafka and folder")
+            raise BadInputError("its source needs exactly one of the keys table, kafka, folder and postgres")
         _check_keys(self.source, (kinds[0], *_SOURCE_KEYS[kinds[0]]), f"a {kinds[0]} source")
-        _check_location(kinds[0], self.source[kinds[0]])
+        if kinds == ["postgres"]:
+            arguments.text("postgres", self.source["postgres"])
+            if self.record_key or self.ordering_fields or self.partition_by or self.table_type or self.cdc:
+                raise BadInputError("a mirror lays out each table as its source is; its table is the lake's folder")
+        else:
+            _check_location(kinds[0], self.source[kinds[0]])
         if kinds == ["kafka"] and "topic" not in self.source:
             raise BadInputError("a kafka source needs a topic")
 
@@ -125,7 +132,9 @@ class Hop:
             raise BadInputError("row_wise and version describe a function, and there is none")
         if "table" not in self.source and (self.sql is not None or self.function is not None):
             raise BadInputError("it stores what it ingests as it is; transform the rows in a hop that reads its table")
-        if "table" in self.source and (self.on_error != "stop" or self.quarantine is not None):
+        if ("table" in self.source or "postgres" in self.source) and (
+            self.on_error != "stop" or self.quarantine is not None
+        ):
             raise BadInputError("only a hop that reads Kafka or a folder can quarantine rows")
 
 
@@ -216,5 +225,10 @@ def in_order(hops: list[Hop]) -> list[Hop]:
 
 
 def writer_of_source(hop: Hop, hops: Iterable[Hop]) -> Hop | None:
-    source = place(hop.source["table"]) if "table" in hop.source else None
-    return next((other for other in hops if place(other.table) == source), None)
+    if "table" not in hop.source:
+        return None
+    source = place(hop.source["table"])
+    lake = source.rsplit("/", 2)[0]  # A mirror writes LAKE/schema.db/table.
+    return next(
+        (other for other in hops if place(other.table) == (lake if "postgres" in other.source else source)), None
+    )

@@ -18,6 +18,7 @@ from .derived import Derived
 from .errors_file import LastErrors
 from .feed import Feed
 from .hop import Hop, hop_of, in_order, load_hops, with_defaults, writer_of_source
+from .mirrored import Mirrored
 from .run_file import RunFile
 from .stage import HopStatus, Stage
 
@@ -148,6 +149,8 @@ class Pipeline:
     @contextmanager
     def _stages(self) -> Iterator[list[Stage]]:
         def stage(hop: Hop) -> Stage:
+            if "postgres" in hop.source:
+                return Mirrored(hop)
             return Derived(hop, writer_of_source(hop, self.hops) is not None) if "table" in hop.source else Feed(hop)
 
         with ExitStack() as stack:

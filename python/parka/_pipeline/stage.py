@@ -19,9 +19,10 @@ from .hop import Hop
 class HopStatus:
     """Where a hop stands. What is not known is None.
 
-    `strategy` is "ingest", "row-wise", "grouped" or "whole", and `reason` says why a hop is recomputed whole. `lag`
-    counts the "commits", "messages" or "files" (`lag_unit`) that it has yet to read, and `lag_seconds` is the age of
-    the first such commit. `rows` are those of its table, and `updated` is the completion time of its latest commit.
+    `strategy` is "ingest", "mirror", "row-wise", "grouped" or "whole", and `reason` says why a hop is recomputed whole.
+    `lag` counts the "commits", "messages", "files" or "bytes" (`lag_unit`) that it has yet to read, and `lag_seconds`
+    is the age of the first such commit. `rows` are those of its table, and `updated` is the completion time of its
+    latest commit.
     `state` is "running", "idle", "failing" with an error that may pass, "stopped" by an error, or "killed".
     """
 

@@ -15,6 +15,7 @@ from . import names, reports
 from .byte_texts import settle_byte_texts
 from .catalog import QUERY_TYPE, Catalog, Name, View
 from .columns import META_COLUMNS
+from .consistent import SourceSnapshot
 from .engine import Engine
 from .spark.translator import Translator
 from .syntax import allow_only, constant, refuse
@@ -81,6 +82,7 @@ def _stand_in(table: exp.Table, name: str) -> None:
 class Binding:
     catalog: Catalog
     engine: Engine
+    transaction: SourceSnapshot | None = None
     _wanted: dict[HudiTable, dict[ReadOptions, list[exp.Table]]] = field(default_factory=dict)
     _sources: dict[HudiTable, dict[ReadOptions, Pushdown]] = field(default_factory=dict)
     _other_columns: dict[str, list[str]] = field(default_factory=dict)
@@ -147,7 +149,7 @@ class Binding:
             return
         found, options = self.catalog.find(name)
         if isinstance(found, HudiTable):
-            self._want(found, options, node)
+            self._want(found, options | (self.transaction.options_for(found, node) if self.transaction else {}), node)
         elif node.meta.get("options"):
             raise BadInputError(f"{name} is not a Hudi table, so it takes no OPTIONS")
         else:

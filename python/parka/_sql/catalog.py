@@ -194,7 +194,8 @@ class Catalog:
 
     def names(self) -> list[str]:
         marks = glob.glob("*/.hoodie", root_dir=self._warehouse) if self._warehouse is not None else []
-        return sorted({*self.named, *self.views, *map(os.path.dirname, marks)})
+        marks += glob.glob("*.db/*/.hoodie", root_dir=self._warehouse) if self._warehouse is not None else []
+        return sorted({*self.named, *self.views, *(os.path.dirname(mark).replace(".db/", ".") for mark in marks)})
 
 
 def target_of(statement: exp.Expr) -> exp.Table:

@@ -35,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     add("query", nargs="?", metavar="QUERY", help="statements; by default standard input, or a shell on a terminal")
     add("--table", metavar="NAME=PATH", help="name a table or a file; may be repeated", **pairs)
     add("--warehouse", metavar="DIR", default=".", help="where tables go by their folders' names (default: here)")
+    add("--consistent", action="store_true", help="read a mirror's tables as of one source transaction")
     add("--param", metavar="NAME=TEXT", help="the value of :NAME, as a string; may be repeated", **pairs)
     add("--format", choices=["table", "csv", "jsonl", "parquet"], help="of the rows (default: table, or by --output)")
     add("--output", metavar="FILE", help="write the last statement's rows there")
@@ -67,6 +68,7 @@ def main(arguments: list[str]) -> int:
         dict(given.storage_option),
         given.memory_limit,
         given.threads,
+        consistent=given.consistent,
     )
     console = consoles.Console(
         session, dict(given.param), given.format, given.escape_formulas, dict(given.storage_option)

@@ -24,6 +24,7 @@ from .binding import Binding
 from .catalog import Catalog, Name, View, target_of
 from .columns import spark_name
 from .commits import until_committed
+from .consistent import SourceSnapshot
 from .engine import Engine
 from .insert_settings import INSERT_OPERATION, InsertSettings
 from .queries import result_of, translated
@@ -53,7 +54,11 @@ class Session:
         memory_limit: str | int | None = None,
         threads: int | None = None,
         standard: bool = False,
+        consistent: bool = False,
     ) -> None:
+        if consistent and warehouse is None:
+            raise BadInputError("consistent needs a warehouse, which is the lake of a mirror")
+        self._mirrored_lake = warehouse if consistent else None
         self._standard = standard
         self._limits = arguments.open_options(options, storage_options, memory_limit, threads)
         settings = {
@@ -73,7 +78,8 @@ class Session:
 
     def _binding(self) -> Binding:
         engine = Engine(self._limits.memory_limit_bytes, self._limits.threads, self._time_zone, self._standard)
-        return Binding(self._catalog, engine)
+        lake, storage_options = self._mirrored_lake, self._catalog.settings["storage_options"]
+        return Binding(self._catalog, engine, None if lake is None else SourceSnapshot(lake, storage_options))
 
     def _table(self, node: exp.Expr) -> HudiTable:
         name = Name.of_table(node)

@@ -18,6 +18,9 @@ parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, c
 parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out,
                                    parka_error *err);
 
+/* Whether this completed write set the checkpoint `name` itself, and did not just carry it on. */
+bool checkpoint_store_was_set_by(const tl_instant *instant, const char *name);
+
 /* The position that Hudi's Streamer stored, in `a`; or NULL if there is none, or parka has stored one since. */
 parka_status checkpoint_store_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
                                             parka_error *err);
