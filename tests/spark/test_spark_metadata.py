@@ -95,6 +95,7 @@ def test_spark_reads_a_record_index_that_was_written_in_little_memory(made_by_pa
     small.delete_keys([turns.rows.pop(trip(number, 1)["id"])["id"] for number in range(KEYS, 2000, 5)])
     second_logs = list(turns.path.glob(".hoodie/metadata/record_index/.*.log.2_*"))
     assert len(second_logs) == 2 * 3
+    turns.check()
 
     # Spark would add a key again that it did not find, and would lose one that it found though it is deleted.
     turns.write(turns.put([trip(number, 2) for number in range(KEYS, 2000, 2)]), "upsert")
