@@ -31,6 +31,12 @@ _U = "VALUES (1, 'x'), (3, 'y'), (NULL, 'z') u(k, w)"
 _CHAIN = ", ".join(f"CASE WHEN a{n} > 15 THEN a{n} - 1 ELSE a{n} + 2 END AS a{n + 1}" for n in range(12))
 
 QUERIES = [
+    "SELECT - -2147483648",
+    "SELECT CASE WHEN NULL THEN 1 END",
+    "SELECT min_by(x, id) FROM VALUES (1, CAST('-0.0' AS FLOAT)), (2, CAST(0 AS FLOAT)) t(id, x)",
+    "SELECT approx_percentile(x, 0.1) FROM VALUES (CAST('NaN' AS FLOAT)), (CAST(0.001 AS FLOAT)) t(x)",
+    "SET TIME ZONE 'America/Los_Angeles'; SELECT nullif(TIMESTAMP '2024-11-03 01:30:00',"
+    " TIMESTAMP '2024-11-03 01:30:00') IN (SELECT TIMESTAMP '2024-01-01')",
     # Which of a column and an alias a name means.
     f"SELECT v AS k, k + 1 AS j FROM {_T}",
     f"SELECT v + 1 AS w, w * 2 FROM {_T}",

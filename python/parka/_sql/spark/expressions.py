@@ -107,9 +107,10 @@ class Expressions:
         result = entry.apply(Call(name, self.statement), operands)
         return replace(result, is_constant=all(each.is_constant for each in operands), is_literal=False, name=None)
 
-    def condition(self, node: exp.Expr, clause: str) -> Value:
+    def condition(self, node: exp.Expr, clause: str, takes_null: bool = True) -> Value:
+        """`takes_null` is whether Spark allows a bare NULL there."""
         value = self.value(node)
-        if value.type not in (types.BOOLEAN, types.VOID):
+        if value.type != types.BOOLEAN and not (value.type == types.VOID and (takes_null or self.statement.standard)):
             raise BadInputError(f"{clause} needs a boolean, but {sql_text(node)} is {value.type}")
         return cast(value, types.BOOLEAN)
 
@@ -301,7 +302,7 @@ class Expressions:
     def _case(self, node: exp.Expr) -> Value:
         subject, parts = node.this and self.value(node.this), []
         for branch in node.args["ifs"]:
-            test = self.value(branch.this) if subject else self.condition(branch.this, "WHEN")
+            test = self.value(branch.this) if subject else self.condition(branch.this, "WHEN", takes_null=False)
             parts += [self.operator("=", subject, test) if subject else test, self.value(branch.args["true"])]
         otherwise = node.args.get("default")
         return self.operator("case", *parts, self.value(otherwise) if otherwise else null(types.VOID))
@@ -311,7 +312,7 @@ class Expressions:
         allow_only(node, "CAST", "this", "to", "safe")
         is_typed_literal = not isinstance(node, exp.TryCast) and node.this.is_string
         if is_typed_literal and kind.kind in types.DATETIMES:
-            return typed_literal(value.known, kind)
+            return replace(typed_literal(value.known, kind), is_constant=True)
         name = "try_cast" if node.args.get("safe") else "cast"
         return self.operator(name, value, null(kind))
 

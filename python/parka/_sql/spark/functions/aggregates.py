@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ...._errors import BadInputError
 from .. import types
+from ..casts import cast
 from ..coercion import ANY
 from ..registry import Call, Role, function
 from ..types import BIGINT, BOOLEAN, Kind
@@ -38,6 +39,8 @@ def _extreme(call: Call, value: Value) -> Value:
 def _extreme_by(call: Call, value: Value, key: Value) -> Value:
     """Passes over the rows whose key is null, but not over those whose value is."""
     check_comparable(call.name, key.type)
+    if value.type == types.FLOAT:  # DuckDB keeps the sign of a zero only in a double.
+        return cast(_extreme_by(call, cast(value, types.DOUBLE), key), value.type)
     return call.aggregate(f"arg_{call.name.removesuffix('_by')}_null", value.type, stored(value), stored(sortable(key)))
 
 

@@ -105,7 +105,8 @@ def _negative(call: Call, value: Value) -> Value:
     value = _signed(call, value)
     if isinstance(value.known, Decimal) and value.known:
         return constant(value.known.copy_negate(), value.type)
-    return sql("- {0}", value.type, value)
+    # DuckDB would widen the least integer of a type, if it is a constant.
+    return sql("CAST(- {0} AS {type})" if value.kind in types.INTEGERS else "- {0}", value.type, value)
 
 
 @function("abs", (*NUMERIC, *types.INTERVALS))

@@ -171,6 +171,10 @@ def _approximate(call: Call, value: Value, fractions: Value, accuracy: Value | N
                 "CASE WHEN {0} != 0 THEN {0} WHEN greatest(ceil({1} * {2}), 1) <= {3} THEN - abs({0}) ELSE abs({0}) END"
             )
             found = sql(template, value.type, found, double(fraction), count, negatives)
+            # Summaries are merged by comparisons that NaN fails, so the result depends on how the rows are divided.
+            nans = call.aggregate("count", BIGINT, value, only=sql("isnan({0})", BOOLEAN, value))
+            mixed = failure(f"{call.name} cannot order NaN among numbers; use percentile_disc", value.type)
+            found = sql("CASE WHEN {0} IN (0, {1}) THEN {2} ELSE {3} END", value.type, nans, count, found, mixed)
         return sql("CASE WHEN 2 * {0} < {1} THEN {2} ELSE {3} END", value.type, count, size, found, too_many)
 
     return _at_fractions(call, fractions, value, find)
