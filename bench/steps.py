@@ -9,6 +9,7 @@ import views
 import writes
 from day import working_day
 from driver import driver
+from flat import flat
 from growth import growth
 from harness import COW, MOR, Bench
 from history import history
@@ -52,6 +53,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "shapes": shapes,
     "growth": growth,
     "history": history,
+    "flat": flat,
     "planning": planning,
     "memory": memory_limit,
     "index-memory": memory_limit_with_index,

@@ -31,9 +31,11 @@ static void print_history(const json_t *table) {
         retained /= 24;
     }
     print_label("Cleaning");
-    printf("%s, keeps %s %s%s\n",
-           json_is_true(json_object_get(cleaning, "automatic")) ? "automatic" : "only when asked",
+    printf("%s, keeps %s %s%s", json_is_true(json_object_get(cleaning, "automatic")) ? "automatic" : "only when asked",
            format_count(retained).text, unit, plural(retained));
+    if (json_is_integer(json_object_get(cleaning, "retained_bytes")))
+        printf(", at most %s", format_size(member_number(cleaning, "retained_bytes")).text);
+    putchar('\n');
     if (*member_text(table, "earliest_commit")) print_fact("History from", member_text(table, "earliest_commit"));
     print_fact("History size", format_size(member_number(table, "history_bytes")).text);
 }

@@ -77,7 +77,7 @@ def warn_of_service(message: str) -> None:
 
 
 class InputWarning(UserWarning):
-    """Says how the input was read, such as which types were chosen or that a title was skipped. The call goes on."""
+    """Says how the input was read, such as which types were chosen, or that writing it was costly. The call goes on."""
 
 
 def warn_of_input(message: bytes | str) -> None:

@@ -222,9 +222,11 @@ static json_t *with_reach(json_t *json, const tbl_view *view, const tbl_retentio
     for (size_t i = 0; i < timeline->count; i++) archived += timeline->at[i].commit && !timeline->at[i].file_name;
     json = json_with_member(json, "archived_commits", json_of_count(archived));
     json = json_with_member(json, "earliest_commit", json_of_text(*earliest ? earliest : NULL));
-    return json_with_member(json, "cleaning",
-                            json_pack("{sb ss sI}", "automatic", retention->automatic, "policy",
-                                      policies[retention->policy], "retained", (json_int_t)retention->amount));
+    return json_with_member(
+        json, "cleaning",
+        json_pack("{sb ss sI so}", "automatic", retention->automatic, "policy", policies[retention->policy], "retained",
+                  (json_int_t)retention->amount, "retained_bytes",
+                  json_of_count(retention->most_history_bytes ? (int64_t)retention->most_history_bytes : -1)));
 }
 
 static parka_status print_description(inspection *in, parka_error *err) {

@@ -9,6 +9,7 @@
 #include "read/stream.h"
 #include "table/checkpoint/checkpoint.h"
 #include "table/files/cache.h"
+#include "table/files/earlier_views.h"
 #include "table/timeline/time/as_of.h"
 #include "task/scan.h"
 
@@ -44,8 +45,13 @@ typedef struct {
     const col_array *key_rows;
 } scan_request;
 
+/* NULL for a query of the present. */
+static const char *earliest_time(const read_query *query) {
+    return query->kind == PARKA_CDC ? text_or(query->start, "0") : text_or(query->start, query->end);
+}
+
 static parka_status needs_archive(const tbl_state *state, const read_query *query, bool *out, parka_error *err) {
-    const char *earliest = query->kind == PARKA_CDC ? text_or(query->start, "0") : text_or(query->start, query->end);
+    const char *earliest = earliest_time(query);
     bool reached = true;
     if (earliest && !state->timeline.has_archive) TRY(view_cache_reaches(state, earliest, &reached, err));
     *out = !reached;
@@ -72,10 +78,28 @@ static parka_status parse_time(const tbl_state *state, const char *text, bool by
     return rc;
 }
 
+static parka_status plan_query(void *context, tbl_state *state, parka_error *err);
+
+/* Plans again with the part of the archive since `earliest`, if an earlier view allows that. */
+static parka_status plan_with_archive(scan_request *request, const tbl_state *state, const char *earliest,
+                                      parka_error *err) {
+    tbl_state *extended = NULL;
+    if (request->options->same_state_as && !state->base)
+        return err_set(err, PARKA_CONFLICT, "the query needs the archived timeline, which the other scan did not read");
+
+    if (request->options->same_state_as) TRY(tbl_state_extend(state, "", (span){0}, &extended, err));
+    else if (earliest && !state->base) TRY(earlier_views_reach(state, earliest, &extended, err));
+    if (!extended) return tbl_with_state(request->scan->table, true, plan_query, request, err);
+
+    parka_status rc = plan_query(request, extended, err);
+    tbl_state_release(extended);
+    return rc;
+}
+
 /* Plans the request on `state`. If its times reach into the archived timeline, it starts again on a state that has
  * that. */
 static parka_status plan_query(void *context, tbl_state *state, parka_error *err) {
-    const scan_request *request = context;
+    scan_request *request = context;
     const parka_scan_options *options = request->options;
     text_list columns = {options->num_columns, (const char **)options->columns};
     read_query query = {.kind = options->query,
@@ -97,11 +121,13 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
     }
 
     if (!archive) TRY(needs_archive(state, &query, &archive, err));
-    if (archive && options->same_state_as)
-        return err_set(err, PARKA_CONFLICT, "the query needs the archived timeline, which the other scan did not read");
-    if (archive) return tbl_with_state(request->scan->table, true, plan_query, context, err);
+    if (archive) return plan_with_archive(request, state, earliest_time(&query), err);
     plan_clear(&request->scan->plan);
-    return plan_make(state, &query, &request->scan->plan, err);
+    parka_status rc = plan_make(state, &query, &request->scan->plan, err);
+
+    /* Only the whole archive tells the earliest usable instant, which the message names. */
+    bool is_partial = state->base && !state->timeline.has_archive;
+    return rc == PARKA_HISTORY_CLEANED && is_partial ? plan_with_archive(request, state, NULL, err) : rc;
 }
 
 /* `just_read`, unless NULL, saves reading the table once more. */

@@ -7,6 +7,7 @@
 #include "column/arrow/arrow.h"
 #include "column/cast/measure.h"
 #include "column/names.h"
+#include "health/rewrites.h"
 #include "input/files.h"
 #include "service/after_commit.h"
 #include "table/config/options.h"
@@ -136,7 +137,11 @@ static parka_status write_to_table(write_call *call, parka_commit *out, parka_er
     parka_commit commit;
     const write_steps *steps = call->options.executor ? &dist_write_steps : &write_local_steps;
     parka_status rc = write_rows(call->table, call->state, steps, call->source, NULL, &call->options, &commit, err);
-    return follow_commit(call->table, rc, &call->options, &commit, out, err);
+    TRY(follow_commit(call->table, rc, &call->options, &commit, out, err));
+
+    rewrites_notice notice = rewrites_notice_after(call->table, commit.requested_time);
+    if (*notice.text) (void)notice_add(&call->notices, NULL, "%s", notice.text);
+    return PARKA_OK;
 }
 
 parka_status parka_table_write(parka_table *table, const parka_input *input, const parka_write_options *options,

@@ -206,7 +206,7 @@ static bool may_discard(const char *target, const char *time) {
 
 /* The cached view may have files of the commits that go. Readers do without it while the restore is pending. */
 static parka_status rewind_archive(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
-    TRY(state->env->store->ops->remove(state->env->store, VIEW_CACHE_FILE, true, err));
+    TRY(view_cache_remove(state->env, err));
     return tl_archive_rewind(state, target, discarded, err);
 }
 

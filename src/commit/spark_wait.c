@@ -117,6 +117,7 @@ static bool could_meet(const tl_commit *ours, json_t *theirs, bool keys_are_glob
             tl_file_group_id id = {partition, text_or(json_string_value(json_object_get(stat, "fileId")), "")};
             if (writes_file_group(ours, &id) || tl_file_groups_have(&ours->replaced, id.partition, id.file_id))
                 return true;
+            if (tl_file_groups_have(&ours->retired, id.partition, id.file_id)) return true;
 
             bool has_new_rows = json_integer_value(json_object_get(stat, "numInserts")) > 0;
             if (has_new_rows && meets_new_rows(ours, partition, keys_are_global)) return true;

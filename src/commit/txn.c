@@ -51,6 +51,8 @@ typedef struct {
     const char *file, *marker;
 } marked_file;
 
+typedef VEC(tl_write_stat) stat_list;
+
 struct write_txn {
     parka_table *table;
     const tbl_env *env;
@@ -86,8 +88,8 @@ struct write_txn {
 
     pthread_mutex_t lock; /* Guards the members below while files are being written. */
     arena a;
-    VEC(marked_file) files;   /* Every file that this process has begun. */
-    VEC(tl_write_stat) stats; /* Those that are finished. */
+    VEC(marked_file) files;         /* Every file that this process has begun. */
+    stat_list stats, closing_files; /* Those that are finished. */
 };
 
 static inline bool is_worker(const write_txn *txn) { return txn->check_wanted != NULL; }
@@ -139,7 +141,8 @@ parka_status txn_join(parka_table *table, const tbl_settings *settings, int vers
                        .version = version,
                        .a.mem = env->mem,
                        .files.mem = env->mem,
-                       .stats.mem = env->mem};
+                       .stats.mem = env->mem,
+                       .closing_files.mem = env->mem};
     pthread_mutex_init(&txn->lock, NULL);
     (void)snprintf(txn->instant.text, sizeof txn->instant.text, "%s", instant);
     *out = txn;
@@ -303,11 +306,26 @@ static bool copy_stat(arena *a, const tl_write_stat *from, tl_write_stat *stat) 
 parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err) {
     assert(is_open(txn));
     tl_write_stat copy;
+    stat_list *stats = file_name_is_closing(stat->name) ? &txn->closing_files : &txn->stats;
     pthread_mutex_lock(&txn->lock);
-    bool copied = copy_stat(&txn->a, stat, &copy) && VEC_RESERVE(&txn->stats, 1);
-    if (copied) VEC_PUSH(&txn->stats, copy);
+    bool copied = copy_stat(&txn->a, stat, &copy) && VEC_RESERVE(stats, 1);
+    if (copied) VEC_PUSH(stats, copy);
     pthread_mutex_unlock(&txn->lock);
     return copied ? PARKA_OK : err_memory(err);
+}
+
+parka_status txn_remove_closing_files(write_txn *txn, parka_error *err) {
+    store *s = txn->env->store;
+    assert(is_open(txn) && !is_worker(txn));
+    VEC_RESET(&txn->closing_files);
+    for (size_t i = txn->files.count; i-- > 0;) {
+        marked_file made = txn->files.at[i];
+        if (!file_name_is_closing(text_or(strrchr(made.file, '/'), made.file))) continue;
+        TRY(s->ops->remove(s, made.file, true, err));
+        TRY(s->ops->remove(s, made.marker, false, err));
+        txn->files.at[i] = txn->files.at[--txn->files.count];
+    }
+    return PARKA_OK;
 }
 
 /* ---- Completing ---- */
@@ -392,6 +410,9 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     commit->stats = txn->stats.at;
     commit->num_stats = txn->stats.count;
     sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
+    commit->closing_files = txn->closing_files.at;
+    commit->num_closing_files = txn->closing_files.count;
+    sort_items(commit->closing_files, commit->num_closing_files, sizeof *commit->closing_files, tl_file_group_order);
     TRY(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &txn->changes, err));
     TRY(mdt_update_prepare(txn->changes, txn->table, err));
     return txn_commit_again(txn, held_lock, commit, check, context, out_completed, err);
@@ -537,6 +558,7 @@ void txn_end(write_txn *txn) {
     pthread_mutex_destroy(&txn->lock);
     VEC_CLEAR(&txn->files);
     VEC_CLEAR(&txn->stats);
+    VEC_CLEAR(&txn->closing_files);
     arena_clear(&txn->a);
     mem_free(txn);
 }

@@ -55,6 +55,8 @@ parka_status txn_upload_tombstones(write_txn *txn, store_upload **out, parka_err
 parka_status txn_finish_upload(write_txn *txn, store_upload *upload, parka_error *err);
 /* Lists a finished file in the commit. The stat is copied. */
 parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err);
+/* Takes back the closing files of an earlier attempt under this instant, which may have replaced other file groups. */
+parka_status txn_remove_closing_files(write_txn *txn, parka_error *err);
 
 /* Borrowed until the next is added. */
 const tl_write_stat *txn_stats(const write_txn *txn, size_t *out_count);

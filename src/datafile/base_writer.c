@@ -21,15 +21,19 @@ const char *base_file_new_id(const write_target *target, uint32_t bucket, arena 
                         high & 0xFFF, low >> 50 | 0x8000, low & 0xFFFFFFFFFFFF);
 }
 
-static parka_status start(base_file *file, const char *partition, uint32_t bucket, parka_error *err) {
+/* `closed_id` is the file id of a closing file, and otherwise NULL. */
+static parka_status start(base_file *file, const char *partition, uint32_t bucket, const char *closed_id,
+                          parka_error *err) {
     write_target *target = file->target;
     const view_slice *previous = file->previous;
     const char *instant = txn_instant(target->txn);
     tl_write_stat *stat = &file->stat;
     stat->partition = partition;
-    stat->file_id = previous ? previous->group->file_id : base_file_new_id(target, bucket, &file->a);
+    stat->file_id = previous ? previous->group->file_id : closed_id;
+    if (!stat->file_id) stat->file_id = base_file_new_id(target, bucket, &file->a);
     stat->prev_commit = previous ? view_slice_instant(previous) : NULL;
-    if (stat->file_id) stat->name = txn_file_name(target->txn, &file->a, FILE_BASE, stat->file_id);
+    if (closed_id) stat->name = file_name_make(&file->a, FILE_BASE, closed_id, instant, CLOSING_TOKEN);
+    else if (stat->file_id) stat->name = txn_file_name(target->txn, &file->a, FILE_BASE, stat->file_id);
     file->number = target->files_made++;
     file->sequence = arena_printf(&file->a, "%s_%zu_0", instant, file->number);
     if (!stat->name || !file->sequence) return err_memory(err);
@@ -38,14 +42,14 @@ static parka_status start(base_file *file, const char *partition, uint32_t bucke
 }
 
 static parka_status open_file(write_target *target, const char *partition, const view_slice *previous, uint32_t bucket,
-                              base_file **out, parka_error *err) {
+                              const char *closed_id, base_file **out, parka_error *err) {
     base_file *file;
     TRY(MEM_NEW(target->env->mem, file, 1, err));
     *file = (base_file){
         .target = target, .a.mem = target->env->mem, .previous = previous, .bloom = bloom_new(&target->spill)};
     file->shrunk_row_groups.mem = target->env->mem;
     target->files_open++;
-    parka_status rc = start(file, partition, bucket, err);
+    parka_status rc = start(file, partition, bucket, closed_id, err);
     if (rc) base_file_free(file);
     else *out = file;
     return rc;
@@ -53,12 +57,17 @@ static parka_status open_file(write_target *target, const char *partition, const
 
 parka_status base_file_open(write_target *target, const char *partition, const view_slice *previous, base_file **out,
                             parka_error *err) {
-    return open_file(target, partition, previous, BUCKET_NONE, out, err);
+    return open_file(target, partition, previous, BUCKET_NONE, NULL, out, err);
 }
 
 parka_status base_file_open_bucket(write_target *target, const char *partition, uint32_t bucket, base_file **out,
                                    parka_error *err) {
-    return open_file(target, partition, NULL, bucket, out, err);
+    return open_file(target, partition, NULL, bucket, NULL, out, err);
+}
+
+parka_status base_file_open_closing(write_target *target, const tl_file_group_id *id, base_file **out,
+                                    parka_error *err) {
+    return open_file(target, id->partition, NULL, BUCKET_NONE, id->file_id, out, err);
 }
 
 static void drop_row_groups(base_file *file) {

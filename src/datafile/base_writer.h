@@ -52,6 +52,9 @@ parka_status base_file_open(write_target *target, const char *partition, const v
                             parka_error *err);
 parka_status base_file_open_bucket(write_target *target, const char *partition, uint32_t bucket, base_file **out,
                                    parka_error *err);
+/* Opens the file group's closing file, to which no rows may be added. */
+parka_status base_file_open_closing(write_target *target, const tl_file_group_id *id, base_file **out,
+                                    parka_error *err);
 /* The id of a new file group, of `bucket` unless that is BUCKET_NONE. NULL when out of memory. */
 const char *base_file_new_id(const write_target *target, uint32_t bucket, arena *a);
 void base_file_free(base_file *file); /* Accepts NULL. */

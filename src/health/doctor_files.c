@@ -1,10 +1,12 @@
-/* The doctor's findings about files: log debt, small files, too many file groups, and orphans. */
+/* The doctor's findings about files: log debt, small files, too many file groups, costly rewrites, and orphans. */
 #include <inttypes.h>
 
 #include "health/doctor.h"
+#include "health/rewrites.h"
 #include "service/retain/orphans.h"
 #include "service/rewrite/cluster.h"
 #include "service/rewrite/compact.h"
+#include "table/files/totals.h"
 
 #define MOST_FILE_GROUPS 1000
 
@@ -118,16 +120,54 @@ static void put_key_of_copy(checkup *c, buf *command) {
 }
 
 /* The copy is loaded by an append, which refuses a repeated key where an upsert would drop one of the rows. */
-static const char *copying_command(checkup *c) {
+static buf start_copying_command(checkup *c, const char *suffix, bool mor) {
     const tbl_config *config = &c->state->config;
     buf command = {.mem = c->a.mem};
-    buf_printf(&command,
-               "parka read %s --format parquet | parka append %s-unpartitioned - --format parquet --type %s%s",
-               c->location, c->location, config->mor ? "mor" : "cow", config->cdc ? " --cdc" : "");
+    buf_printf(&command, "parka read %s --format parquet | parka append %s-%s - --format parquet --type %s%s",
+               c->location, c->location, suffix, mor ? "mor" : "cow", config->cdc ? " --cdc" : "");
+    return command;
+}
+
+static const char *end_copying_command(checkup *c, buf *command) {
+    const tbl_config *config = &c->state->config;
+    if (config->event_time) put_fields(&c->a, command, " --ordering", config->ordering_fields);
+    buf_put_byte(command, 0);
+    return arena_adopt(&c->a, command);
+}
+
+static const char *copying_command(checkup *c) {
+    buf command = start_copying_command(c, "unpartitioned", c->state->config.mor);
     put_key_of_copy(c, &command);
-    if (config->event_time) put_fields(&c->a, &command, " --ordering", config->ordering_fields);
-    buf_put_byte(&command, 0);
-    return arena_adopt(&c->a, &command);
+    return end_copying_command(c, &command);
+}
+
+/* Partition paths that are formatted times would need their options too, so such a table's copy has no partitions. */
+static const char *merge_on_read_command(checkup *c) {
+    const tbl_config *config = &c->state->config;
+    buf command = start_copying_command(c, "mor", true);
+    if (config->plain_partitions && config->partition_fields.count) {
+        put_fields(&c->a, &command, " --key", config->key_fields);
+        put_fields(&c->a, &command, " --partition-by", config->partition_fields);
+        if (config->key_fields.count && !c->settings.index.global)
+            buf_put_text(&command, " -o " OPTION_INDEX_TYPE "=SIMPLE");
+    } else {
+        put_key_of_copy(c, &command);
+    }
+    return end_copying_command(c, &command);
+}
+
+static parka_status check_rewrites(checkup *c, parka_error *err) {
+    finding f = {.kind = "scattered_updates", .count = 1, .bytes = rewrites_history_bytes(&c->view)};
+    uint64_t live_bytes = view_add_up(c->live, c->view.count).base_bytes;
+    if (c->state->config.mor || !rewrites_are_costly(f.bytes, live_bytes)) return PARKA_OK;
+
+    const char *message = arena_printf(
+        &c->a,
+        "this copy-on-write table of %s keeps %s of files that were rewritten to change few rows; the fix copies its "
+        "rows to a merge-on-read table, which stores only the changes, so stop the writers first and then point them "
+        "there",
+        figure_of_size(live_bytes).text, figure_of_size(f.bytes).text);
+    return doctor_prescribe(c, f, message, merge_on_read_command(c), err);
 }
 
 static parka_status check_file_group_count(checkup *c, const partition_list *partitions, parka_error *err) {
@@ -182,6 +222,7 @@ parka_status doctor_check_files(checkup *c, parka_error *err) {
     TRY(list_partitions(c, &partitions, err));
     TRY(check_small_files(c, &partitions, err));
     TRY(check_file_group_count(c, &partitions, err));
+    TRY(check_rewrites(c, err));
     TRY(check_unaccounted(c, err));
     return check_orphans(c, err);
 }

@@ -5,6 +5,7 @@
 #include "commit/recover.h"
 #include "health/doctor.h"
 #include "service/retain/archive.h"
+#include "service/retain/retire.h"
 #include "table/timeline/time/future.h"
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
@@ -105,7 +106,9 @@ static parka_status check_archival(checkup *c, parka_error *err) {
     uint64_t num_blocked = 0, limit = c->settings.keep_max_commits;
     archival plan;
     TRY(archive_plan(c->state, &c->settings, true, false, &c->a, &plan, err));
-    if (!plan.blocker) return PARKA_OK;
+    /* A commit that retired file groups waits only a short while, unless nothing cleans the table. */
+    bool retires = plan.blocker && plan.blocker->commit && plan.blocker->commit->retired.count;
+    if (!plan.blocker || (retires && !retire_is_ripe(c->state, &c->settings, plan.blocker))) return PARKA_OK;
     for (const tl_instant *instant = plan.oldest_kept ? plan.oldest_kept : timeline->at;
          instant < timeline->at + timeline->count; instant++)
         num_blocked += instant->commit && instant->file_name;

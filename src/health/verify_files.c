@@ -5,6 +5,7 @@
 #include "health/verify.h"
 #include "read/slice/log_blocks.h"
 #include "service/erase/erased.h"
+#include "table/files/closed.h"
 
 #define DECODED_BYTES ((uint64_t)4 << 20)
 
@@ -178,6 +179,15 @@ static parka_status check_change_files(verify_job *job, const view_file_group *f
     return PARKA_OK;
 }
 
+/* Whether other engines would read the file group's rows again, for lack of its closing file. */
+static bool has_lost_closing_file(const view_file_group *file_group) {
+    if (!view_is_closed(file_group) || !view_closing_file(file_group)->missing) return false;
+    for (const view_file *file = file_group->bases; file < file_group->changes; file++) {
+        if (!file->missing) return true;
+    }
+    return false;
+}
+
 parka_status verify_files(void *self, size_t index, parka_error *err) {
     verify_job *job = self;
     const view_file_group *file_group = &job->view.at[index];
@@ -191,6 +201,11 @@ parka_status verify_files(void *self, size_t index, parka_error *err) {
                        err));
         TRY(check_change_files(job, file_group, file, err));
     }
+    if (has_lost_closing_file(file_group))
+        TRY(verify_add_finding(job, "missing_file", file_group->partition, view_closing_file(file_group)->name,
+                               "without it other engines read the replaced files of this file id; put it back, or "
+                               "delete those",
+                               err));
     progress_step(&job->progress);
     return PARKA_OK;
 }

@@ -61,15 +61,16 @@ static void mark_latest(const tbl_view *view, const store_listing *files, uint8_
     }
 }
 
-void key_cache_remove_stale(const tbl_view *view) {
-    store *s = view->state->env->store;
-    arena a = {.mem = view->state->env->mem};
+void key_cache_remove_stale(const tbl_state *state) {
+    store *s = state->env->store;
+    arena a = {.mem = state->env->mem};
     store_listing files = {0};
+    tbl_view view;
     if (store_is_remote(s)) return;
 
     bool has_files = !s->ops->list(s, KEY_CACHE_FOLDER, false, &a, &files, NULL) && files.count;
-    uint8_t *is_latest = has_files ? arena_alloc(&a, files.count, 1) : NULL;
-    if (is_latest) mark_latest(view, &files, is_latest);
+    uint8_t *is_latest = has_files && !view_load(state, NULL, &a, &view, NULL) ? arena_alloc(&a, files.count, 1) : NULL;
+    if (is_latest) mark_latest(&view, &files, is_latest);
     for (size_t i = 0; is_latest && i < files.count; i++) {
         const char *key = is_latest[i] ? NULL : store_join(&a, KEY_CACHE_FOLDER, files.at[i].name);
         if (key) (void)s->ops->remove(s, key, false, NULL);

@@ -28,8 +28,7 @@ bool key_cache_search(const key_cache_subject *subject, const uint32_t *hashes, 
 /* Stores the file, in place of any. A failure only costs speed. */
 void key_cache_store(const key_cache_subject *subject, span bytes);
 
-/* Removes the files of all but the latest base files of `view`, which is of the whole table. A failure leaves them for
- * the next time. */
-void key_cache_remove_stale(const tbl_view *view);
+/* Removes the files of all but the latest base files of the table. A failure leaves them for the next time. */
+void key_cache_remove_stale(const tbl_state *state);
 /* Removes every file, durably. */
 parka_status key_cache_remove_all(const tbl_env *env, parka_error *err);

@@ -5,6 +5,7 @@
 
 #include "column/batch.h"
 #include "column/names.h"
+#include "health/rewrites.h"
 #include "ingest/new_columns.h"
 #include "input/ordering_type.h"
 #include "table/checkpoint/checkpoint.h"
@@ -362,6 +363,8 @@ static parka_status follow_commit(const ingest_pass *pass, int64_t began_ms, par
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
 
     made->commit.service_status = follow_up_commit(&sink->services, sink->table, made->commit.requested_time);
+    rewrites_notice rewrites = rewrites_notice_after(sink->table, made->commit.requested_time);
+    if (*rewrites.text) sink_notice(sink, "%s", rewrites.text);
     if (sink->has_begun) sink_tend(sink, true);
     if (sink->options->on_commit) sink->options->on_commit(sink->options->user_data, made);
     return PARKA_OK;

@@ -4,6 +4,7 @@
 
 #include "commit/recover.h"
 #include "commit/unseen.h"
+#include "datafile/closing_writer.h"
 #include "table/files/listing.h"
 #include "table/timeline/pending_undo.h"
 
@@ -69,17 +70,18 @@ parka_status service_report_plan(service_run *run, const char *service, slice_li
 
 parka_status service_execute(service_run *run, write_target *target, const service_step *step, const service_work *work,
                              txn_check_fn *check, void *context, parka_error *err) {
-    size_t count = service_count_units(work);
+    size_t count = work ? service_count_units(work) : 0;
     tl_time completed;
     store_lease *no_lock = NULL;
 
     txn_set_schema_history(target->txn, target->schema.history);
     TRY(txn_start(target->txn, err));
     progress_enter_phase(&target->progress, "writing", count);
-    parka_status rc = run->steps->rewrite(run, target, work, err);
+    parka_status rc = work ? run->steps->rewrite(run, target, work, err) : PARKA_OK;
     /* A plan keeps its files from the cleaner, so they go only once it has been given up for dead. */
     if (rc == PARKA_HISTORY_CLEANED) TRY(txn_check_alive(target->txn, err));
     TRY(rc);
+    TRY(closing_files_write(target, err));
     TRY(service_report(run, step, err));
     progress_enter_phase(&target->progress, "committing", 0);
     TRY(progress_poll_now(&target->progress, err)); /* The last chance to cancel. */

@@ -14,11 +14,12 @@ typedef struct {
     parka_service_options options;
     const service_steps *steps;
     tbl_settings settings;
-    bool only_due;               /* Do only what the triggers ask for, rather than all that can be done. */
-    bool after_write;            /* It runs inline, and leaves alone the plans that wait for someone else. */
-    const text_list *partitions; /* The only ones in which something may have become due; NULL for all. */
-    tbl_state *first_look;       /* A borrowed state that is new enough to look at, or NULL. */
-    tl_time cleaned_before;      /* The horizon of its clean, or empty. */
+    bool only_due;                   /* Do only what the triggers ask for, rather than all that can be done. */
+    bool after_write;                /* It runs inline, and leaves alone the plans that wait for someone else. */
+    const text_list *partitions;     /* The only ones in which something may have become due; NULL for all. */
+    tbl_state *first_look;           /* A borrowed state that is new enough to look at, or NULL. */
+    tl_time cleaned_before;          /* The horizon of its clean, or empty. */
+    struct clean_progress *cleaning; /* While it cleans by the policy: see service/retain/clean.h. */
     bool is_erasure;
     buf report; /* JSON objects, separated by commas. */
 } service_run;
@@ -82,7 +83,7 @@ struct service_steps {
     uint64_t (*task_bytes)(const service_run *run);
 };
 
-/* Takes the target's requested instant to its commit, and reports `step`. */
+/* Takes the target's requested instant to its commit, and reports `step`. `work` is NULL if there is none. */
 parka_status service_execute(service_run *run, write_target *target, const service_step *step, const service_work *work,
                              txn_check_fn *check, void *context, parka_error *err);
 

@@ -10,6 +10,7 @@
 #include "service/retain/archive.h"
 #include "service/retain/clean.h"
 #include "service/retain/expire.h"
+#include "service/retain/retire.h"
 #include "service/rewrite/cluster.h"
 #include "service/rewrite/compact.h"
 
@@ -56,11 +57,18 @@ static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *th
 }
 
 static parka_status clean(service_run *run, parka_error *err) {
-    TRY(run_service(run, clean_files, err));
-    return run_service(run, expire_tombstones, err);
+    clean_progress progress = {.a.mem = run->env->mem};
+    run->cleaning = &progress;
+    parka_status rc = run_service(run, clean_files, err);
+    bool goes_on = !rc && progress.is_cleaned && !run->options.dry_run;
+    if (goes_on && progress.partitions_to_retire.count) rc = run_service(run, retire_file_groups, err);
+    if (goes_on && !rc) rc = clean_store_progress(run, err);
+    run->cleaning = NULL;
+    arena_clear(&progress.a);
+    return rc ? rc : run_service(run, expire_tombstones, err);
 }
 
-/* Clustering runs only where cleaning does, since its commit cannot be archived until the replaced files are gone. */
+/* Clustering runs only where cleaning does, since its copies would otherwise pile up for ever. */
 static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err) {
     const tbl_settings *settings = &run->settings;
     bool asked = !run->after_write;

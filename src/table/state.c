@@ -14,6 +14,7 @@ void tbl_state_release(tbl_state *state) {
     if (!state || --state->references) return;
     tl_clear(&state->timeline);
     arena_clear(&state->a);
+    tbl_state_release(state->base);
     mem_free(state);
 }
 
@@ -69,6 +70,35 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
 done:
     tbl_state_release(known);
     if (rc) tbl_state_release(state);
+    return rc;
+}
+
+parka_status tbl_state_extend(const tbl_state *state, const char *from, span view_cache, tbl_state **out,
+                              parka_error *err) {
+    const tbl_state *base = state->base ? state->base : state;
+    tbl_state *extended;
+    TRY(MEM_NEW(base->env->mem, extended, 1, err));
+    *extended = (tbl_state){.references = 1,
+                            .env = base->env,
+                            .a.mem = base->env->mem,
+                            .config = base->config,
+                            .ignores_metadata = base->ignores_metadata,
+                            .ignores_statistics = base->ignores_statistics,
+                            .takes_turns = base->takes_turns,
+                            .given_zone = base->given_zone,
+                            .has_stored_zone = base->has_stored_zone,
+                            .stored_zone = base->stored_zone,
+                            .newest_offset = base->newest_offset,
+                            .lacks_schema_history = base->lacks_schema_history,
+                            .base = tbl_state_retain(base)};
+
+    uint8_t *cache;
+    parka_status rc = ARENA_NEW(&extended->a, cache, view_cache.size + 1, err);
+    if (!rc && view_cache.size)
+        extended->view_cache = (span){memcpy(cache, view_cache.at, view_cache.size), view_cache.size};
+    if (!rc) rc = tl_extend(base->env, &base->config, &base->timeline, from, &extended->a, &extended->timeline, err);
+    if (rc) tbl_state_release(extended);
+    else *out = extended;
     return rc;
 }
 

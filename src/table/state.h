@@ -37,6 +37,7 @@ typedef struct tbl_state {
     /* What was fetched ahead from a remote store, and is otherwise zero. */
     span view_cache;
     bool lacks_schema_history;
+    struct tbl_state *base; /* The state that tbl_state_extend made this one from, or NULL. */
 } tbl_state;
 
 /* Adds a reference, for tbl_state_release to drop. Only the count changes, so the state may be const. */
@@ -62,6 +63,7 @@ struct parka_table {
     _Atomic(tbl_state *) metadata_commits;
     atomic_bool has_chosen_views;            /* Its option parka.publish has had its effect, or was overruled. */
     atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */
+    atomic_bool has_told_of_rewrites;        /* See health/rewrites.h. */
 };
 
 /* Makes a handle, without touching any file. */
@@ -81,3 +83,9 @@ tbl_state *tbl_state_latest(parka_table *table);
 
 /* Reads the table as it is now. Queries of the past need the `archive`. The state must not outlive the handle. */
 parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err);
+
+/* The same reading of the table, with the archived instants from the requested time `from` on. `view_cache` is the
+ * cache that was made when that instant was the oldest active one. If `from` is "", the state gets the whole archive
+ * and needs no cache. */
+parka_status tbl_state_extend(const tbl_state *state, const char *from, span view_cache, tbl_state **out,
+                              parka_error *err);

@@ -29,6 +29,7 @@
 
 #include "commit/heartbeat.h"
 #include "commit/recover.h"
+#include "datafile/closing_writer.h"
 #include "index/uniqueness.h"
 #include "table/lock.h"
 #include "write/apply/plan.h"
@@ -243,6 +244,7 @@ static parka_status run_attempt(attempt *self, parka_commit *out, parka_error *e
     assert(target->txn && target->state);
     pack_small_files(plan);
     TRY(note_if_outdated(self, job->steps->apply(job, err)));
+    TRY(note_if_outdated(self, closing_files_write(&job->target, err)));
     TRY(note_if_outdated(self, tombstones_write(plan, err)));
     TRY(commit_plan(self, &completed, err));
     if (out) report(target, &completed, out);

@@ -25,7 +25,7 @@ set_tests_properties(test_hfile_hbase PROPERTIES SKIP_RETURN_CODE 77)
 # The simulation proves that it notices a missing safeguard by taking one away, with no switch in the product.
 target_link_options(test_simulation PRIVATE
   LINKER:--wrap=conflict_check_commits,--wrap=retention_unneeded,--wrap=view_date_archived_files
-  LINKER:--wrap=view_replay_archive)
+  LINKER:--wrap=view_replay_archive,--wrap=retention_needs_commit,--wrap=closing_files_write)
 # This one counts the work that is done under the lock.
 target_link_options(test_index_lock PRIVATE LINKER:--wrap=mdt_keys_sort,--wrap=hfile_write_row)
 

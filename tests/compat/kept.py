@@ -294,6 +294,19 @@ def write_mirror(folder):
     return {}
 
 
+def write_closed(folder):
+    """Two archived overwrites. The first one's file groups are cleaned and retired, and the second's are kept."""
+    options = KEEP_HISTORY | {"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 3}
+    table = parka.HudiTable.create(folder / "table", SCHEMA, "id", "ts", "city", options=options)
+    table.append(rides(range(4), 100))
+    kept = table.overwrite(rides(range(4, 8), 200))
+    table.overwrite(rides([8, 9], 300))
+    for ts in range(301, 306):
+        table.upsert(rides([8], ts))
+    table.clean(retain_commits=6)
+    return {"kept": spelt(kept)}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
@@ -306,6 +319,7 @@ CASES = {
     "published": write_published,
     "codecs": write_codecs,
     "mirror": write_mirror,
+    "closed": write_closed,
 }
 
 

@@ -279,3 +279,16 @@ def test_a_mirror_keeps_its_tables_and_options(archive, answers, shop):
     parka.mirror_resync(shop.uri, "lake", "*")
     assert query("FROM public.orders") == [(7,)]
     assert query("SELECT op FROM public.orders_changelog") == [("copy",), ("copy",), ("update",)]
+
+
+@each("closed")
+def test_closed_file_groups_stay_closed_and_retired_ones_go(archive, answers):
+    table = parka.HudiTable("table")
+    assert rows(table.read_snapshot()) == rides({8: 305, 9: 300})
+    assert len(list(Path("table").glob("*/*_999999999-0-0_*"))) == 4
+
+    table.upsert(kept.rides([4], 1))
+    assert len(list(Path("table").glob("*/*_999999999-0-0_*"))) == 2
+    assert rows(table.read_snapshot()) == rides({4: 1, 8: 305, 9: 300})
+    assert rows(table.read_snapshot(answers["kept"])) == rides(dict.fromkeys(range(4, 8), 200))
+    assert table.verify() == []

@@ -116,8 +116,8 @@ def test_a_scheduled_compaction_that_blocks_archival(folder, cure):
     assert cure("archival_blocked").items == [plan.instant]
 
 
-def test_replaced_files_that_block_archival(folder, cure):
-    table = make_table(folder, "cow", options=BY_HAND | SHORT_TIMELINE)
+def test_replaced_buckets_that_block_archival(folder, cure):
+    table = make_table(folder, "cow", options=BY_HAND | SHORT_TIMELINE | {"hoodie.bucket.index.num.buckets": 1})
     overwrite = table.overwrite(rides([0], 0))
     for fare in range(8):
         table.upsert(rides([0], fare))

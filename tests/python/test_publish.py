@@ -73,7 +73,7 @@ def sizes_of_views(folder):
     files = [
         path for name in (".hoodie/.aux", "_delta_log", "deletionvectors") for path in Path(folder, name).rglob("*")
     ]
-    return {path: path.stat().st_size for path in files if path.is_file() and path.name != "parka-view"}
+    return {path: path.stat().st_size for path in files if path.is_file() and ".aux/parka-" not in str(path)}
 
 
 def planned(folder, where=None):

@@ -289,8 +289,8 @@ def test_a_missing_file_of_an_archived_commit_is_an_error(tmp_path):
         trips.table.read_snapshot()
 
 
-def test_a_replacing_commit_stays_active_until_its_files_are_cleaned(tmp_path, kind):
-    trips = Trips(tmp_path, kind, BY_HAND | SHORT_TIMELINE)
+def test_a_commit_that_replaces_buckets_stays_active_until_their_files_are_cleaned(tmp_path, kind):
+    trips = Trips(tmp_path, kind, BY_HAND | SHORT_TIMELINE | {"hoodie.bucket.index.num.buckets": 2})
     versions(trips, 2)
     dropped = trips.drop("b")
     for _ in range(5):

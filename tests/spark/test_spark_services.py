@@ -114,7 +114,7 @@ def test_clustering(new_table, storage, sort_by):
     assert table.parka_with({"hoodie.parquet.small.file.limit": "1MB"}).cluster(sort_by)
     table.record()
     clustered = [pq.ParquetFile(file).read()["fare"].to_pylist() for file in table.data_files() - before]
-    assert len(clustered) == 3
+    assert len([fares for fares in clustered if fares]) == 3  # The others close the replaced file groups.
     assert not sort_by or all(fares == sorted(fares) for fares in clustered)
     table.check("hudi-rs")
     check_as_of(table, table.versions[2])
@@ -125,12 +125,13 @@ def test_clustering(new_table, storage, sort_by):
     table.check("hudi-rs")
 
 
-def test_a_replacecommit_is_archived_only_after_its_files_are_cleaned(new_table):
+def test_a_replacecommit_of_spark_s_is_archived_only_after_its_files_are_cleaned(new_table):
     table = new_table(TRIPS, options=BY_HAND | KEEP_TWO)
     table.append(trips(range(9), 10))
     table.upsert(trips(range(3), 20))
     replaced = {file for file in table.data_files() if file.parent.name == "lima"}
-    table.overwrite(trips([300], 20), only_partitions=True)
+    table.spark_write(trips([300], 20), "insert_overwrite")
+    table.record(put=trips([300], 20), remove=table.where(lambda row: row["city"] == "lima"))
     for ts in range(30, 35):
         table.upsert(trips([1, 300], ts))
     assert table.parka.archive()

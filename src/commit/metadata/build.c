@@ -89,7 +89,7 @@ static parka_status check_cached_files(index_build *builder, parka_error *err) {
     view_cache cache;
     tbl_view view;
     view_slice *live;
-    TRY(view_cache_load(builder->state, &builder->a, &cache, err));
+    TRY(view_cache_load(builder->state, NULL, &builder->a, &cache, err));
     if (!cache.count) return PARKA_OK;
 
     TRY(view_load(builder->state, NULL, &builder->a, &view, err));

@@ -8,7 +8,7 @@ typedef VEC(mdt_entry) entry_list;
 parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, arena *a, mdt_files *out,
                                  parka_error *err) {
     const tl_write_stat *end = commit->stats + commit->num_stats;
-    size_t count = 1;
+    size_t count = 1 + commit->num_closing_files;
     *out = (mdt_files){.pending = instant};
     for (const tl_write_stat *stat = commit->stats; stat < end; stat++) count += 1 + stat->num_cdc_files;
     TRY(ARENA_NEW(a, out->at, count, err));
@@ -26,6 +26,19 @@ parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, a
                                                 .stat = i ? NULL : stat};
         }
     }
+
+    /* These get no stat, since the record index learns nothing from them. */
+    for (size_t i = 0; i < commit->num_closing_files; i++) {
+        const tl_write_stat *stat = &commit->closing_files[i];
+        out->at[out->count++] = (view_file){.partition = stat->partition,
+                                            .file_id = stat->file_id,
+                                            .name = stat->name,
+                                            .instant = instant,
+                                            .completed = instant,
+                                            .kind = FILE_BASE,
+                                            .size = stat->size};
+    }
+    if (commit->num_closing_files) sort_items(out->at, out->count, sizeof *out->at, tl_file_group_order);
     return PARKA_OK;
 }
 

@@ -276,8 +276,9 @@ static parka_status plan_change(const commit_range *range, const tl_instant *ins
                                 const tl_write_stat *stat, split_changes gives, parka_error *err) {
     read_plan *plan = range->plan;
     const view_file_group *file_group = view_find(&plan->view, id->partition, id->file_id);
-    if (!file_group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
-    if (!range->allowed[file_group - plan->view.at]) return PARKA_OK;
+    if (!stat && view_lacks_past_of(&plan->view, instant->commit, id))
+        return view_refuse_cleaned(plan->state, "a replaced file group", err);
+    if (!file_group || !range->allowed[file_group - plan->view.at]) return PARKA_OK;
 
     scan_split split = {.kind = SPLIT_CHANGED, .gives = gives, .instant = instant->requested};
     TRY(view_slice_at(&plan->view, file_group, (tl_as_of){instant->completed, true, true}, &plan->a, &split.before,

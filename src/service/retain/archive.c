@@ -3,6 +3,7 @@
 #include "commit/metadata/compact.h"
 #include "commit/rollback.h"
 #include "service/retain/retention.h"
+#include "service/retain/retire.h"
 #include "table/files/cache.h"
 #include "table/timeline/archive/read.h"
 #include "table/timeline/archive/write.h"
@@ -26,10 +27,12 @@ static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *sett
 }
 
 /* A savepoint of an archived commit holds back nothing but its files. */
-static parka_status blocks(const tbl_state *state, const tl_instant *instant, const tl_instant *first, arena *a,
-                           bool *out, parka_error *err) {
+static parka_status blocks(const tbl_state *state, const tbl_settings *settings, const tl_instant *instant,
+                           const tl_instant *first, arena *a, bool *out, parka_error *err) {
     *out = instant->action == ACTION_SAVEPOINT ? first != NULL : !instant->completed;
-    return instant->commit ? retention_needs_commit(state, instant->commit, a, out, err) : PARKA_OK;
+    if (!instant->commit) return PARKA_OK;
+    return instant->commit->retired.count ? retire_needs_commit(state, settings, instant, a, out, err)
+                                          : retention_needs_commit(state, instant, a, out, err);
 }
 
 parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, bool only_due, bool heeds_metadata,
@@ -59,7 +62,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
         }
         /* Hudi 0.x ignores the metadata table's log of a clean or rollback that has left the active timeline. */
         if (tbl_has_hudi_0_readers(&state->config) && strcmp(instant->requested, unfolded.text) >= 0) break;
-        TRY(blocks(state, instant, first, a, &blocked, err));
+        TRY(blocks(state, settings, instant, first, a, &blocked, err));
         if (blocked) out->blocker = instant;
     }
 
@@ -76,7 +79,7 @@ static parka_status find_archived_until(const tbl_state *state, const archival *
                                         parka_error *err) {
     view_cache cache;
     tl_timeline older = {0};
-    TRY(view_cache_load(state, a, &cache, err));
+    TRY(view_cache_load(state, &(text_list){0}, a, &cache, err));
     if (!cache.archived_until) TRY(tl_archive_load(state->env, &state->config, false, NULL, a, &older, err));
     *out = text_or(cache.archived_until, "0");
     for (size_t i = 0; i < older.count + plan->count; i++) {
@@ -90,7 +93,7 @@ static parka_status find_archived_until(const tbl_state *state, const archival *
 static parka_status retain_state_for_cache(service_run *run, tbl_state *state, arena *a, tbl_state **out,
                                            parka_error *err) {
     view_cache cache = {.archived_until = ""};
-    if (tbl_logs_name_slices(&state->config)) TRY(view_cache_load(state, a, &cache, err));
+    if (tbl_logs_name_slices(&state->config)) TRY(view_cache_load(state, NULL, a, &cache, err));
     if (!cache.archived_until) return tbl_state_load(run->table, true, out, err);
     *out = tbl_state_retain(state);
     return PARKA_OK;
@@ -109,7 +112,7 @@ static parka_status execute(const tbl_state *state, const tbl_state *for_cache, 
     TRY(find_archived_until(state, plan, a, &until, err));
     TRY(tl_archive_add(state, plan->instants, plan->count, &names, err));
     for (size_t i = 0; i < plan->count; i++) TRY(instant_remove(state, &names, plan->instants[i], err));
-    return view_cache_store(&view, plan->oldest_kept, until, err);
+    return view_cache_store(&view, plan->oldest_kept, until, true, err);
 }
 
 static parka_status store_cache(const tbl_state *state, arena *a, parka_error *err) {
@@ -119,7 +122,7 @@ static parka_status store_cache(const tbl_state *state, arena *a, parka_error *e
     while (!oldest->commit) oldest++;
     TRY(view_load(state, NULL, a, &view, err));
     TRY(find_archived_until(state, &(archival){0}, a, &until, err));
-    return view_cache_store(&view, oldest, until, err);
+    return view_cache_store(&view, oldest, until, false, err);
 }
 
 parka_status archive_refresh_cache(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,

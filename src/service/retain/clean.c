@@ -1,15 +1,10 @@
 #include "service/retain/clean.h"
-#include "publish/publish.h"
 
 #include "commit/heartbeat.h"
-#include "index/key_cache.h"
+#include "service/retain/clean_plan.h"
 #include "service/retain/orphans.h"
-#include "service/retain/retention.h"
-#include "table/timeline/archive/log_files.h"
 
 #define FILES_PER_POLL 256
-/* Under a policy of hours, an automatic clean runs at most this many times in the period that is retained. */
-#define RETENTION_PARTS 100
 
 typedef struct {
     arena a;
@@ -102,59 +97,11 @@ static parka_status end_clean(clean_job *clean, parka_status rc) {
     return rc;
 }
 
-/* Spares most writes the listing of the table: after a write, a clean is due only once the table is older than the
- * period that it retains, and no clean has run or looked recently. */
-static parka_status may_be_due(const service_run *run, const tbl_state *state, const char *horizon, arena *a, bool *out,
-                               parka_error *err) {
-    const tbl_retention *retention = &run->settings.retention;
-    int64_t pause_ms = (int64_t)retention->amount * 3600000 / RETENTION_PARTS,
-            now_ms = run->env->clock->now_ms(run->env->clock);
-    tl_time recent = tl_time_of_epoch(now_ms - pause_ms, state->config.zone);
-    store_listing archived;
-    *out = true;
-    if (!run->after_write || retention->policy != KEEP_HOURS) return PARKA_OK;
-
-    TRY(run->env->store->ops->list(run->env->store, state->config.history_folder, false, a, &archived, err));
-    const char *oldest = archived.count ? archived.at[0].name : text_or(state->timeline.first_active, horizon);
-    tl_time oldest_in_logs = tl_log_files_oldest(&archived);
-    if (archived.count && !tbl_has_lsm_archive(&state->config)) oldest = oldest_in_logs.text;
-    *out = strcmp(oldest, horizon) < 0 && llabs(now_ms - run->table->looked_to_clean_ms) >= pause_ms;
-    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
-         instant++) {
-        *out &= instant->action != ACTION_CLEAN || strcmp(instant->requested, recent.text) <= 0;
-    }
-    return PARKA_OK;
-}
-
-parka_status clean_find_horizon(const service_run *run, const tbl_state *state, const tbl_retention *retention,
-                                tl_time *out, parka_error *err) {
-    tbl_state *with_archive;
-    *out = retention_horizon(state, retention);
-    if (*out->text || state->timeline.has_archive) return PARKA_OK;
-    TRY(tbl_state_load(run->table, true, &with_archive, err));
-    *out = retention_horizon(with_archive, retention);
-    tbl_state_release(with_archive);
-    return PARKA_OK;
-}
-
 static parka_status plan_by_policy(service_run *run, const tbl_state *state, clean_job *clean, parka_error *err) {
-    tbl_retention retention = run->settings.retention;
-    tl_time horizon;
-    tbl_view view;
-    bool due;
-
-    if (run->options.retain_commits) retention = (tbl_retention){KEEP_COMMITS, run->options.retain_commits, true};
-    TRY(clean_find_horizon(run, state, &retention, &horizon, err));
-    TRY(may_be_due(run, state, horizon.text, &clean->a, &due, err));
-    if (!due || !*horizon.text || tl_has_pending(&state->timeline, ACTION_CLEAN)) return PARKA_OK;
-    TRY(retention_heed_holds(state, &clean->a, &horizon, err));
-    run->cleaned_before = horizon;
-    TRY(publish_lower_horizon(state, &clean->a, &horizon, err));
-    TRY(view_load_listed(state, NULL, &clean->a, &view, err));
-    if (!run->options.dry_run) key_cache_remove_stale(&view);
-    TRY(retention_unneeded(&view, &retention, horizon.text, &clean->a, &clean->files, err));
-    if (clean->files.count) clean->plan = make_plan(state, retention.policy, horizon.text, &clean->files);
-    else run->table->looked_to_clean_ms = run->env->clock->now_ms(run->env->clock);
+    clean_choice choice;
+    TRY(clean_choose_files(run, state, &clean->a, &choice, err));
+    clean->files = choice.files;
+    if (clean->files.count) clean->plan = make_plan(state, choice.policy, choice.horizon.text, &clean->files);
     return PARKA_OK;
 }
 
@@ -201,9 +148,16 @@ parka_status clean_files(service_run *run, tbl_state *state, locked_table *locke
     clean_job clean = {.a.mem = run->env->mem};
     parka_status rc = run->options.orphans ? plan_orphans(state, &clean, err) : plan_by_policy(run, state, &clean, err);
     *out_has_work = clean.files.count;
-    if (rc || !clean.files.count) return end_clean(&clean, rc);
-    if (!locked) return end_clean(&clean, run->options.dry_run ? report_clean(run, &clean, err) : PARKA_OK);
-    return end_clean(&clean, request_and_execute(run, locked, &clean, err));
+    if (!rc && *out_has_work && locked) rc = request_and_execute(run, locked, &clean, err);
+    else if (!rc && *out_has_work && run->options.dry_run) rc = report_clean(run, &clean, err);
+    run->cleaning->is_cleaned = !rc && (locked || !*out_has_work);
+    return end_clean(&clean, rc);
+}
+
+parka_status clean_store_progress(const service_run *run, parka_error *err) {
+    const clean_progress *progress = run->cleaning;
+    bool is_true = progress->is_cleaned && !progress->partitions_to_retire.count;
+    return progress->has_new_mark && is_true ? clean_mark_store(run->env, &progress->mark, err) : PARKA_OK;
 }
 
 parka_status clean_listed(service_run *run, locked_table *locked, const file_listing *files, const char *whole_from,

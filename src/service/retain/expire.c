@@ -1,6 +1,5 @@
 #include "service/retain/expire.h"
 
-#include "service/retain/clean.h"
 #include "service/retain/retention.h"
 #include "table/files/tombstone_list.h"
 
@@ -10,7 +9,8 @@
 
 static tbl_retention retention_of(const service_run *run) {
     tbl_retention retention = run->settings.retention;
-    return retention.policy == KEEP_VERSIONS ? (tbl_retention){KEEP_HOURS, HOURS_UNDER_VERSIONS, true} : retention;
+    return retention.policy == KEEP_VERSIONS ? (tbl_retention){.policy = KEEP_HOURS, .amount = HOURS_UNDER_VERSIONS}
+                                             : retention;
 }
 
 /* Lowers an expiry to spare the tombstones of commits that began before the horizon and completed after it. A
@@ -36,7 +36,7 @@ static parka_status find_expiry(const service_run *run, const tbl_state *state, 
         if (state->timeline.at[i].action == ACTION_SAVEPOINT) return PARKA_OK;
     }
 
-    TRY(clean_find_horizon(run, state, &retention, &horizon, err));
+    TRY(retention_horizon(state, &retention, &horizon, err));
     if (!*horizon.text) return PARKA_OK;
     TRY(retention_heed_holds(state, a, &horizon, err));
     *out = spare_slow_commits(&state->timeline, horizon.text);

@@ -8,7 +8,7 @@
 
 #define LEAST_FILE_GROUPS_DUE 10
 #define TASKS_PER_BIN 8
-#define TINY_BYTES ((uint64_t)2 << 20)
+#define TINY_BYTES ((uint64_t)64 << 10)
 
 typedef struct {
     write_target *target;
@@ -27,21 +27,24 @@ static int order_by_size(const void *left, const void *right) {
 }
 
 /* In an automatic clustering, a file joins only if the smaller ones together come to half its size. A row is
- * therefore rewritten only a logarithmic number of times. */
+ * therefore rewritten only a logarithmic number of times. Where too few files come before such a gap in size, the count
+ * starts again after it, and they go with the larger ones. */
 size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only_due) {
     uint64_t small_bytes = settings->small_file_bytes, total_bytes = 0;
     if (!small_bytes && !only_due) small_bytes = UINT64_MAX; /* Packing is off, but the user asked. */
     small_bytes = MIN(small_bytes, settings->max_file_bytes / 2);
-    size_t count = 0, buckets = 0;
+    size_t count = 0, buckets = 0, since_gap = 0;
     for (size_t i = 0; i < slices.count; i++) buckets += bucket_of_file(slices.at[i].group->file_id) != BUCKET_NONE;
     if (buckets == slices.count) return 0;
     sort_items(slices.at, slices.count, sizeof *slices.at, order_by_size);
-    for (; count < slices.count; count++) {
+    for (; count < slices.count; count++, since_gap++) {
         uint64_t bytes = view_slice_bytes(&slices.at[count]);
-        if (bytes >= small_bytes || (only_due && count && bytes > MAX(2 * total_bytes, TINY_BYTES))) break;
+        bool follows_gap = only_due && bytes > MAX(2 * total_bytes, TINY_BYTES);
+        if (bytes >= small_bytes || (follows_gap && since_gap >= LEAST_FILE_GROUPS_DUE)) break;
+        if (follows_gap) since_gap = 0;
         total_bytes += bytes;
     }
-    return count >= (only_due ? LEAST_FILE_GROUPS_DUE : 2) ? count : 0;
+    return since_gap >= (only_due ? LEAST_FILE_GROUPS_DUE : 2) ? count : 0;
 }
 
 static int order_by_file_group(const void *left, const void *right) {
@@ -62,6 +65,13 @@ static void add_bins(const service_run *run, slice_list partition, clustering *c
     }
 }
 
+/* The next commit often updates the newest rows, and under copy-on-write would then rewrite the merged file at once. */
+static bool has_newest_rows(const service_run *run, const tbl_state *state, const view_slice *slice) {
+    const view_file *base = slice->base;
+    if (!run->after_write || state->config.mor || !base || !base->stat || !base->stat->num_inserts) return false;
+    return base->writer == tl_latest_write(&state->timeline, TL_NOW);
+}
+
 static parka_status choose_bins(const service_run *run, const tbl_state *state, arena *a, clustering *c,
                                 parka_error *err) {
     tbl_pending pending;
@@ -78,7 +88,9 @@ static parka_status choose_bins(const service_run *run, const tbl_state *state, 
         for (; end < c->view.at + c->view.count && !strcmp(end->partition, file_group->partition); end++) {
             TRY(view_slice_at(&c->view, end, TL_NOW, a, &bin.at[bin.count], err));
             view_slice_use_compacted_log(&bin.at[bin.count]);
-            bin.count += view_slice_exists(&bin.at[bin.count]) && !pending_has(&pending, end->partition, end->file_id);
+            bin.count += view_slice_exists(&bin.at[bin.count]) &&
+                         !pending_has(&pending, end->partition, end->file_id) &&
+                         !has_newest_rows(run, state, &bin.at[bin.count]);
         }
         if (!c->sort_by.count) bin.count = cluster_choose(&run->settings, bin, run->only_due);
         sort_items(bin.at, bin.count, sizeof *bin.at, order_by_file_group);
@@ -88,7 +100,7 @@ static parka_status choose_bins(const service_run *run, const tbl_state *state, 
     return PARKA_OK;
 }
 
-static json_t *make_plan(const service_run *run, const clustering *c) {
+json_t *cluster_plan(const service_run *run, const slice_list *bins, size_t num_bins) {
     json_t *request = json_pack("{ss s{s[] s{ss s{}} s{} sb} s{}}", "operationType", "CLUSTER", "clusteringPlan",
                                 "inputGroups", "strategy", "strategyClassName",
                                 "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
@@ -96,12 +108,12 @@ static json_t *make_plan(const service_run *run, const clustering *c) {
     json_t *plan = json_object_get(request, "clusteringPlan");
     bool ok = plan;
 
-    if (ok && c->sort_by.count) {
+    if (ok && *text_or(run->options.sort_by, "")) {
         ok = json_put(json_object_get(json_object_get(plan, "strategy"), "strategyParams"),
                       "hoodie.clustering.plan.strategy.sort.columns", json_string(run->options.sort_by));
     }
 
-    for (const slice_list *bin = c->bins; ok && bin < c->bins + c->num_bins; bin++) {
+    for (const slice_list *bin = bins; ok && bin < bins + num_bins; bin++) {
         json_int_t files = (json_int_t)(service_step_of("", NULL, *bin).bytes / run->settings.max_file_bytes) + 1;
         json_t *input = json_pack("{so sI}", "metrics", service_plan_metrics(*bin), "numOutputFileGroups", files);
         ok = json_add_to_list(plan, "inputGroups", input);
@@ -201,7 +213,7 @@ parka_status cluster_rewrite(write_target *target, const service_work *work, par
 }
 
 static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, clustering *c, parka_error *err) {
-    json_t *plan = make_plan(run, c);
+    json_t *plan = cluster_plan(run, c->bins, c->num_bins);
     parka_status rc = service_open_target(run, state, OPERATION_CLUSTER, c->target, err);
     if (!rc) rc = list_replaced(c, err);
     if (!rc) rc = txn_begin_with(locked, ACTION_CLUSTERING, MODEL_REPLACE_REQUEST, plan, &c->target->txn, err);

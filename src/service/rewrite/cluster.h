@@ -10,3 +10,6 @@ size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only
 service_fn cluster_groups;
 /* Writes the files of work that has been planned. */
 parka_status cluster_rewrite(write_target *target, const service_work *work, parka_error *err);
+
+/* The body of a clustering's requested file. NULL when out of memory. */
+json_t *cluster_plan(const service_run *run, const slice_list *bins, size_t num_bins);

@@ -28,6 +28,7 @@
 #define RETAINED_COMMITS "hoodie.clean.commits.retained"
 #define RETAINED_VERSIONS "hoodie.clean.fileversions.retained"
 #define RETAINED_HOURS "hoodie.clean.hours.retained"
+#define RETAINED_BYTES "parka.clean.bytes.retained"
 #define ARCHIVE_AUTOMATIC "hoodie.archive.automatic"
 #define KEEP_MIN "hoodie.keep.min.commits"
 #define KEEP_MAX "hoodie.keep.max.commits"
@@ -99,6 +100,7 @@ static const option_spec specs[] = {
     {RETAINED_COMMITS, "hoodie.cleaner.commits.retained", false, POSITIVE, NULL, NULL},
     {RETAINED_VERSIONS, "hoodie.cleaner.fileversions.retained", false, POSITIVE, NULL, NULL},
     {RETAINED_HOURS, "hoodie.cleaner.hours.retained", false, NUMBER, NULL, NULL},
+    {RETAINED_BYTES, NULL, false, SIZE, NULL, NULL},
     {ARCHIVE_AUTOMATIC, NULL, false, FLAG},
     {KEEP_MIN, NULL, false, POSITIVE, NULL, NULL},
     {KEEP_MAX, NULL, false, POSITIVE, NULL, NULL},
@@ -383,7 +385,11 @@ static bool flag_or(const char *text, bool fallback) { return text ? !strcmp(tex
 /* A table without a policy, such as one that another engine made, is cleaned only when the user asks. */
 static tbl_retention settle_retention(const properties *options, const tbl_config *config) {
     const char *name = text_or(chosen_policy(options), options_setting(options, config, OPTION_CLEAN_POLICY));
-    tbl_retention retention = {KEEP_HOURS, 0, flag_or(options_setting(options, config, OPTION_CLEAN_AUTOMATIC), name)};
+    const char *bytes = options_setting(options, config, RETAINED_BYTES);
+    tbl_retention retention = {.policy = KEEP_HOURS,
+                               .automatic =
+                                   flag_or(options_setting(options, config, OPTION_CLEAN_AUTOMATIC), name || bytes),
+                               .most_history_bytes = number_or(bytes, 0)};
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         if (text_equal(name, policies[i].name)) retention.policy = (clean_policy)i;
     }

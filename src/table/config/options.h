@@ -15,6 +15,7 @@ typedef struct {
     clean_policy policy;
     uint64_t amount; /* Of commits, versions or hours, as the policy says. */
     bool automatic;
+    uint64_t most_history_bytes; /* Cleaning goes further than the policy to keep within it. 0 for no bound. */
 } tbl_retention;
 
 /* A trigger that is 0 is off. With all off, compaction goes by the size of the logs. */

@@ -2,16 +2,13 @@
  * it a view needs no listing, so the view's cost does not grow with the history that is kept. If the file is
  * missing, damaged or out of date, the archive gives the same files (table/files/replay.h). Before version 8 a view
  * lists the table all the same, and the cache tells it which files have to be there.
- *
- *    version | oldest active commit's two times | last archived completion time | count | files... | CRC-32
- *    file: partition | name | completion time | size | is a compacted log
- *
- * Numbers are varints, and a text is its size and its bytes. */
+ * table/files/cache_file.h has its format. */
 #pragma once
 
 #include "table/files/view.h"
 
 #define VIEW_CACHE_FILE ".hoodie/.aux/parka-view"
+#define CLEAN_MARK_FILE ".hoodie/.aux/parka-clean" /* See service/retain/clean_mark.h. */
 
 typedef struct {
     const char *archived_until; /* Every archived commit completed by then. NULL if there is no usable cache. */
@@ -21,15 +18,19 @@ typedef struct {
 
 /* Loads the cache from its file, or else works it out from the archive, and then it also has superseded files. There
  * is no usable cache if the archive does not reach back to the table's first commit, or another engine made that
- * commit. */
-parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err);
+ * commit. It has at least the files of the `partitions`, which are sorted, or all if that is NULL. */
+parka_status view_cache_load(const tbl_state *state, const text_list *partitions, arena *a, view_cache *out,
+                             parka_error *err);
 /* Whether view_cache_load has to read the archive, so that storing the file again would pay. */
 parka_status view_cache_is_behind(const tbl_state *state, bool *out, parka_error *err);
 /* Whether a cache that spares the listing was fetched together with the state. */
 bool view_cache_is_at_hand(const tbl_state *state);
-/* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. */
+/* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. With
+ * `keeps_copy` the cache also becomes one of the earlier views. */
 parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
-                              parka_error *err);
+                              bool keeps_copy, parka_error *err);
+/* For a restore: removes the cache, the earlier views and the clean mark, durably. */
+parka_status view_cache_remove(const tbl_env *env, parka_error *err);
 
 /* Stores an empty cache for a table that is about to get its first commit, with these times. A failure only costs
  * speed. */

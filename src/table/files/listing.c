@@ -33,7 +33,7 @@ static parka_status is_in_cache(file_lister *lister, const char *folder, const s
     for (size_t i = 0; !has_files && i < names->count; i++)
         has_files = file_name_parse(names->at[i].name).kind != FILE_OTHER;
     if (!has_files) return PARKA_OK;
-    if (!lister->cache_is_read) TRY(view_cache_load(lister->state, lister->a, &lister->cache, err));
+    if (!lister->cache_is_read) TRY(view_cache_load(lister->state, NULL, lister->a, &lister->cache, err));
     lister->cache_is_read = true;
     for (size_t i = 0; !*out && i < lister->cache.count; i++) *out = !strcmp(lister->cache.files[i].partition, folder);
     return PARKA_OK;

@@ -4,10 +4,17 @@
 #include "table/timeline/pending_undo.h"
 #include "util/vec.h"
 
+/* It borrows from the commit. */
+typedef struct {
+    tl_file_group_id id;
+    const tl_instant *by;
+    bool is_reopened; /* The file group was closed, and another engine has written to it since. */
+} replacement;
+
 typedef struct {
     arena *a;
     VEC(view_file) files;
-    VEC(tl_file_group_id) replaced; /* These borrow from the commits. */
+    VEC(replacement) replaced;
     const char *archived_until;
 } archive_replay;
 
@@ -47,22 +54,58 @@ static parka_status add_commit(archive_replay *replay, const tl_instant *instant
         if (!file.partition || !file.name) return err_memory(err);
         VEC_PUSH(&replay->files, file);
     }
-    for (size_t i = 0; i < commit->replaced.count; i++) VEC_PUSH(&replay->replaced, commit->replaced.at[i]);
+    for (size_t i = 0; i < commit->replaced.count; i++)
+        VEC_PUSH(&replay->replaced, (replacement){commit->replaced.at[i], instant, false});
     return replay->files.failed || replay->replaced.failed ? err_memory(err) : PARKA_OK;
 }
 
-static parka_status drop_replaced_files(archive_replay *replay, parka_error *err) {
-    tl_file_group_ids replaced = {replay->replaced.count, replay->replaced.at};
+static int order_replacements(const void *left, const void *right) {
+    const replacement *a = left, *b = right;
+    int order = tl_file_group_order(a, b);
+    return order ? order : strcmp(a->by->completed, b->by->completed);
+}
+
+/* Sorts the replacements, and keeps the last of each file group. */
+static void keep_last_replacements(archive_replay *replay) {
+    replacement *all = replay->replaced.at;
+    size_t count = replay->replaced.count, kept = 0;
+    sort_items(all, count, sizeof *all, order_replacements);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 == count || tl_file_group_order(&all[i], &all[i + 1])) all[kept++] = all[i];
+    }
+    replay->replaced.count = kept;
+}
+
+static replacement *find_replacement(const archive_replay *replay, const char *partition, const char *file_id) {
+    return bsearch(&(tl_file_group_id){partition, file_id}, replay->replaced.at, replay->replaced.count,
+                   sizeof(replacement), tl_file_group_order);
+}
+
+static void note_reopened(archive_replay *replay, const tl_instant *instant) {
+    if (!instant->commit || !tl_changes_rows(instant)) return;
+    for (size_t i = 0; i < instant->commit->num_stats; i++) {
+        const tl_write_stat *stat = &instant->commit->stats[i];
+        replacement *found = find_replacement(replay, stat->partition, stat->file_id);
+        if (found && strcmp(instant->completed, found->by->completed) > 0)
+            found->is_reopened = tl_commit_closing_file(found->by->commit, stat->partition, stat->file_id);
+    }
+}
+
+/* A file group that was reopened keeps the files that it got since. */
+static parka_status drop_replaced_files(archive_replay *replay, const tl_timeline *archived, parka_error *err) {
     view_file *files = replay->files.at;
     size_t kept = 0;
-    if (!replaced.count) return PARKA_OK;
+    if (!replay->replaced.count) return PARKA_OK;
 
-    sort_items(replaced.at, replaced.count, sizeof *replaced.at, tl_file_group_order);
+    keep_last_replacements(replay);
+    for (size_t i = 0; i < archived->count; i++) note_reopened(replay, &archived->at[i]);
     for (size_t i = 0; i < replay->files.count; i++) {
         span id = file_name_parse(files[i].name).file_id;
         const char *file_id = arena_strndup(replay->a, id.at, id.size);
         if (!file_id) return err_memory(err);
-        if (!tl_file_groups_have(&replaced, files[i].partition, file_id)) files[kept++] = files[i];
+        const replacement *found = find_replacement(replay, files[i].partition, file_id);
+        if (!found || (found->is_reopened && strcmp(files[i].completed, found->by->completed) > 0))
+            files[kept++] = files[i];
     }
     replay->files.count = kept;
     return PARKA_OK;
@@ -73,7 +116,7 @@ static parka_status add_commits(archive_replay *replay, const tl_timeline *archi
     for (const tl_instant *instant = archived->at; instant < archived->at + archived->count; instant++) {
         if (instant->commit && strcmp(instant->requested, start->requested) < 0) TRY(add_commit(replay, instant, err));
     }
-    return drop_replaced_files(replay, err);
+    return drop_replaced_files(replay, archived, err);
 }
 
 parka_status view_replay_archive(const tbl_state *state, const tl_instant *from, view_cache earlier,

@@ -77,9 +77,16 @@ static bool has_lost_past(const view_file_group *file_group) {
     return !file_group->num_logs || strcmp(file_group->logs[0].instant, file_group->bases[0].instant) >= 0;
 }
 
+bool view_lacks_past_of(const tbl_view *view, const tl_commit *commit, const tl_file_group_id *id) {
+    const view_file_group *file_group = view_find(view, id->partition, id->file_id);
+    if (view->is_cached || !file_group) return !view->is_cached;
+    const tl_write_stat *closing = tl_commit_closing_file(commit, id->partition, id->file_id);
+    return closing && !file_group->num_logs && file_group->bases->stat == closing;
+}
+
 bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit) {
     for (size_t i = 0; commit && i < commit->replaced.count; i++) {
-        if (!view_find(view, commit->replaced.at[i].partition, commit->replaced.at[i].file_id)) return true;
+        if (view_lacks_past_of(view, commit, &commit->replaced.at[i])) return true;
     }
     return false;
 }
@@ -180,7 +187,7 @@ static bool is_cached(file_cache *cache, const view_file *file) {
 static parka_status check_slice(const tbl_view *view, const view_slice *slice, file_cache *cache, parka_error *err) {
     const view_file_group *file_group = slice->group;
     bool is_replaced = file_group->replaced_by && tl_sees(slice->as_of, file_group->replaced_by);
-    bool lacks_older_base = !slice->base && !is_replaced && has_lost_past(file_group) &&
+    bool lacks_older_base = !slice->base && !is_replaced && !view->is_cached && has_lost_past(file_group) &&
                             tl_sees_time(&view->state->timeline, slice->as_of, file_group->bases[0].stat->prev_commit);
     if (lacks_older_base) return view_refuse_cleaned(view->state, "an older base file", err);
 

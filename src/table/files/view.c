@@ -2,11 +2,12 @@
  *
  *   1. Gather an entry for each file from the cache or a listing, and another for each commit that names it.
  *   2. Sort the entries, fold those of one file into one, and drop the files that are not committed.
- *   3. Cut the files into file groups, mark those that were replaced, and date the archived files. */
+ *   3. Cut the files into file groups, date the archived files, and mark the file groups that were replaced. */
 #include "table/files/view.h"
 
 #include "table/files/archived.h"
 #include "table/files/cache.h"
+#include "table/files/closed.h"
 #include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
 #include "util/vec.h"
@@ -44,27 +45,34 @@ static bool is_wanted(const view_builder *builder, const char *partition) {
     return !wanted || (wanted->count && bsearch(&partition, wanted->at, wanted->count, sizeof *wanted->at, text_order));
 }
 
-/* Adds an entry for each file that a commit names. It counts as missing unless a listed entry joins it. */
+/* The entry counts as missing unless a listed entry joins it. */
+static parka_status add_named_file(view_builder *builder, const tl_instant *instant, const tl_write_stat *stat,
+                                   parka_error *err) {
+    if (!stat->name || !is_wanted(builder, stat->partition)) return PARKA_OK;
+    view_file file = {.partition = stat->partition,
+                      .name = stat->name,
+                      .size = builder->cached ? stat->size : 0,
+                      .missing = !builder->cached,
+                      .unlisted = builder->cached,
+                      .writer = instant,
+                      .stat = stat};
+    file_name_parts parts = file_name_parse(stat->name);
+    if (parts.kind == FILE_OTHER) { /* To pass over it would lose its rows. */
+        return err_set(err, PARKA_UNSUPPORTED, "the commit %s wrote %s, which lacks Hudi's pattern of name",
+                       instant->requested, stat->name);
+    }
+    return add_parsed_file(builder, file, parts, err);
+}
+
+/* Adds an entry for each file that a commit names. */
 static parka_status add_named_files(view_builder *builder, parka_error *err) {
     const tl_timeline *timeline = &builder->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        for (size_t i = 0; instant->commit && i < instant->commit->num_stats; i++) {
-            const tl_write_stat *stat = &instant->commit->stats[i];
-            if (!stat->name || !is_wanted(builder, stat->partition)) continue;
-            view_file file = {.partition = stat->partition,
-                              .name = stat->name,
-                              .size = builder->cached ? stat->size : 0,
-                              .missing = !builder->cached,
-                              .unlisted = builder->cached,
-                              .writer = instant,
-                              .stat = stat};
-            file_name_parts parts = file_name_parse(stat->name);
-            if (parts.kind == FILE_OTHER) { /* To pass over it would lose its rows. */
-                return err_set(err, PARKA_UNSUPPORTED, "the commit %s wrote %s, which lacks Hudi's pattern of name",
-                               instant->requested, stat->name);
-            }
-            TRY(add_parsed_file(builder, file, parts, err));
-        }
+        const tl_commit *commit = instant->commit;
+        for (size_t i = 0; commit && i < commit->num_stats; i++)
+            TRY(add_named_file(builder, instant, &commit->stats[i], err));
+        for (size_t i = 0; commit && i < commit->num_closing_files; i++)
+            TRY(add_named_file(builder, instant, &commit->closing_files[i], err));
     }
     return PARKA_OK;
 }
@@ -156,17 +164,6 @@ static parka_status form_file_groups(arena *a, const view_file *files, size_t co
     return PARKA_OK;
 }
 
-static void mark_replaced(tbl_view *view) {
-    const tl_timeline *timeline = &view->state->timeline;
-    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        for (size_t i = 0; instant->commit && i < instant->commit->replaced.count; i++) {
-            const tl_file_group_id *id = &instant->commit->replaced.at[i];
-            const view_file_group *file_group = view_find(view, id->partition, id->file_id);
-            if (file_group && !file_group->replaced_by) view->at[file_group - view->at].replaced_by = instant;
-        }
-    }
-}
-
 /* Two base files of one file group and one instant, of which the commit named only one. */
 static bool are_twins(const view_file *a, const view_file *b) {
     return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_file_group_order(a, b) &&
@@ -180,6 +177,8 @@ static bool disowns(const tl_timeline *archive, const view_file *file) {
     const tl_instant *instant = tl_find_write(archive, file->instant);
     if (!instant && is_empty(file)) return archive->count;
     if (!instant || !instant->commit || tl_commit_is_blank(instant->commit)) return false;
+    if (file_name_is_closing(file->name))
+        return !tl_commit_closing_file(instant->commit, file->partition, file->file_id);
     for (size_t i = 0; i < instant->commit->num_stats; i++) {
         if (text_equal(instant->commit->stats[i].name, file->name)) return false;
     }
@@ -230,20 +229,67 @@ static parka_status add_listed_files(view_builder *builder, parka_error *err) {
                                        : tl_check_undisturbed(state->env, &state->config, &state->timeline, false, err);
 }
 
+/* The entries of one file group, and what they say of it. */
+typedef struct {
+    size_t end;
+    bool is_named;            /* By the cache or by an active commit. */
+    const view_file *base;    /* Any base file, or NULL. */
+    const view_file *closing; /* Any closing file, or NULL. */
+} entry_run;
+
+static entry_run scan_entries(const view_builder *builder, size_t first) {
+    const view_file *files = builder->files.at;
+    entry_run run = {.end = first};
+    for (; run.end < builder->files.count && !tl_file_group_order(&files[first], &files[run.end]); run.end++) {
+        const view_file *file = &files[run.end];
+        run.is_named |= file->unlisted || file->writer || file->cached_size;
+        if (file->kind == FILE_BASE) run.base = file;
+        if (file_name_is_closing(file->name)) run.closing = file;
+    }
+    return run;
+}
+
+/* Reads the archived commits that closed the file groups which nothing else names. */
+static parka_status find_closing_commits(const view_builder *builder, tl_timeline *out, parka_error *err) {
+    VEC(const char *) times = {.mem = builder->a->mem};
+    for (entry_run run = {0}; run.end < builder->files.count;) {
+        run = scan_entries(builder, run.end);
+        if (!run.is_named && run.closing) VEC_PUSH(&times, run.closing->instant);
+    }
+
+    sort_items(times.at, times.count, sizeof *times.at, text_order);
+    text_list sorted = {times.count, times.at};
+    parka_status rc = VEC_STATUS(&times, err);
+    if (!rc && times.count)
+        rc = tl_archive_find(builder->state->env, &builder->state->config, sorted, sorted, builder->a, out, err);
+    VEC_CLEAR(&times);
+    return rc;
+}
+
 /* For a listed view of a table that has a cache. The cache and the active commits name every file group that the
- * table has, so any other, such as a copy of a partition's folder, is dropped. The cache's entries are needed for
- * nothing else, and are dropped too. */
-static size_t keep_named_file_groups(view_file *files, size_t count) {
+ * table has, but for the closed ones. So any other, such as a copy of a partition's folder or one that has lost its
+ * closing file, is dropped. The cache's own entries are dropped too.
+ *
+ * Before version 8 every view is listed, so the archive is not asked whether a closing file is a copy. Logs that no
+ * commit names stay there, so that they get cleaned. */
+static parka_status keep_known_file_groups(view_builder *builder, parka_error *err) {
+    bool is_old = tbl_logs_name_slices(&builder->state->config);
+    view_file *files = builder->files.at;
+    tl_timeline archived = {0};
     size_t kept = 0;
-    for (size_t first = 0, end; first < count; first = end) {
-        bool is_named = false;
-        for (end = first; end < count && !tl_file_group_order(&files[first], &files[end]); end++)
-            is_named |= files[end].unlisted || files[end].writer;
-        for (size_t i = first; is_named && i < end; i++) {
+    parka_status rc = is_old ? PARKA_OK : find_closing_commits(builder, &archived, err);
+
+    for (entry_run run = {0}; !rc && run.end < builder->files.count;) {
+        size_t first = run.end;
+        run = scan_entries(builder, first);
+        bool is_known = run.is_named || (is_old && !run.base) || (run.closing && !disowns(&archived, run.closing));
+        for (size_t i = first; is_known && i < run.end; i++) {
             if (!files[i].unlisted) files[kept++] = files[i];
         }
     }
-    return kept;
+    builder->files.count = kept;
+    tl_clear(&archived);
+    return rc;
 }
 
 /* Before version 8 no commit names the logs with which Spark cancels others, so the cache cannot stand in for a
@@ -264,13 +310,12 @@ static parka_status add_expected_files(view_builder *builder, const view_cache *
 
 static parka_status gather_files(view_builder *builder, view_source source, parka_error *err) {
     view_cache cache = {0};
-    if (source == CACHE_OR_LISTING || source == LISTING) TRY(view_cache_load(builder->state, builder->a, &cache, err));
-    if (tbl_logs_name_slices(&builder->state->config)) {
-        TRY(add_expected_files(builder, &cache, err));
-        cache = (view_cache){0};
-    }
-    builder->cached = cache.archived_until && source == CACHE_OR_LISTING;
-    for (size_t i = 0; i < cache.count; i++) {
+    bool is_old = tbl_logs_name_slices(&builder->state->config);
+    if (source == CACHE_OR_LISTING || source == LISTING)
+        TRY(view_cache_load(builder->state, builder->partitions, builder->a, &cache, err));
+    if (is_old) TRY(add_expected_files(builder, &cache, err));
+    builder->cached = cache.archived_until && source == CACHE_OR_LISTING && !is_old;
+    for (size_t i = 0; !is_old && i < cache.count; i++) {
         cache.files[i].unlisted = true;
         if (is_wanted(builder, cache.files[i].partition)) TRY(add_file(builder, cache.files[i], err));
     }
@@ -278,11 +323,9 @@ static parka_status gather_files(view_builder *builder, view_source source, park
     if (!builder->cached) TRY(add_listed_files(builder, err));
     TRY(add_named_files(builder, err));
 
-    view_file *files = builder->files.at;
-    size_t count = builder->files.count;
-    sort_runs(files, count, sizeof *files, order_files);
-    if (cache.archived_until && !builder->cached) count = keep_named_file_groups(files, count);
-    builder->files.count = keep_committed(builder->state, files, count);
+    sort_runs(builder->files.at, builder->files.count, sizeof *builder->files.at, order_files);
+    if (cache.archived_until && !builder->cached) TRY(keep_known_file_groups(builder, err));
+    builder->files.count = keep_committed(builder->state, builder->files.at, builder->files.count);
     return drop_disowned_files(builder, err);
 }
 
@@ -301,8 +344,9 @@ static parka_status load(const tbl_state *state, const text_list *partitions, co
     if (rc) return rc;
 
     TRY(form_file_groups(a, files, count, out, err));
-    mark_replaced(out);
-    return source == LISTING_ALONE ? PARKA_OK : view_date_archived_files(out, files, source == LISTING, a, err);
+    out->is_cached = builder.cached;
+    if (source != LISTING_ALONE) TRY(view_date_archived_files(out, files, source == LISTING, a, err));
+    return view_mark_replaced(out, a, err);
 }
 
 parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {

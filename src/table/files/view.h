@@ -47,13 +47,15 @@ typedef struct {
     const char *partition, *file_id;
     size_t num_bases, num_logs, num_changes;
     const view_file *bases, *logs, *changes; /* One after the other, each in the order in which they apply. */
-    const tl_instant *replaced_by;           /* The clustering or overwrite that ended the file group, or NULL. */
+    /* The clustering or overwrite that ended the file group, or NULL. If the state lacks it, it has only its times. */
+    const tl_instant *replaced_by;
 } view_file_group;
 
 typedef struct {
     const tbl_state *state;
     size_t count;
     view_file_group *at; /* By partition, then file id. */
+    bool is_cached;      /* Then it lacks no file group but those that were closed before its first commit. */
 } tbl_view;
 
 typedef struct {
@@ -107,8 +109,10 @@ parka_status view_check_slice(const tbl_view *view, const view_slice *slice, par
 /* The same, but it does not look for a file of which the handle has kept something. That file was there, and a search
  * for keys is unlikely to read it. */
 parka_status view_check_uncached(const tbl_view *view, const view_slice *slice, parka_error *err);
+/* Whether the view has lost all that the file group held before `commit` replaced it. */
+bool view_lacks_past_of(const tbl_view *view, const tl_commit *commit, const tl_file_group_id *id);
 /* These two detect a deleted archive. The first finds a file group that `commit` (which may be NULL) replaced, and
- * of which the view knows nothing. The second finds a file from a commit, later than `after`, that no timeline
+ * whose past the view lacks. The second finds a file from a commit, later than `after`, that no timeline
  * lists. */
 bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit);
 bool view_has_unlisted_commit(const tbl_view *view, const char *after);

@@ -5,6 +5,7 @@
 #include "format/avro/value.h"
 #include "os/os.h"
 #include "store/store.h"
+#include "table/files/names.h"
 #include "table/timeline/avro_models.h"
 #include "util/digest/checksum.h"
 #include "util/vec.h"
@@ -23,6 +24,13 @@ int tl_file_group_order(const void *a, const void *b) {
 bool tl_file_groups_have(const tl_file_group_ids *groups, const char *partition, const char *file_id) {
     tl_file_group_id id = {partition, file_id};
     return groups->count && bsearch(&id, groups->at, groups->count, sizeof id, tl_file_group_order);
+}
+
+const tl_write_stat *tl_commit_closing_file(const tl_commit *commit, const char *partition, const char *file_id) {
+    tl_file_group_id id = {partition, file_id};
+    if (!commit->num_closing_files) return NULL;
+    return bsearch(&id, commit->closing_files, commit->num_closing_files, sizeof *commit->closing_files,
+                   tl_file_group_order);
 }
 
 parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *err) {
@@ -184,6 +192,18 @@ static size_t count_listed(json_t *lists) {
     return count;
 }
 
+static void set_closing_files_apart(commit_copier *copier, tl_commit *commit) {
+    size_t kept = 0;
+    commit->closing_files = new_items(copier, commit->num_stats, sizeof *commit->closing_files);
+    if (copier->out_of_memory) return;
+
+    for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
+        if (stat->name && file_name_is_closing(stat->name)) commit->closing_files[commit->num_closing_files++] = *stat;
+        else commit->stats[kept++] = *stat;
+    }
+    commit->num_stats = kept;
+}
+
 static void copy_files(commit_copier *copier, const json_t *json, tl_commit *commit) {
     json_t *written = json_object_get(json, STATS_FIELD),
            *replaced = json_object_get(json, "partitionToReplaceFileIds"), *list;
@@ -206,6 +226,12 @@ static void copy_files(commit_copier *copier, const json_t *json, tl_commit *com
     }
     sort_runs(commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
     sort_items(commit->replaced.at, commit->replaced.count, sizeof *commit->replaced.at, tl_file_group_order);
+
+    if (json_text_at(json_object_get(json, "extraMetadata"), COMMIT_NOTE_RETIRES)) {
+        commit->retired = commit->replaced;
+        commit->replaced.count = 0;
+    }
+    if (commit->replaced.count) set_closing_files_apart(copier, commit);
 }
 
 static const char *copy_checkpoints(commit_copier *copier, json_t *notes) {

@@ -12,6 +12,7 @@
 #define COMMIT_NOTE_MOVED "parka.num.moved"
 #define COMMIT_NOTE_KEYS "parka.keys"
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
+#define COMMIT_NOTE_RETIRES "parka.retires"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
 #define COMMIT_NOTE_UNTYPED "parka.keeps.untyped"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
@@ -81,7 +82,12 @@ typedef struct {
     size_t num_stats;
     tl_write_stat *stats;       /* Sorted by file group. */
     tl_file_group_ids replaced; /* The file groups that an overwrite or a clustering ended. */
-    bool moves_rows_only;       /* A compaction or clustering. */
+    /* Hudi's readers see these two as more stats and more replaced file groups; see table/files/closed.h. They are
+     * kept apart here, since they change no row and no live file. */
+    size_t num_closing_files;
+    tl_write_stat *closing_files; /* Sorted by file group. */
+    tl_file_group_ids retired;
+    bool moves_rows_only; /* A compaction or clustering. */
     bool by_parka;
     bool log_rows_won;  /* Its writer compared ordering values, and logged only rows that won. */
     bool keeps_untyped; /* Its writer put no value in a column that the schema marks as untyped. */
@@ -94,6 +100,9 @@ typedef struct {
 static inline const char *tl_commit_operation_name(const tl_commit *commit) {
     return text_or(commit->other_operation, tl_operation_name(commit->operation));
 }
+
+/* The closing file that the commit gave to a file group, or NULL. */
+const tl_write_stat *tl_commit_closing_file(const tl_commit *commit, const char *partition, const char *file_id);
 
 /* A blank commit has an empty body. It names no file, but Hudi still shows the files that bear its instant. */
 static inline bool tl_commit_is_blank(const tl_commit *commit) {

@@ -65,6 +65,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
     ok = ok && add_text_note(notes, COMMIT_NOTE_KEYS, tl_keys_notes[commit->keys_note]);
     if (commit->num_moved > 0) ok = ok && add_count_note(notes, COMMIT_NOTE_MOVED, commit->num_moved);
     if (replaces) ok = ok && add_count_note(notes, COMMIT_NOTE_REPLACED, commit->num_replaced);
+    ok = ok && add_text_note(notes, COMMIT_NOTE_RETIRES, commit->retired.count ? "true" : NULL);
     return ok && add_text_note(notes, COMMIT_NOTE_LOGS_WON, commit->log_rows_won ? "true" : NULL);
 }
 
@@ -74,9 +75,13 @@ parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, 
     bool ok = add_notes(json_object_get(json, "extraMetadata"), commit, replaces);
     for (size_t i = 0; ok && i < commit->num_stats; i++)
         ok = add_stat(json_object_get(json, "partitionToWriteStats"), &commit->stats[i]);
+    for (size_t i = 0; ok && i < commit->num_closing_files; i++)
+        ok = add_stat(json_object_get(json, "partitionToWriteStats"), &commit->closing_files[i]);
+
+    const tl_file_group_ids *replaced = commit->retired.count ? &commit->retired : &commit->replaced;
     if (ok && replaces) ok = json_put(json, "partitionToReplaceFileIds", json_object());
-    for (size_t i = 0; ok && i < commit->replaced.count; i++) {
-        const tl_file_group_id *id = &commit->replaced.at[i];
+    for (size_t i = 0; ok && i < replaced->count; i++) {
+        const tl_file_group_id *id = &replaced->at[i];
         ok = json_add_to_list(json_object_get(json, "partitionToReplaceFileIds"), id->partition,
                               json_string(id->file_id));
     }

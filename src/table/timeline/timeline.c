@@ -295,6 +295,24 @@ parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive,
     return err_wrap(err, PARKA_CORRUPT, "the timeline is damaged");
 }
 
+parka_status tl_extend(const tbl_env *env, const tbl_config *config, const tl_timeline *active, const char *from,
+                       arena *a, tl_timeline *out, parka_error *err) {
+    tl_archive_part part = {.from = from, .before = text_or(active->first_active, ""), .commits = true};
+    tl_timeline old;
+    *out = (tl_timeline){.first_active = active->first_active, .has_archive = !*from};
+    parka_status rc = tl_archive_load_part(env, config, part, a, &old, err);
+    if (!rc) rc = tl_check_undisturbed(env, config, active, false, err);
+    if (!rc) rc = ARENA_NEW(a, out->at, old.count + active->count + 1, err);
+
+    for (; !rc && out->count < old.count + active->count; out->count++) {
+        out->at[out->count] = out->count < old.count ? old.at[out->count] : active->at[out->count - old.count];
+        tl_commit_retain(out->at[out->count].commit);
+    }
+    tl_clear(&old);
+    drop_repeats(out);
+    return rc;
+}
+
 void tl_clear(tl_timeline *timeline) {
     for (size_t i = 0; i < timeline->count; i++) tl_commit_release(timeline->at[i].commit);
     *timeline = (tl_timeline){0};

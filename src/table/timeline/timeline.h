@@ -53,6 +53,10 @@ static inline bool tl_changes_rows(const tl_instant *instant) {
  * not read again. The caller clears `out` even after a failure. */
 parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known, arena *a,
                      tl_timeline *out, parka_error *err);
+/* Gives `active` together with the archived instants that were requested at or after `from`, which may be "". It fails
+ * with PARKA_CONFLICT if a restore has begun since `active` was read. The caller clears `out` even after a failure. */
+parka_status tl_extend(const tbl_env *env, const tbl_config *config, const tl_timeline *active, const char *from,
+                       arena *a, tl_timeline *out, parka_error *err);
 /* The active instants by their names alone, with no commits and nothing to clear. */
 parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err);
 /* Lists a folder until two listings are alike, which then show one moment. A single listing that is made while files

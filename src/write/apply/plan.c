@@ -5,7 +5,9 @@
 #include "write/apply/to_base_file.h"
 #include "write/apply/to_log.h"
 
-/* What a merge-on-read commit may rewrite in order to place new rows. */
+/* A file of this size may always be rewritten to take new rows. A further file would cost about as much. */
+#define ALWAYS_FILLED_BYTES ((uint64_t)32 << 10)
+/* What a merge-on-read commit may rewrite in order to place new rows, if no clustering follows it. */
 #define MOR_ALWAYS_BYTES ((uint64_t)256 << 10)
 #define MOR_CROWDED_LEAST_BYTES ((uint64_t)1 << 20)
 #define MOR_CROWDED_MOST_BYTES ((uint64_t)16 << 20)
@@ -31,28 +33,46 @@ static bool is_better(const write_file_group *file_group, const write_file_group
     return view_slice_bytes(&file_group->slice) < view_slice_bytes(&best->slice);
 }
 
-/* Merge-on-read exists to avoid rewrites, so it fills a file only if that costs about what the new rows do. Once a
- * partition has two small files it also fills the smaller, up to an eighth of the partition, so they cannot swarm. */
-static write_file_group *choose_small_file(const write_plan *plan, const write_partition *partition) {
-    write_file_group *best = NULL, *best_unedited = NULL;
-    uint64_t partition_bytes = 0, new_bytes = partition->inserts->bytes;
-    size_t num_small = 0;
+typedef struct {
+    write_file_group *best, *best_unedited; /* Of those that may be filled; or NULL. */
+    size_t num_small;
+    uint64_t partition_bytes;
+} small_files;
+
+static small_files find_small_files(const write_plan *plan, const write_partition *partition, uint64_t most_bytes) {
+    small_files found = {0};
     for (write_file_group *file_group = partition->file_groups;
          file_group < partition->file_groups + partition->num_file_groups; file_group++) {
-        partition_bytes += view_slice_bytes(&file_group->slice);
+        uint64_t bytes = view_slice_bytes(&file_group->slice);
+        found.partition_bytes += bytes;
         if (file_group->blind || file_group->contested || !is_small(plan, file_group)) continue;
-        num_small++;
-        if (is_better(file_group, best)) best = file_group;
-        if (!file_group->edits && !file_group->slice.num_logs && is_better(file_group, best_unedited))
-            best_unedited = file_group;
-    }
+        found.num_small++;
+        if (bytes > most_bytes) continue;
 
-    if (!best || best->rewrites || !plan->target->keys.config->mor) return best;
-    if (best_unedited && view_slice_bytes(&best_unedited->slice) <= MAX(MOR_ALWAYS_BYTES, 2 * new_bytes))
-        return best_unedited;
+        if (is_better(file_group, found.best)) found.best = file_group;
+        if (!file_group->edits && !file_group->slice.num_logs && is_better(file_group, found.best_unedited))
+            found.best_unedited = file_group;
+    }
+    return found;
+}
+
+/* Each filling leaves a copy of the file in the table's history, so filling one file again and again takes space by
+ * the square of its size. Clustering rewrites a row only a few times. Where it follows the write, a file is therefore
+ * filled only while that costs about what the new rows do.
+ *
+ * Without clustering, copy-on-write fills any small file. Merge-on-read exists to avoid rewrites, so it fills one only
+ * if that is cheap, or if the partition has two: then up to an eighth of the partition, so that they cannot swarm. */
+static write_file_group *choose_small_file(const write_plan *plan, const write_partition *partition) {
+    uint64_t new_bytes = partition->inserts->bytes;
+    uint64_t most_bytes = plan->target->settings.clusters_inline ? MAX(ALWAYS_FILLED_BYTES, new_bytes) : UINT64_MAX;
+    small_files found = find_small_files(plan, partition, most_bytes);
+    if (!found.best || found.best->rewrites || !plan->target->keys.config->mor) return found.best;
+
+    if (found.best_unedited && view_slice_bytes(&found.best_unedited->slice) <= MAX(MOR_ALWAYS_BYTES, 2 * new_bytes))
+        return found.best_unedited;
     uint64_t affordable =
-        MAX(MIN(partition_bytes / 8, MOR_CROWDED_MOST_BYTES), MAX(MOR_CROWDED_LEAST_BYTES, 4 * new_bytes));
-    return num_small > 1 && view_slice_bytes(&best->slice) <= affordable ? best : NULL;
+        MAX(MIN(found.partition_bytes / 8, MOR_CROWDED_MOST_BYTES), MAX(MOR_CROWDED_LEAST_BYTES, 4 * new_bytes));
+    return found.num_small > 1 && view_slice_bytes(&found.best->slice) <= affordable ? found.best : NULL;
 }
 
 void apply_pack_small_files(write_plan *plan) {

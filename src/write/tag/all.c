@@ -1,6 +1,8 @@
 #include "write/tag/all.h"
 
+#include "column/cast/measure.h"
 #include "index/uniqueness.h"
+#include "table/files/closed.h"
 #include "table/timeline/time/future.h"
 #include "write/stage/aliases.h"
 #include "write/steps.h"
@@ -108,6 +110,25 @@ static bool replaces_some_of(const tl_file_group_ids *replaced, const char *part
     return false;
 }
 
+/* Other engines read the closing files that earlier overwrites left, and may fail on a column that now has an unrelated
+ * type. So those file groups are replaced once more, which gives them closing files with the new columns. */
+static parka_status replace_closed_file_groups(write_job *job, parka_error *err) {
+    tl_file_group_ids *replaced = &job->target.commit.replaced;
+    tl_file_group_id *all;
+    tbl_view view;
+    TRY(view_load_listed(job->target.state, NULL, &job->plan.a, &view, err));
+    TRY(ARENA_NEW(&job->plan.a, all, replaced->count + view.count + 1, err));
+    replaced->at = memcpy(all, replaced->at, replaced->count * sizeof *all);
+
+    for (const view_file_group *file_group = view.at; file_group < view.at + view.count; file_group++) {
+        const view_file *closing = file_group->replaced_by ? view_closing_file(file_group) : NULL;
+        if (closing && !closing->missing)
+            all[replaced->count++] = (tl_file_group_id){file_group->partition, file_group->file_id};
+    }
+    sort_items(all, replaced->count, sizeof *all, tl_file_group_order);
+    return PARKA_OK;
+}
+
 /* The view holds just the partitions that are replaced, and those that are only searched. */
 static parka_status list_replaced(write_job *job, const text_list *dropped, parka_error *err) {
     write_plan *plan = &job->plan;
@@ -140,7 +161,11 @@ static parka_status list_replaced(write_job *job, const text_list *dropped, park
     }
     if (job->staged.reloads) return PARKA_OK;
     for (size_t i = 0; i < replaced->count; i++) TRY(aliases_check_replaced(plan, &slices[i], err));
-    return job->steps->count_replaced(job, slices, replaced->count, err);
+    TRY(job->steps->count_replaced(job, slices, replaced->count, err));
+
+    bool has_new_columns = job->staged.options.replace_schema &&
+                           !col_same_columns(&job->target.schema.user, &job->target.table_schema.user);
+    return has_new_columns ? replace_closed_file_groups(job, err) : PARKA_OK;
 }
 
 static void count_late_rows(const write_plan *plan) {

@@ -50,6 +50,7 @@ static model_write draw_write(actor *a) {
                          .count = 1 + actor_draw(a, 4),
                          .below_fare = w->last_fare,
                          .began = w->model.latest};
+    if (w->replaces_often && !actor_draw(a, 3)) write.verb = MODEL_OVERWRITE_CITIES;
     int64_t key = (int64_t)actor_draw(a, MODEL_KEYS);
     for (size_t i = 0; i < write.count; i++, key = (key + 1 + (int64_t)actor_draw(a, 3)) % MODEL_KEYS) {
         trip row = {key, 1 + w->last_fare / 8 + (int64_t)actor_draw(a, 4),
@@ -199,7 +200,9 @@ void actor_read(actor *a) {
     parka_error err;
     world_log(a, "query of kind %d from version %zu to %zu", query.kind, query.from, query.to);
     actor_maybe_arm(a, 40);
+    a->is_reading = true;
     parka_status rc = reading_judge(a->process.table, m, query, &wrong, &err);
+    a->is_reading = false;
 
     bool excused = actor_is_excused(a, rc, &err);
     if (rc == PARKA_HISTORY_CLEANED) excused |= lacked_files || may_lack_files(m, query, began);

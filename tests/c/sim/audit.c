@@ -12,6 +12,9 @@ static bool commit_names(const tl_commit *commit, const char *key) {
             if (text_ends(key, stat->cdc_files[i].name)) return true;
         }
     }
+    for (size_t i = 0; i < commit->num_closing_files; i++) {
+        if (text_ends(key, commit->closing_files[i].name)) return true;
+    }
     return false;
 }
 
@@ -45,6 +48,33 @@ static parka_status audit_metadata(const process *p, const tbl_state *state, par
     if (!rc && findings_count(&found)) rc = err_set(err, PARKA_CORRUPT, "%s", findings_at(&found, 0)->message);
     VEC_CLEAR(&found.found);
     arena_clear(&a);
+    return rc;
+}
+
+/* Hudi's readers take the base file with the latest instant, and the logs that completed after that instant. */
+static bool shows_rows_to_hudi(const view_file_group *file_group, bool *out_has_files) {
+    const view_file *base = NULL;
+    for (const view_file *file = file_group->bases; file < file_group->logs; file++) base = file->missing ? base : file;
+    *out_has_files |= base != NULL;
+    for (const view_file *log = file_group->logs; log < file_group->changes; log++) {
+        if (!log->missing && (!base || strcmp(log->completed, base->instant) >= 0)) return true;
+    }
+    return base && base->stat->num_writes;
+}
+
+parka_status audit_closed_file_groups(const process *p, bool *out_found, parka_error *err) {
+    tbl_state *state;
+    tbl_view view = {0};
+    arena a = {.mem = test_mem};
+    TRY(tbl_state_load(p->table, true, &state, err));
+    parka_status rc = view_load_listed(state, NULL, &a, &view, err);
+    for (const view_file_group *file_group = view.at; !rc && file_group < view.at + view.count; file_group++) {
+        if (!file_group->replaced_by || file_group->replaced_by->file_name) continue;
+        if (shows_rows_to_hudi(file_group, out_found))
+            rc = err_set(err, PARKA_CORRUPT, "other engines read the replaced file group %s", file_group->file_id);
+    }
+    arena_clear(&a);
+    tbl_state_release(state);
     return rc;
 }
 

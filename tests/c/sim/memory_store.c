@@ -64,6 +64,7 @@ static parka_status input_read(io_input *self, uint64_t offset, void *into, size
     const open_file *file = (open_file *)self;
     TRY(process_enter_call(file->owner, NULL, err));
     if (offset + size > file->content->bytes.size) return err_set(err, PARKA_IO, "%s is too short", file->key);
+    if (file->owner->hooks.read) file->owner->hooks.read(file->owner, file->key, size);
     if (size) memcpy(into, file->content->bytes.data + offset, size);
     return process_leave_call(file->owner, err);
 }
@@ -160,6 +161,8 @@ static parka_status memory_list(store *self, const char *folder, bool sizes, are
     }
     sort_items(found.at, found.count, sizeof *found.at, text_order);
     TRY(leave(self, err));
+    process *p = (process *)self;
+    if (p->hooks.listed) p->hooks.listed(p, folder, found.count);
     *out = found;
     return PARKA_OK;
 }

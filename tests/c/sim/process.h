@@ -21,6 +21,8 @@ typedef struct {
     void (*before_call)(process *self, const char *key); /* Not for reads and writes of an open file. */
     void (*created)(process *self, const char *key, span bytes);
     void (*sleep)(process *self, int64_t duration_us);
+    void (*read)(process *self, const char *key, size_t bytes);
+    void (*listed)(process *self, const char *folder, size_t entries);
 } process_hooks;
 
 struct process {

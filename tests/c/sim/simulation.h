@@ -7,10 +7,11 @@
 
 typedef struct {
     bool ignores_sync;
-    bool old_table;     /* Version 6, which has no completion times and which parka does not archive. */
-    bool metadata;      /* The table has a metadata table, with some or all of its indexes. */
-    bool piles_up_logs; /* Some seeds do so anyway. */
-    bool verbose;       /* Prints each operation and storage call. */
+    bool old_table;      /* Version 6, which has no completion times. */
+    bool metadata;       /* The table has a metadata table, with some or all of its indexes. */
+    bool piles_up_logs;  /* Some seeds do so anyway. */
+    bool replaces_often; /* The same. */
+    bool verbose;        /* Prints each operation and storage call. */
 } sim_options;
 
 /* What happened, so that tests can see that the seeds reach what they are meant to. */
@@ -30,6 +31,10 @@ typedef enum {
     SIM_SCHEMA_CHANGE,
     SIM_CACHE_DELETION,
     SIM_KEY_CACHE, /* An actor came upon a file of it. */
+    SIM_CACHE_DAMAGE,
+    SIM_EARLIER_VIEW, /* A query read one. */
+    SIM_CLOSED,       /* File groups were seen whose replacing commit is archived. */
+    SIM_RETIREMENT,
     SIM_READ,
     SIM_CLEANED_READ,
     SIM_FAULT,

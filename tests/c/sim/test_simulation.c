@@ -1,6 +1,7 @@
 /* PARKA_SEED=n replays one seed, and prints all that it does. PARKA_FIRST_SEED=n tries other seeds than usual. */
 #include <stdio.h>
 
+#include "datafile/closing_writer.h"
 #include "service/retain/retention.h"
 #include "sim/simulation.h"
 #include "table/files/archived.h"
@@ -12,12 +13,14 @@
 
 #define SEEDS_TO_NOTICE 200
 
-static enum { NOTHING, CONFLICT_CHECK, RETENTION, ARCHIVED_TIMES } switched_off;
+static enum { NOTHING, CONFLICT_CHECK, RETENTION, ARCHIVED_TIMES, CLOSING_FILES } switched_off;
 
 /* The linker sends the engine's calls here; see CMakeLists.txt. */
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 __typeof__(conflict_check_commits) __real_conflict_check_commits;
 __typeof__(retention_unneeded) __real_retention_unneeded;
+__typeof__(retention_needs_commit) __real_retention_needs_commit;
+__typeof__(closing_files_write) __real_closing_files_write;
 __typeof__(view_date_archived_files) __real_view_date_archived_files;
 __typeof__(view_replay_archive) __real_view_replay_archive;
 
@@ -31,6 +34,16 @@ parka_status __wrap_conflict_check_commits(write_plan *plan, const tl_timeline *
 parka_status __wrap_retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon,
                                        arena *a, file_listing *out, parka_error *err) {
     return __real_retention_unneeded(view, retention, switched_off == RETENTION ? "9" : horizon, a, out, err);
+}
+
+parka_status __wrap_closing_files_write(write_target *target, parka_error *err) {
+    return switched_off == CLOSING_FILES ? PARKA_OK : __real_closing_files_write(target, err);
+}
+
+parka_status __wrap_retention_needs_commit(const tbl_state *state, const tl_instant *instant, arena *a, bool *out,
+                                           parka_error *err) {
+    *out = false;
+    return switched_off == CLOSING_FILES ? PARKA_OK : __real_retention_needs_commit(state, instant, a, out, err);
 }
 
 parka_status __wrap_view_date_archived_files(const tbl_view *view, view_file *files, bool for_history, arena *a,
@@ -137,6 +150,12 @@ static void it_notices_a_view_that_forgets_when_an_archived_commit_completed(voi
     assert_true(some_seed_reports((sim_options){.piles_up_logs = true}, "the deletion of a cache changed rows"));
 }
 
+static void it_notices_replaced_files_that_archival_leaves_open(void **state) {
+    (void)state;
+    switched_off = CLOSING_FILES;
+    assert_true(some_seed_reports((sim_options){.replaces_often = true}, "other engines read the replaced file group"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
@@ -145,6 +164,7 @@ int main(void) {
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),
+                                       TEST(it_notices_replaced_files_that_archival_leaves_open),
                                        TEST(it_notices_a_view_that_forgets_when_an_archived_commit_completed),
                                        TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");

@@ -6,6 +6,7 @@
 #include "index/key_cache.h"
 #include "sim/audit.h"
 #include "sim/reading.h"
+#include "table/files/earlier_views.h"
 #include "table/schema/schema.h"
 
 #define OPERATIONS_EACH 10
@@ -106,14 +107,39 @@ static void step_clock(world *w) {
     w->report.events[SIM_CLOCK_STEP]++;
 }
 
-static void delete_caches(world *w) {
+/* A reader that has the file open keeps the old bytes. */
+static void damage_file(world *w, const disk_file *file) {
+    char key[256];
+    buf bytes = {.mem = test_mem};
+    (void)snprintf(key, sizeof key, "%s", file->key);
+    buf_put_span(&bytes, buf_span(&file->content->bytes));
+
+    size_t at = bytes.size ? disk_random(&w->disk, bytes.size) : 0;
+    if (!bytes.size || world_chance(w, 3)) bytes.size = at;
+    else bytes.data[at] ^= (uint8_t)(1 << disk_random(&w->disk, 8));
+    disk_put(&w->disk, key, buf_span(&bytes))->durable = true;
+    buf_clear(&bytes);
+}
+
+static void harm_caches(world *w) {
     for (size_t i = w->disk.files.count; i--;) {
         disk_file *file = disk_begin(&w->disk) + i;
-        if (file->removed || !text_starts(file->key, CACHES)) continue;
-        file->removed = true;
-        w->report.events[SIM_CACHE_DELETION]++;
-        check_unchanged(w, "the deletion of a cache");
+        if (file->removed || !text_starts(file->key, CACHES) || (!w->piles_up_logs && world_chance(w, 2))) continue;
+
+        bool damages = world_chance(w, 3);
+        if (damages) damage_file(w, file);
+        else file->removed = true;
+        w->report.events[damages ? SIM_CACHE_DAMAGE : SIM_CACHE_DELETION]++;
+        check_unchanged(w, damages ? "damage to a cache" : "the deletion of a cache");
     }
+}
+
+static void check_closed_file_groups(world *w) {
+    parka_error err;
+    bool found = false;
+    w->observer.power_cuts = w->disk.power_cuts;
+    if (audit_closed_file_groups(&w->observer, &found, &err)) world_violate(w, "%s", err.message);
+    w->report.events[SIM_CLOSED] += found;
 }
 
 static void before_call(process *p, const char *key) {
@@ -121,7 +147,9 @@ static void before_call(process *p, const char *key) {
     world *w = a->world;
     w->disk.now_us += CALL_US;
     if (world_chance(w, w->clock_odds)) step_clock(w);
-    if (world_chance(w, w->cache_odds)) delete_caches(w);
+    if (world_chance(w, w->cache_odds)) harm_caches(w);
+    w->report.events[SIM_EARLIER_VIEW] += text_starts(key, EARLIER_VIEWS_FOLDER "/") && a->is_reading;
+    if (world_chance(w, w->replaces_often ? 150 : 1500)) check_closed_file_groups(w);
     if (w->piles_up_logs && w->baton.count && strstr(key, ".marker.") && world_chance(w, 4)) let_others_run(p, 50000);
     if (world_chance(w, w->pause_odds)) pause_past_lease(a);
     else if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
@@ -188,6 +216,7 @@ static void land_commit(actor *a, const char *name, span body) {
     if (next.is_service) {
         sim_event compaction = mentions(body, "LOG_COMPACT") ? SIM_LOG_COMPACTION : SIM_COMPACTION;
         w->report.events[mentions(body, "COMPACT") ? compaction : SIM_CLUSTERING]++;
+        w->report.events[SIM_RETIREMENT] += mentions(body, COMMIT_NOTE_RETIRES);
         check_unchanged(w, name);
     } else if (a->write) {
         land_write(a, name, &next);
@@ -239,7 +268,7 @@ static void created(process *p, const char *key, span bytes) {
 
 void actor_start(actor *a) {
     process_start(&a->process, &a->world->disk, &a->world->open_options);
-    a->process.hooks = (process_hooks){before_call, created, sleep_for};
+    a->process.hooks = (process_hooks){.before_call = before_call, .created = created, .sleep = sleep_for};
 }
 
 void actor_stop(actor *a) {
@@ -264,6 +293,19 @@ static void run_actor(void *self, size_t number) {
     actor_stop(a);
 }
 
+/* Maintenance goes by the clean mark, and a clean that is asked for lists the whole table. */
+static void check_nothing_to_clean(actor *a) {
+    parka_service_options clean = {.version = 1, .service = PARKA_CLEAN, .dry_run = true};
+    parka_error err;
+    char *steps = NULL;
+    /* The first maintenance may have made commits after it cleaned. */
+    if (parka_table_service(a->process.table, &(parka_service_options){.version = 1}, NULL, &err) ||
+        parka_table_service(a->process.table, &clean, &steps, &err))
+        world_violate(a->world, "the last clean failed: %s", err.message);
+    else if (strcmp(steps, "[]") != 0) world_violate(a->world, "maintenance left files to clean: %s", steps);
+    parka_text_free(steps);
+}
+
 /* Once the trouble stops, the table heals and takes writes. */
 static void settle(world *w) {
     actor *a = w->actors;
@@ -273,6 +315,8 @@ static void settle(world *w) {
     actor_start(a);
     if (parka_table_service(a->process.table, &(parka_service_options){.version = 1}, NULL, &err))
         world_violate(w, "the last maintenance failed: %s", err.message);
+    if (w->cleans_itself) check_nothing_to_clean(a);
+    check_closed_file_groups(w);
     if (world_chance(w, 2)) actor_restore(a);
     check_unchanged(w, "the last maintenance or restore");
     actor_write(a);
@@ -289,16 +333,22 @@ static void play(world *w) {
     w->caches_keys = !w->options.piles_up_logs && !world_chance(w, 3);
     w->piles_up_logs = w->options.piles_up_logs || world_chance(w, 8);
     w->mor = w->piles_up_logs || world_chance(w, 2);
+    w->replaces_often = !w->piles_up_logs && (w->options.replaces_often || world_chance(w, 4));
+    w->cleans_itself = w->replaces_often || world_chance(w, 2);
     const char *retained = world_chance(w, 3) ? "8" : pick(w, "1", "3");
+    if (w->replaces_often) retained = pick(w, "6", "8");
+    bool is_bounded = world_chance(w, 6);
     const parka_option options[] = {
         {"hoodie.index.type", "SIMPLE"},
         {"hoodie.clean.policy", "KEEP_LATEST_COMMITS"},
         {"hoodie.clean.commits.retained", retained},
         {"hoodie.table.version", w->options.old_table ? "6" : "9"},
-        {"hoodie.clean.automatic", pick(w, "true", "false")},
-        {"hoodie.keep.min.commits", "4"},
-        {"hoodie.keep.max.commits", "5"},
-        {"hoodie.archive.automatic", pick(w, "true", "false")},
+        {"hoodie.clean.automatic", w->cleans_itself ? "true" : "false"},
+        is_bounded ? (parka_option){"parka.clean.bytes.retained", pick(w, "1KB", "20KB")}
+                   : (parka_option){"hoodie.clean.commits.retained", retained},
+        {"hoodie.keep.min.commits", w->replaces_often ? "2" : "4"},
+        {"hoodie.keep.max.commits", w->replaces_often ? "3" : "5"},
+        {"hoodie.archive.automatic", w->replaces_often ? "true" : pick(w, "true", "false")},
         {"hoodie.compact.inline", w->piles_up_logs ? "false" : pick(w, "true", "false")},
         {"hoodie.compact.inline.max.delta.commits", "3"},
         {"hoodie.clustering.inline", pick(w, "true", "false")},
@@ -318,7 +368,7 @@ static void play(world *w) {
                                            .options = options + has_default_index,
                                            .num_options = COUNT_OF(options) - has_default_index -
                                                           (starts_with_metadata ? 0 : METADATA_OPTIONS)};
-    w->model.retained_commits = (size_t)(*retained - '0');
+    w->model.retained_commits = is_bounded ? 0 : (size_t)(*retained - '0');
     w->switch_odds = UINT64_C(4) << disk_random(&w->disk, 5);
     w->stall_odds = sometimes(w, 150);
     w->clock_odds = sometimes(w, 700);

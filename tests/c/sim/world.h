@@ -13,8 +13,9 @@ typedef struct {
     world *world;
     const model_write *write; /* Under way, and not yet landed. */
     size_t landed;            /* The version that the last write became, or 0. */
-    bool paused;              /* For longer than a lease. */
-    size_t target;            /* The version that the restore or hold under way is aimed at, or 0. */
+    bool is_reading;
+    bool paused;   /* For longer than a lease. */
+    size_t target; /* The version that the restore or hold under way is aimed at, or 0. */
 } actor;
 
 struct world {
@@ -27,8 +28,10 @@ struct world {
     process observer; /* Reads the table at each commit. It meets no faults, and takes no time. */
     parka_open_options open_options;
     bool mor;
-    bool caches_keys;   /* However small the files are. */
-    bool piles_up_logs; /* Only upserts, log compaction and archival, so that slices get a long history. */
+    bool caches_keys;    /* However small the files are. */
+    bool piles_up_logs;  /* Only upserts, log compaction and archival, so that slices get a long history. */
+    bool replaces_often; /* Many overwrites, and a timeline that is shorter than the history. */
+    bool cleans_itself;
     bool saving;        /* An actor is making or dropping a savepoint, so whether there is one is open. */
     trips_shape widest; /* That a write may have so far. */
     int64_t last_fare;

@@ -1,10 +1,11 @@
 /* One file of a whole table is replaced, and then the table is used. That reaches the formats that only make sense in
- * place: plans, the archive, the cached view, the checkpoints, holds, the footer's filter and the metadata table.
+ * place: plans, the archive, the caches, the checkpoints, holds, the footer's filter and the metadata table.
  * An input is the table's number, a byte that picks the use, the file's key, a line end, and the file. */
-#include <libdeflate.h>
+#include <xxhash.h>
 
 #include "reseal.h"
 #include "table/files/cache.h"
+#include "table/files/earlier_views.h"
 #include "tables.h"
 
 enum { SNAPSHOT, CHANGES, LOOKUP, INSPECT, WRITE, SERVICES, VERIFY, USES };
@@ -70,13 +71,26 @@ static bool use_table(parka_table *table, unsigned use) {
     }
 }
 
+static void reseal_message(span message) {
+    if (message.size < sizeof(uint64_t)) return;
+    uint64_t sum = XXH3_64bits(message.at, message.size - sizeof sum);
+    memcpy((uint8_t *)message.at + message.size - sizeof sum, &sum, sizeof sum);
+}
+
+/* The tables are so small that their caches have one block. */
+static void reseal_view_cache(span bytes) {
+    uint32_t header_bytes;
+    span header;
+    if (!cur_read(&bytes, &header_bytes, sizeof header_bytes) || !cur_take(&bytes, header_bytes, &header)) return;
+    reseal_message(header);
+    reseal_message(bytes);
+}
+
 static void reseal(const char *key, span bytes) {
     if (text_ends(key, ".parquet")) fuzz_reseal_parquet(bytes);
     if (strstr(key, ".log.")) fuzz_reseal_log(bytes);
-    if (!strcmp(key, VIEW_CACHE_FILE) && bytes.size >= sizeof(uint32_t)) {
-        uint32_t sum = libdeflate_crc32(0, bytes.at, bytes.size - sizeof sum);
-        memcpy((uint8_t *)bytes.at + bytes.size - sizeof sum, &sum, sizeof sum);
-    }
+    if (!strcmp(key, CLEAN_MARK_FILE)) reseal_message(bytes);
+    if (!strcmp(key, VIEW_CACHE_FILE) || text_starts(key, EARLIER_VIEWS_FOLDER)) reseal_view_cache(bytes);
 }
 
 static bool run(span input) {

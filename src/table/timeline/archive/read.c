@@ -15,7 +15,8 @@ typedef struct {
     arena *a;
     VEC(tl_instant) instants;
     const text_list *only, *only_commits; /* Sorted requested times; NULL for all. */
-    const char *from;                     /* The earliest requested time, or NULL. */
+    const char *from, *before;            /* Bounds of the requested times, or NULL. */
+    uint64_t last_writes, num_writes;     /* See tl_archive_part. */
 } archive_reader;
 
 /* How many of the sorted times are before `time`. */
@@ -38,10 +39,13 @@ static bool has_time_between(const text_list *times, span first, span last) {
 static bool has_time(const text_list *times, span time) { return has_time_between(times, time, time); }
 
 static bool wants_between(const archive_reader *r, span first, span last) {
+    if (r->before && span_compare(first, span_of_text(r->before)) >= 0) return false;
     return (!r->from || span_compare(last, span_of_text(r->from)) >= 0) && has_time_between(r->only, first, last);
 }
 
 static bool wants(const archive_reader *r, span time) { return wants_between(r, time, time); }
+
+static bool has_enough(const archive_reader *r) { return r->last_writes && r->num_writes >= r->last_writes; }
 
 /* A file is named <first instant>_<last instant>_<level>.parquet. */
 static bool may_have_wanted(const archive_reader *r, const char *name) {
@@ -87,15 +91,34 @@ static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t
     return rc;
 }
 
+/* A merged file may have a whole table's history, of which most readers want the end. */
+static parka_status row_group_may_have_wanted(const archive_reader *r, const pq_file *file, size_t row_group, bool *out,
+                                              parka_error *err) {
+    const col_field *schema = pq_file_schema(file);
+    size_t column = col_field_find(schema, "instantTime");
+    pq_zones zones = {0};
+    *out = true;
+    if (column == COL_ABSENT || !col_is_bytes(&schema->children[column])) return PARKA_OK;
+
+    parka_status rc = pq_column_zones(file, row_group, column, false, &zones, err);
+    if (!rc && zones.count == 1 && !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0))
+        *out = wants_between(r, col_bytes_at(&zones.min, 0), col_bytes_at(&zones.max, 0));
+    pq_zones_clear(&zones);
+    return rc;
+}
+
 static parka_status read_row_group(archive_reader *r, const pq_file *file, size_t row_group, parka_error *err) {
     mem_pool *mem = r->env->mem;
     col_array requested = {0}, completed = {0}, action = {0}, bodies = {0};
+    bool is_wanted;
     parka_status rc;
 
+    TRY(row_group_may_have_wanted(r, file, row_group, &is_wanted, err));
+    if (!is_wanted) return PARKA_OK;
     TRY_DONE(read_bytes_column(mem, file, row_group, "instantTime", &requested, err));
     TRY_DONE(read_bytes_column(mem, file, row_group, "completionTime", &completed, err));
     TRY_DONE(read_bytes_column(mem, file, row_group, "action", &action, err));
-    for (size_t row = 0; row < requested.length; row++) {
+    for (size_t row = requested.length; !has_enough(r) && row-- > 0;) {
         span time = col_bytes_at(&requested, row), end = col_bytes_at(&completed, row);
         if (!wants(r, time)) continue;
         TRY_DONE(add_instant(r, time, end.size ? end : time, col_bytes_at(&action, row), err));
@@ -103,6 +126,7 @@ static parka_status read_row_group(archive_reader *r, const pq_file *file, size_
         if (instant->commit || !wants_commit(r, instant)) continue;
         if (!bodies.field) TRY_DONE(read_bytes_column(mem, file, row_group, "metadata", &bodies, err));
         TRY_DONE(tl_commit_parse(mem, col_bytes_at(&bodies, row), &instant->commit, err));
+        r->num_writes += tl_changes_rows(instant);
     }
 
 done:
@@ -120,7 +144,7 @@ static parka_status read_parquet(archive_reader *r, const char *key, parka_error
     parka_status rc = pq_file_open(r->env->mem, in, &file, err);
     if (!rc && pq_file_rows(file) > limit_expanded_bytes(in->size) / INSTANT_BYTES)
         rc = limit_refuse_ratio(err, "the archive");
-    for (size_t row_group = 0; !rc && row_group < pq_file_groups(file); row_group++)
+    for (size_t row_group = rc ? 0 : pq_file_groups(file); !rc && !has_enough(r) && row_group-- > 0;)
         rc = read_row_group(r, file, row_group, err);
     pq_file_free(file);
     io_close(in);
@@ -132,7 +156,8 @@ static parka_status read_levels(archive_reader *r, parka_error *err) {
     tl_manifest manifest;
     TRY(r->env->store->ops->list(r->env->store, r->folder, false, r->a, &names, err));
     TRY(tl_manifest_load(r->env, r->folder, &names, r->a, &manifest, err));
-    for (size_t i = 0; i < manifest.count; i++) {
+    sort_items(manifest.files, manifest.count, sizeof *manifest.files, text_order);
+    for (size_t i = manifest.count; !has_enough(r) && i-- > 0;) {
         if (!may_have_wanted(r, manifest.files[i].name)) continue;
         const char *key = store_join(r->a, r->folder, manifest.files[i].name);
         TRY(key ? read_parquet(r, key, err) : err_memory(err));
@@ -158,6 +183,7 @@ static parka_status add_log_entry(void *context, const tl_log_entry *entry, park
         TRY(rc);
     }
     tl_take_noted_completion(instant);
+    r->num_writes += tl_changes_rows(instant);
     if (wants_commit(r, instant)) return PARKA_OK;
 
     instant->completed = arena_strdup(r->a, instant->completed);
@@ -177,7 +203,7 @@ static parka_status read_logs(archive_reader *r, parka_error *err) {
         const char *key = store_join(r->a, r->folder, file->name);
         tl_time newest;
         TRY(key ? tl_log_file_visit(r->env, key, add_log_entry, r, &newest, err) : err_memory(err));
-        if (*newest.text && strcmp(newest.text, earliest) < 0) break;
+        if (has_enough(r) || (*newest.text && strcmp(newest.text, earliest) < 0)) break;
     }
     return PARKA_OK;
 }
@@ -210,6 +236,21 @@ parka_status tl_archive_load_from(const tbl_env *env, const tbl_config *config, 
 
 parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
                              arena *a, tl_timeline *out, parka_error *err) {
-    archive_reader r = {env, config->history_folder, true, NULL, a, {.mem = env->mem}, &times, &with_commits, NULL};
+    archive_reader r = {env, config->history_folder,   true,           NULL,
+                        a,   .instants.mem = env->mem, .only = &times, .only_commits = &with_commits};
+    return load(r, config, out, err);
+}
+
+parka_status tl_archive_load_part(const tbl_env *env, const tbl_config *config, tl_archive_part part, arena *a,
+                                  tl_timeline *out, parka_error *err) {
+    archive_reader r = {env,
+                        config->history_folder,
+                        part.commits,
+                        NULL,
+                        a,
+                        .instants.mem = env->mem,
+                        .from = part.from,
+                        .before = part.before,
+                        .last_writes = part.last_writes};
     return load(r, config, out, err);
 }

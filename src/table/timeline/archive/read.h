@@ -17,3 +17,15 @@ parka_status tl_archive_load_from(const tbl_env *env, const tbl_config *config, 
  * are also in `with_commits`. It opens only the files that may have one. */
 parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
                              arena *a, tl_timeline *out, parka_error *err);
+
+typedef struct {
+    const char *from, *before; /* Of requested times. */
+    bool commits;              /* With the bodies of the writes. */
+    /* Unless 0, reading goes back from `before`, and may stop once it has so many commits that change rows. That needs
+     * `commits`. */
+    uint64_t last_writes;
+} tl_archive_part;
+
+/* The same for a part of the archive. */
+parka_status tl_archive_load_part(const tbl_env *env, const tbl_config *config, tl_archive_part part, arena *a,
+                                  tl_timeline *out, parka_error *err);
