@@ -156,8 +156,9 @@ def _act(
     ) -> None:
         requested, completion, inserts, updates, deletes, late, moved, _ = made
         counts = (inserts, updates, deletes, late if late >= 0 else None)
-        about = (table, folder, lsn, records, is_copy, is_changelog)
-        commit = MirrorCommit(requested, completion or None, *counts, *about, num_moved=moved)
+        commit = MirrorCommit(
+            requested, completion or None, *counts, table, folder, lsn, records, is_copy, is_changelog, num_moved=moved
+        )
         if on_commit:
             on_commit(commit)
         else:

@@ -31,6 +31,7 @@ typedef struct {
     size_t number;
     pthread_t thread;
     buf scratch;
+    VEC(size_t) room_bytes;          /* For each column, room for the values of a batch. */
     decoded_batch queue[QUEUE_SIZE]; /* A ring, under the source's lock. */
     size_t taken, given;
 } reader;
@@ -60,8 +61,23 @@ void pg_readers_close(pg_readers *readers) {
 
 static bool reader_proceeds(void *copy) { return !((copy_source *)copy)->is_stopping; }
 
+/* A buffer that grows by doubling is copied, and takes fresh pages each time. */
+static parka_status begin_batch(reader *r, col_array *out, parka_error *err) {
+    TRY(col_init(r->scratch.mem, r->copy->request->schema, out, err));
+    for (size_t i = 0; i < r->room_bytes.count; i++) buf_reserve(&out->children[i].values, r->room_bytes.at[i]);
+    return PARKA_OK;
+}
+
+/* A short batch, such as the end of a range, says little of the next. */
+static void note_sizes(reader *r, const col_array *rows) {
+    if (rows->length < ROWS_BETWEEN_SIZINGS) return;
+    VEC_RESET(&r->room_bytes);
+    for (size_t i = 0; i < rows->num_children; i++) VEC_PUSH(&r->room_bytes, rows->children[i].values.size / 8 * 9);
+}
+
 static parka_status hand_over(reader *r, col_array *rows, bool ends_range, parka_error *err) {
     copy_source *copy = r->copy;
+    note_sizes(r, rows);
     pthread_mutex_lock(&copy->lock);
     while (r->given - r->taken == QUEUE_SIZE && !copy->is_stopping) pthread_cond_wait(&copy->changed, &copy->lock);
     bool is_wanted = !copy->is_stopping;
@@ -100,7 +116,7 @@ static parka_status read_range(reader *r, const page_range *range, size_t *out_m
     size_t header_bytes = HEADER_BYTES, sent_bytes = 0;
     parka_status rc;
     TRY(start_range(copy, c, range, err));
-    TRY(col_init(c->server.mem, request->schema, &rows, err));
+    TRY(begin_batch(r, &rows, err));
 
     while (c->is_at_work) {
         span message, row, header;
@@ -123,7 +139,7 @@ static parka_status read_range(reader *r, const page_range *range, size_t *out_m
                        (rows.length % ROWS_BETWEEN_SIZINGS == 0 && col_size_bytes(&rows) >= request->batch_bytes);
         if (!is_full) continue;
         TRY_DONE(hand_over(r, &rows, false, err));
-        TRY_DONE(col_init(c->server.mem, request->schema, &rows, err));
+        TRY_DONE(begin_batch(r, &rows, err));
         sent_bytes = 0;
     }
     rc = hand_over(r, &rows, true, err);
@@ -191,6 +207,7 @@ static void end_readers(copy_source *copy) {
         pg_connection *c = &copy->readers->at[i];
         while (r->taken < r->given) col_clear(&r->queue[r->taken++ % QUEUE_SIZE].rows);
         buf_clear(&r->scratch);
+        VEC_CLEAR(&r->room_bytes);
         c->server = *copy->readers->server;
         if (c->conn && (c->is_at_work || pg_run(c, NULL, NULL, "ROLLBACK"))) pg_close(c);
     }
@@ -283,7 +300,8 @@ static parka_status add_reader(copy_source *copy, parka_error *err) {
         return rc;
     }
 
-    copy->at[copy->num_readers++] = (reader){.copy = copy, .number = number, .scratch.mem = readers->server->mem};
+    copy->at[copy->num_readers++] = (reader){
+        .copy = copy, .number = number, .scratch.mem = readers->server->mem, .room_bytes.mem = readers->server->mem};
     return PARKA_OK;
 }
 
