@@ -145,7 +145,7 @@ static parka_status append(changelog_rows *log, pg_lsn position, target_look *lo
 
     bool has_changes;
     TRY(pending_open(&table->pending, target->position, position, &log->reader, err));
-    TRY(pending_next(&log->reader, &(pending_change){0}, &has_changes, err));
+    TRY(pending_next(&log->reader, &(pending_change){.kind = PG_INSERT}, &has_changes, err));
     pending_close(&log->reader);
 
     if (has_changes || log->marks_copy) {

@@ -155,7 +155,8 @@ void changes_close(table_changes *changes) {
 parka_status changes_rewind(table_changes *c, parka_error *err) {
     pending_close(&c->reader);
     TRY(pending_open(&c->table->pending, c->table->copy.position, c->position, &c->reader, err));
-    for (uint64_t i = 0; i < c->num_void; i++) TRY(pending_next(&c->reader, &(pending_change){0}, &(bool){false}, err));
+    for (uint64_t i = 0; i < c->num_void; i++)
+        TRY(pending_next(&c->reader, &(pending_change){.kind = PG_INSERT}, &(bool){false}, err));
     return PARKA_OK;
 }
 

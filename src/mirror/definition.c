@@ -109,7 +109,7 @@ static parka_status add_columns(table_definition *d, const pg_catalog *catalog, 
     d->num_copied = d->names.count;
 
     d->last_number = d->last_dropped_number = table->last_number;
-    for (size_t i = table->num_columns; i-- > 0 && table->columns[i].number == d->last_dropped_number;)
+    for (size_t i = table->num_columns; i && table->columns[i - 1].number == d->last_dropped_number; i--)
         d->last_dropped_number--;
 
     for (size_t i = 0; i < key.count; i++) {

@@ -135,7 +135,7 @@ static void tell_generated(mirror *m, const mirror_table *table, const pg_table 
 /* Takes over `fresh`. */
 static void redefine(mirror *m, mirror_table *table, table_definition *fresh) {
     table_definition *old = table->definition;
-    if (table->phase == TABLE_MIRRORED) {
+    if (old && table->phase == TABLE_MIRRORED) {
         const char *reason = definition_breaks(old, fresh);
         if (reason) table_copy_again(m, table, "%s", reason);
         else fresh->num_copied = old->num_copied;

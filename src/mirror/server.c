@@ -92,11 +92,11 @@ parka_status server_check_slot(const mirror *m, const char *source, const slot_f
     }
 
     char cause[256];
-    if (strcmp(source, state->source) != 0) {
+    bool is_same_source = text_equal(source, state->source);
+    if (is_same_source && !state->position) return PARKA_OK;
+    if (!is_same_source) {
         (void)snprintf(cause, sizeof cause, "the lake mirrors the database %s, and this is another database or cluster",
                        state->database);
-    } else if (!state->position) {
-        return PARKA_OK;
     } else if (!slot->exists) {
         (void)snprintf(cause, sizeof cause, "the replication slot %s is gone, and with it the changes since %s",
                        state->slot, pg_lsn_format(state->position).text);

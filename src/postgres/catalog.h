@@ -25,13 +25,19 @@ typedef struct {
 } pg_numbers;
 
 typedef enum {
+    PG_IDENTITY_UNKNOWN = 0,
     PG_IDENTITY_DEFAULT = 'd',
     PG_IDENTITY_INDEX = 'i',
     PG_IDENTITY_FULL = 'f',
     PG_IDENTITY_NOTHING = 'n',
 } pg_identity;
 
-typedef enum { PG_PLAIN_TABLE = 'r', PG_PARTITIONED_TABLE = 'p', PG_FOREIGN_TABLE = 'f' } pg_table_kind;
+typedef enum {
+    PG_UNKNOWN_TABLE = 0,
+    PG_PLAIN_TABLE = 'r',
+    PG_PARTITIONED_TABLE = 'p',
+    PG_FOREIGN_TABLE = 'f'
+} pg_table_kind;
 
 typedef struct pg_table {
     uint32_t oid;

@@ -190,7 +190,7 @@ static parka_status read_more(pg_connection *c, int wait_ms, bool *out_came, par
 
 static parka_status await_result(pg_connection *c, parka_error *err) {
     while (libpq.isBusy(c->conn)) {
-        bool came;
+        bool came = false;
         TRY(read_more(c, PG_NAP_MS, &came, err));
         if (!came) TRY(pg_check_proceeds(&c->server, err));
     }

@@ -81,8 +81,8 @@ typedef struct {
 } pg_value;
 
 typedef enum {
-    PG_NO_OLD_ROW,    /* An insert, or an update that kept the replica identity's values. */
-    PG_OLD_KEY = 'K', /* The columns outside the replica identity read as null. */
+    PG_NO_OLD_ROW = 0, /* An insert, or an update that kept the replica identity's values. */
+    PG_OLD_KEY = 'K',  /* The columns outside the replica identity read as null. */
     PG_OLD_ROW = 'O',
 } pg_old_kind;
 

@@ -290,6 +290,14 @@ def test_excluded_columns_never_leave_the_server(shop):
     shop.assert_equal("t", without=["hush"])
     assert "hunter2" not in str(shop.rows("t_changelog"))
 
+    # A migration has to take the table out of the publication first.
+    for migration in "ALTER TABLE t ALTER w TYPE bigint", "ALTER TABLE t DROP v":
+        with pytest.raises(psycopg.Error, match=r"publication|depend"):
+            shop(migration)
+        shop(f"ALTER PUBLICATION {shop.status().slot} DROP TABLE t; {migration}")
+        shop.mirror()
+        shop.assert_equal("t", without=["hush"])
+
     # The application's updates fail until the mirror has taken the table out of the publication.
     shop("ALTER TABLE t REPLICA IDENTITY FULL")
     with pytest.raises(psycopg.Error):

@@ -24,7 +24,8 @@ static bool read_message(span input) {
     if (message.kind != PG_INSERT && message.kind != PG_UPDATE && message.kind != PG_DELETE) return true;
 
     pg_old_kind old_kind;
-    pg_value rows[2 * MOST_COLUMNS] = {0};
+    pg_value rows[2 * MOST_COLUMNS];
+    for (size_t i = 0; i < COUNT_OF(rows); i++) rows[i] = (pg_value){.presence = PG_NULL};
     if (!fuzz_ok(pg_parse_change(message.kind, message.body, count, &old_kind, rows, rows + MOST_COLUMNS, &test_error)))
         return false;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
