@@ -9,6 +9,7 @@
 #include "service/restore.h"
 #include "service/retain/archive.h"
 #include "service/retain/clean.h"
+#include "service/retain/close_again.h"
 #include "service/retain/expire.h"
 #include "service/retain/retire.h"
 #include "service/rewrite/cluster.h"
@@ -82,6 +83,7 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     if (settings->clusters_inline || (asked && settings->retention.automatic))
         TRY(run_service(run, cluster_groups, err));
     TRY(resume_all(run, clean_resume, err));
+    TRY(run_service(run, close_file_groups_again, err));
     if (settings->retention.automatic) TRY(clean(run, err));
     TRY(run_service(run, metadata_compact, err));
     if (asked || settings->archives_inline) TRY(run_service(run, archive_instants, err));

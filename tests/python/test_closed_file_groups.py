@@ -45,6 +45,12 @@ def data_files(folder):
     return {path for path in Path(folder).glob("[or]*/*") if "partition_metadata" not in path.name}
 
 
+def latest_files(folder):
+    """What another engine opens once every replacing commit is archived."""
+    by_instant = sorted(folder.glob("[or]*/*.parquet"), key=lambda file: file.name.split("_")[2])
+    return {file.name.split("_")[0]: file for file in by_instant}.values()
+
+
 def test_the_history_outlives_the_archival_with_or_without_caches(tmp_path, options):
     table, history = replace_and_archive(tmp_path, *options)
     assert {pq.read_metadata(file).num_rows for file in tmp_path.glob(CLOSING)} == {0}
@@ -139,12 +145,57 @@ def test_an_overwrite_with_other_columns_leaves_other_engines_no_file_with_the_o
         table.upsert(nested)
     assert "replacecommit" not in {each.action for each in table.timeline()}
 
-    by_instant = sorted(tmp_path.glob("[or]*/*.parquet"), key=lambda file: file.name.split("_")[2])
-    latest = {file.name.split("_")[0]: file for file in by_instant}
-    assert {pq.read_schema(file).field("fare").type.num_fields for file in latest.values()} == {1}
+    assert {pq.read_schema(file).field("fare").type.num_fields for file in latest_files(tmp_path)} == {1}
     for commit, rows in history:
         assert fares(table, commit) == rows
     table.clean(retain_commits=1)
     for _ in range(6):
         table.upsert(nested)
     assert (list(tmp_path.glob(CLOSING)), table.read_snapshot().to_arrow().to_pylist()) == ([], nested.to_pylist())
+
+
+def tipped(keys, tip, city="oslo"):
+    return rides(keys, 0, city).append_column("tips", [[{"last": tip}] * len(keys)])
+
+
+@pytest.mark.parametrize("write", ["upsert", "overwrite"])
+@pytest.mark.parametrize("commits_between", [0, 6])
+def test_a_new_nested_type_leaves_other_engines_no_file_with_the_old_one(tmp_path, options, write, commits_between):
+    kind, options = options
+    layout = {"record_key": "id", "partition_by": "city", "table_type": kind, "options": options}
+    first = parka.write_hudi(tmp_path, tipped([1, 2], 1, "rome"), **layout)
+    table = parka.HudiTable(tmp_path)
+    table.upsert(tipped([3], 1))
+    dropped = table.drop_partitions(["rome"])
+    for _ in range(commits_between):
+        table.upsert(tipped([3], 2))
+
+    getattr(table, write)(tipped([3], 2.5))
+    for _ in range(6):
+        table.upsert(tipped([3], 3.5))
+    assert "replacecommit" not in {each.action for each in table.timeline()}
+    assert {str(pq.read_schema(file).field("tips").type[0].type) for file in latest_files(tmp_path)} == {"double"}
+    assert len(list(tmp_path.glob("rome/*_999999999-0-0_*"))) == 2
+
+    assert (fares(table, first), fares(table, dropped), fares(table)) == ([(1, 0), (2, 0)], [(3, 0)], [(3, 0)])
+    assert table.read_cdc(first).to_arrow()["op"].to_pylist().count("d") == 2 + (write == "overwrite")
+    assert_sound(tmp_path)
+
+    table.restore(dropped)
+    for _ in range(6):
+        table.upsert(tipped([3], 4))
+    assert [pq.read_metadata(file).num_rows for file in latest_files(tmp_path) if file.parent.name == "rome"] == [0]
+    assert_sound(tmp_path)
+
+
+def test_two_overwrites_with_other_columns_do_not_hold_up_archival(tmp_path, options):
+    table = make_table(tmp_path, options[0], options=options[1])
+    between = table.overwrite(rides([1], 1))
+    wider = rides([2], 2).append_column("tip", [[0.5]])
+    table.overwrite(wider, replace_schema=True)
+    for _ in range(8):
+        table.upsert(wider)
+    assert "replacecommit" not in {each.action for each in table.timeline()}
+    assert sum(pq.read_metadata(file).num_rows for file in latest_files(tmp_path)) == 1
+    assert (fares(table, between), fares(table)) == ([(1, 1)], [(2, 2)])
+    assert_sound(tmp_path)

@@ -1,8 +1,8 @@
 #include "service/retain/retire.h"
 
 #include "service/retain/clean.h"
+#include "service/retain/empty_clustering.h"
 #include "service/retain/retention.h"
-#include "service/rewrite/cluster.h"
 #include "table/files/closed.h"
 
 /* A commit is ripe after this time, or as soon as it would hold up archival. */
@@ -27,8 +27,7 @@ parka_status retire_needs_commit(const tbl_state *state, const tbl_settings *set
     return retention_any_remains(state, &instant->commit->retired, a, out, err);
 }
 
-/* The active commit that retired the file group, or NULL. */
-static const tl_instant *find_retirement(const tl_timeline *timeline, const view_file_group *file_group) {
+const tl_instant *retire_find_commit(const tl_timeline *timeline, const view_file_group *file_group) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!instant->commit || !instant->file_name) continue;
         if (tl_file_groups_have(&instant->commit->retired, file_group->partition, file_group->file_id)) return instant;
@@ -62,7 +61,7 @@ parka_status retire_list_partitions(const tbl_view *view, const char *horizon, a
     TRY(ARENA_NEW(a, out->at, view->count + 1, err));
     for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (out->count && !strcmp(out->at[out->count - 1], file_group->partition)) continue;
-        if (!view_is_closed(file_group) || find_retirement(timeline, file_group)) continue;
+        if (!view_is_closed(file_group) || retire_find_commit(timeline, file_group)) continue;
         if (strcmp(file_group->replaced_by->completed, horizon) >= 0 && !has_only_closing_file(file_group)) continue;
         if (!(out->at[out->count++] = arena_strdup(a, file_group->partition))) return err_memory(err);
     }
@@ -75,7 +74,7 @@ parka_status retire_add_ripe_files(const tbl_view *view, const tbl_settings *set
     VEC_APPEND(&all, files->at, files->count);
     for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         const tl_instant *retirement =
-            has_only_closing_file(file_group) ? find_retirement(&view->state->timeline, file_group) : NULL;
+            has_only_closing_file(file_group) ? retire_find_commit(&view->state->timeline, file_group) : NULL;
         if (!retirement || !retire_is_ripe(view->state, settings, retirement)) continue;
         const view_file *file = view_closing_file(file_group);
         VEC_PUSH(&all, (listed_file){file->partition, file->name, file->size, file_name_parse(file->name)});
@@ -87,66 +86,29 @@ parka_status retire_add_ripe_files(const tbl_view *view, const tbl_settings *set
 
 /* ---- The commit ---- */
 
-typedef struct {
-    write_target *target;
-    slice_list slices; /* Each is a closing file. */
-    size_t num_bins;
-    slice_list *bins; /* The slices of each partition. */
-    tl_file_group_ids ids;
-} retirement;
-
-static parka_status choose_file_groups(const tbl_state *state, const text_list *partitions, arena *a, retirement *out,
-                                       parka_error *err) {
+static parka_status choose_file_groups(const tbl_state *state, const text_list *partitions, arena *a,
+                                       empty_clustering *out, parka_error *err) {
     tbl_view view;
     if (!partitions->count || has_savepoint(&state->timeline)) return PARKA_OK;
     TRY(view_load_listed(state, partitions, a, &view, err));
-    TRY(ARENA_NEW(a, out->slices.at, view.count + 1, err));
-    TRY(ARENA_NEW(a, out->bins, view.count + 1, err));
-    TRY(ARENA_NEW(a, out->ids.at, view.count + 1, err));
+    TRY(empty_clustering_init(&view, a, out, err));
 
     for (const view_file_group *file_group = view.at; file_group < view.at + view.count; file_group++) {
-        if (!has_only_closing_file(file_group) || find_retirement(&state->timeline, file_group)) continue;
-        view_slice *slice = &out->slices.at[out->slices.count++];
-        *slice = (view_slice){.group = file_group, .base = view_closing_file(file_group)};
-        out->ids.at[out->ids.count++] = (tl_file_group_id){file_group->partition, file_group->file_id};
-        if (!out->num_bins || strcmp(slice[-1].group->partition, file_group->partition) != 0)
-            out->bins[out->num_bins++].at = slice;
-        out->bins[out->num_bins - 1].count++;
+        if (has_only_closing_file(file_group) && !retire_find_commit(&state->timeline, file_group))
+            empty_clustering_add(out, file_group);
     }
     return PARKA_OK;
-}
-
-static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
-    const retirement *self = context;
-    return service_check_untouched(self->target, fresh, self->slices, true, err);
-}
-
-static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, retirement *self,
-                            parka_error *err) {
-    write_target *target = self->target;
-    json_t *plan = cluster_plan(run, self->bins, self->num_bins);
-    parka_status rc = service_open_target(run, state, OPERATION_CLUSTER, target, err);
-    target->commit.retired = self->ids;
-    if (!rc) rc = txn_begin_with(locked, ACTION_CLUSTERING, MODEL_REPLACE_REQUEST, plan, &target->txn, err);
-    locked_table_leave(locked);
-    json_decref(plan);
-
-    service_step step = service_step_of("cluster", target, self->slices);
-    if (!rc) rc = service_execute(run, target, &step, NULL, check_under_lock, self, err);
-    target_close(target);
-    return rc;
 }
 
 parka_status retire_file_groups(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                 parka_error *err) {
     text_list *partitions = &run->cleaning->partitions_to_retire;
     arena a = {.mem = run->env->mem};
-    write_target target;
-    retirement self = {.target = &target};
+    empty_clustering self = {0};
 
     parka_status rc = choose_file_groups(state, partitions, &a, &self, err);
     *out_has_work = !rc && self.slices.count;
-    if (*out_has_work && locked) rc = execute(run, state, locked, &self, err);
+    if (*out_has_work && locked) rc = empty_clustering_run(run, state, locked, EMPTY_CLUSTERING_RETIRES, &self, err);
     if (!rc && (locked || !*out_has_work)) partitions->count = 0;
     arena_clear(&a);
     return rc;

@@ -16,6 +16,9 @@ service_fn retire_file_groups;
 parka_status retire_list_partitions(const tbl_view *view, const char *horizon, arena *a, text_list *out,
                                     parka_error *err);
 
+/* The active commit that retired the file group, or NULL. */
+const tl_instant *retire_find_commit(const tl_timeline *timeline, const view_file_group *file_group);
+
 /* Whether the instant retired file groups, and queries that began before it have had their time. */
 bool retire_is_ripe(const tbl_state *state, const tbl_settings *settings, const tl_instant *instant);
 

@@ -52,13 +52,20 @@ parka_status view_can_close(const tbl_view *view, const tl_instant *replacing, c
     const view_file_group *found = view_find(view, id->partition, id->file_id);
     const view_file *closing = found ? view_closing_file(found) : NULL;
     *out = false;
+
+    /* Later commits may have closed the file group again, for the sake of their columns. */
+    tl_as_of until = TL_NOW;
+    for (; closing && closing->writer != replacing && closing > found->bases; closing--) {
+        if (!file_name_is_closing(closing[-1].name)) break;
+        until = (tl_as_of){.time = closing->instant, .exclusive = true};
+    }
     if (!closing || closing->writer != replacing) return PARKA_OK;
 
     /* A write that began after the replacing commit may have completed before it, and so have a later file. */
     view_file_group unreplaced = *found;
     view_slice slice;
     unreplaced.replaced_by = NULL;
-    TRY(view_slice_at(view, &unreplaced, TL_NOW, a, &slice, err));
+    TRY(view_slice_at(view, &unreplaced, until, a, &slice, err));
     if (slice.num_logs || slice.compacted_log) return PARKA_OK;
 
     /* Another engine's clean may have taken it, and left the files of a savepoint. */

@@ -6,6 +6,7 @@
 #include "column/cast/measure.h"
 #include "column/names.h"
 #include "read/measure_files.h"
+#include "table/schema/retyped.h"
 
 typedef enum { ROLE_KEY, ROLE_PARTITION, ROLE_ORDERING } column_role;
 
@@ -61,24 +62,6 @@ static parka_status pick_columns(const staged_input *staged, const col_field *in
     return col_field_pick(&target->a, input, &columns, 0, out, err);
 }
 
-/* Whether Hudi's own promotions would not have gone from one to the other. */
-static bool was_retyped(const col_field *before, const col_field *after) {
-    if (before->kind != after->kind) return before->untyped || before->kind == COL_INT64 || before->kind == COL_DOUBLE;
-    for (size_t i = 0; i < MIN(before->num_children, after->num_children); i++) {
-        if (was_retyped(&before->children[i], &after->children[i])) return true;
-    }
-    return false;
-}
-
-/* Files lack a column that is untyped, but they do have a member or an item that is. */
-static bool retypes_nested(const col_field *before, const col_field *after) {
-    for (size_t i = 0; i < before->num_children; i++) {
-        const col_field *column = &before->children[i];
-        if (col_is_nested(column) && !column->untyped && was_retyped(column, &after->children[i])) return true;
-    }
-    return false;
-}
-
 static bool changes_a_scale(const col_field *before, const col_field *after) {
     if (before->untyped) return false;
     if (after->kind == COL_DECIMAL) return before->kind != COL_DECIMAL || before->scale != after->scale;
@@ -93,7 +76,7 @@ static bool changes_a_scale(const col_field *before, const col_field *after) {
 static bool old_files_mislead_spark(const write_target *target, const col_field *after) {
     const col_field *before = &target->table_schema.user;
     const char *indexes = text_or(props_get(&target->keys.config->props, "hoodie.table.metadata.partitions"), "");
-    return retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
+    return schema_retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
 }
 
 /* Makes this write give every file group a new base file, so that none keeps the old type. */
