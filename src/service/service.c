@@ -4,12 +4,12 @@
 #include "commit/retry.h"
 #include "commit/spark_wait.h"
 #include "service/after_commit.h"
+#include "service/after_retyping.h"
 #include "service/metadata.h"
 #include "service/repair/repair.h"
 #include "service/restore.h"
 #include "service/retain/archive.h"
 #include "service/retain/clean.h"
-#include "service/retain/close_again.h"
 #include "service/retain/expire.h"
 #include "service/retain/retire.h"
 #include "service/rewrite/cluster.h"
@@ -74,6 +74,9 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     const tbl_settings *settings = &run->settings;
     bool asked = !run->after_write;
     run->only_due = true;
+    TRY(run_service(run, retyping_rewrite_rest, err));
+    TRY(run_service(run, retyping_close_again, err));
+
     if (mor && (asked || settings->compacts_inline)) {
         TRY(resume_all(run, compact_resume, err));
         TRY(run_service(run, compact_base_files, err));
@@ -83,7 +86,6 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     if (settings->clusters_inline || (asked && settings->retention.automatic))
         TRY(run_service(run, cluster_groups, err));
     TRY(resume_all(run, clean_resume, err));
-    TRY(run_service(run, close_file_groups_again, err));
     if (settings->retention.automatic) TRY(clean(run, err));
     TRY(run_service(run, metadata_compact, err));
     if (asked || settings->archives_inline) TRY(run_service(run, archive_instants, err));

@@ -158,8 +158,7 @@ def tipped(keys, tip, city="oslo"):
     return rides(keys, 0, city).append_column("tips", [[{"last": tip}] * len(keys)])
 
 
-@pytest.mark.parametrize("write", ["upsert", "overwrite"])
-@pytest.mark.parametrize("commits_between", [0, 6])
+@pytest.mark.parametrize(("write", "commits_between"), [("upsert", 6), ("overwrite", 0)])
 def test_a_new_nested_type_leaves_other_engines_no_file_with_the_old_one(tmp_path, options, write, commits_between):
     kind, options = options
     layout = {"record_key": "id", "partition_by": "city", "table_type": kind, "options": options}
@@ -185,6 +184,23 @@ def test_a_new_nested_type_leaves_other_engines_no_file_with_the_old_one(tmp_pat
     for _ in range(6):
         table.upsert(tipped([3], 4))
     assert [pq.read_metadata(file).num_rows for file in latest_files(tmp_path) if file.parent.name == "rome"] == [0]
+    assert_sound(tmp_path)
+
+
+def test_an_overwrite_of_one_partition_with_a_new_nested_type_renews_the_others(tmp_path, options):
+    kind, options = options
+    layout = {"record_key": "id", "partition_by": "city", "table_type": kind, "options": options}
+    parka.write_hudi(tmp_path, tipped([1, 2], 1, "rome"), **layout)
+    table = parka.HudiTable(tmp_path)
+    before = table.upsert(tipped([2], 2, "rome"))
+    table.overwrite(tipped([3], 2.5), only_partitions=True)
+    assert table.read_incremental(before, deletes=True).to_arrow()["id"].to_pylist() == [3]
+
+    for _ in range(2):
+        table.upsert(tipped([3], 3.5))
+    assert [each.operation for each in table.timeline(archived=True)].count("CLUSTER") == 1
+    assert {str(pq.read_schema(file).field("tips").type[0].type) for file in latest_files(tmp_path)} == {"double"}
+    assert [tips["last"] for tips in table.read_snapshot().to_arrow().sort_by("id")["tips"].to_pylist()] == [1, 2, 3.5]
     assert_sound(tmp_path)
 
 

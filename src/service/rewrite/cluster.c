@@ -226,6 +226,13 @@ static parka_status execute(service_run *run, tbl_state *state, locked_table *lo
     return rc;
 }
 
+static parka_status run_or_report(service_run *run, tbl_state *state, locked_table *locked, clustering *c,
+                                  bool *out_has_work, parka_error *err) {
+    *out_has_work = c->slices.count;
+    if (!*out_has_work) return PARKA_OK;
+    return locked ? execute(run, state, locked, c, err) : service_report_plan(run, "cluster", c->slices, err);
+}
+
 static parka_status check_sort_columns(const tbl_state *state, text_list names, arena *a, parka_error *err) {
     tbl_schema schema;
     if (names.count > KEYS_MAX_FIELDS)
@@ -247,9 +254,40 @@ parka_status cluster_groups(service_run *run, tbl_state *state, locked_table *lo
     clustering c = {.target = &target};
     parka_status rc = choose_bins(run, state, &a, &c, err);
     if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
-    *out_has_work = !rc && c.slices.count;
-    if (*out_has_work)
-        rc = locked ? execute(run, state, locked, &c, err) : service_report_plan(run, "cluster", c.slices, err);
+    if (!rc) rc = run_or_report(run, state, locked, &c, out_has_work, err);
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status choose_older(const tbl_state *state, const char *instant, arena *a, clustering *c,
+                                 parka_error *err) {
+    tbl_pending pending;
+    TRY(pending_load(state, a, &pending, err));
+    TRY(view_load(state, NULL, a, &c->view, err));
+    TRY(ARENA_NEW(a, c->slices.at, c->view.count + 1, err));
+    TRY(ARENA_NEW(a, c->bins, c->view.count + 1, err));
+
+    for (const view_file_group *file_group = c->view.at; file_group < c->view.at + c->view.count; file_group++) {
+        view_slice *slice = &c->slices.at[c->slices.count];
+        TRY(view_slice_at(&c->view, file_group, TL_NOW, a, slice, err));
+        if (!view_slice_exists(slice) || strcmp(view_slice_instant(slice), instant) >= 0) continue;
+        if (bucket_of_file(file_group->file_id) != BUCKET_NONE) continue;
+        if (pending_has(&pending, file_group->partition, file_group->file_id)) continue;
+
+        view_slice_use_compacted_log(slice);
+        c->bins[c->num_bins++] = (slice_list){1, slice};
+        c->slices.count++;
+    }
+    return PARKA_OK;
+}
+
+parka_status cluster_older_than(service_run *run, tbl_state *state, locked_table *locked, const char *instant,
+                                bool *out_has_work, parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    write_target target;
+    clustering c = {.target = &target};
+    parka_status rc = choose_older(state, instant, &a, &c, err);
+    if (!rc) rc = run_or_report(run, state, locked, &c, out_has_work, err);
     arena_clear(&a);
     return rc;
 }

@@ -8,6 +8,9 @@
 size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only_due);
 
 service_fn cluster_groups;
+/* The same, but it rewrites, each by itself, the file groups whose slice began before `instant`. Buckets are left. */
+parka_status cluster_older_than(service_run *run, tbl_state *state, locked_table *locked, const char *instant,
+                                bool *out_has_work, parka_error *err);
 /* Writes the files of work that has been planned. */
 parka_status cluster_rewrite(write_target *target, const service_work *work, parka_error *err);
 

@@ -62,23 +62,6 @@ static parka_status pick_columns(const staged_input *staged, const col_field *in
     return col_field_pick(&target->a, input, &columns, 0, out, err);
 }
 
-static bool changes_a_scale(const col_field *before, const col_field *after) {
-    if (before->untyped) return false;
-    if (after->kind == COL_DECIMAL) return before->kind != COL_DECIMAL || before->scale != after->scale;
-    for (size_t i = 0; i < MIN(before->num_children, after->num_children); i++) {
-        if (changes_a_scale(&before->children[i], &after->children[i])) return true;
-    }
-    return false;
-}
-
-/* With its default settings Spark cannot read a file in which a nested type is another than the table's. And it skips
- * files that match where a decimal's statistics are of the column's old type. */
-static bool old_files_mislead_spark(const write_target *target, const col_field *after) {
-    const col_field *before = &target->table_schema.user;
-    const char *indexes = text_or(props_get(&target->keys.config->props, "hoodie.table.metadata.partitions"), "");
-    return schema_retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
-}
-
 /* Makes this write give every file group a new base file, so that none keeps the old type. */
 static parka_status renew_every_file_group(staged_input *staged, const tbl_view *view, parka_error *err) {
     const char **paths;
@@ -115,7 +98,7 @@ static parka_status widen_schema(staged_input *staged, const col_field *data, co
         staged->rests_on_stored_rows = true;
     }
 
-    if (staged_replaces(staged) || !old_files_mislead_spark(target, out)) return PARKA_OK;
+    if (staged_replaces(staged) || !schema_old_files_mislead_spark(target->keys.config, table, out)) return PARKA_OK;
     if (!view.state) TRY(view_load_listed(target->first_state, NULL, &target->a, &view, err));
     if (staged->options.executor && view.count)
         return err_set(err, PARKA_UNSUPPORTED,
