@@ -204,6 +204,19 @@ def test_an_overwrite_of_one_partition_with_a_new_nested_type_renews_the_others(
     assert_sound(tmp_path)
 
 
+def test_under_a_bucket_index_an_upsert_has_to_bring_the_new_nested_type(tmp_path):
+    options = {"hoodie.index.type": "BUCKET"}
+    parka.write_hudi(tmp_path, tipped([1], 1, "rome"), record_key="id", partition_by="city", options=options)
+    table = parka.HudiTable(tmp_path)
+    with pytest.raises(parka.UnsupportedError, match="first upsert a row"):
+        table.overwrite(tipped([3], 2.5), only_partitions=True)
+
+    table.upsert(tipped([2], 2.5))
+    table.overwrite(tipped([3], 2.5), only_partitions=True)
+    assert fares(table) == [(1, 0), (3, 0)]
+    assert {str(pq.read_schema(file).field("tips").type[0].type) for file in latest_files(tmp_path)} == {"double"}
+
+
 def test_two_overwrites_with_other_columns_do_not_hold_up_archival(tmp_path, options):
     table = make_table(tmp_path, options[0], options=options[1])
     between = table.overwrite(rides([1], 1))

@@ -98,8 +98,18 @@ static parka_status widen_schema(staged_input *staged, const col_field *data, co
         staged->rests_on_stored_rows = true;
     }
 
-    if (staged_replaces(staged) || !schema_old_files_mislead_spark(target->keys.config, table, out)) return PARKA_OK;
+    /* After an overwrite a clustering renews the other partitions (service/after_retyping.h), but it leaves buckets. */
+    bool leaves_buckets = staged->options.mode == PARKA_OVERWRITE_PARTITIONS && target->settings.index.buckets &&
+                          target->keys.config->partition_fields.count;
+    if ((staged_replaces(staged) && !leaves_buckets) ||
+        !schema_old_files_mislead_spark(target->keys.config, table, out))
+        return PARKA_OK;
     if (!view.state) TRY(view_load_listed(target->first_state, NULL, &target->a, &view, err));
+    if (leaves_buckets && !view.count) return PARKA_OK;
+    if (leaves_buckets)
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "this change of a column's type rewrites every file, which an overwrite of some partitions "
+                       "cannot do under a bucket index; first upsert a row of the new type");
     if (staged->options.executor && view.count)
         return err_set(err, PARKA_UNSUPPORTED,
                        "this change of a column's type rewrites every file, which tasks cannot do; first write a row "
