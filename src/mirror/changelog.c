@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "mirror/selection.h"
 #include "mirror/target.h"
 #include "table/context.h"
 
@@ -28,18 +29,35 @@ typedef struct {
     mirror_table *table;
     pending_reader reader;
     VEC(pg_value) values; /* Scratch, for the old and the new row. */
-    bool marks_copy;      /* A row has yet to say that the table was copied. */
-    pg_lsn commit_lsn;    /* Of the latest change. */
+    arena a;
+    bool **is_hidden;  /* For each layout and each of its columns. NULL until a change has that layout. */
+    bool marks_copy;   /* A row has yet to say that the table was copied. */
+    pg_lsn commit_lsn; /* Of the latest change. */
     int64_t sequence;
     uint64_t count;
 } changelog_rows;
 
+static parka_status find_hidden(changelog_rows *log, uint32_t number, parka_error *err) {
+    const pending_changes *pending = &log->table->pending;
+    if (!log->is_hidden) TRY(ARENA_NEW(&log->a, log->is_hidden, pending->layouts.count, err));
+    if (log->is_hidden[number]) return PARKA_OK;
+
+    const pg_layout *layout = &pending->layouts.at[number];
+    TRY(ARENA_NEW(&log->a, log->is_hidden[number], layout->count + 1, err));
+    for (size_t i = 0; i < layout->count; i++)
+        log->is_hidden[number][i] =
+            selection_hides_sent(&log->m->state, &log->m->catalog, log->table, layout->at[i].name);
+    return PARKA_OK;
+}
+
 /* The values that were not sent are left out: those outside an old key, and the large ones that did not change. */
-static parka_status append_values(const changelog_rows *log, const pg_layout *layout, const pg_value *values,
+static parka_status append_values(const changelog_rows *log, uint32_t layout_number, const pg_value *values,
                                   bool only_identity, col_array *map, parka_error *err) {
+    const pg_layout *layout = &log->table->pending.layouts.at[layout_number];
     pg_form text = pg_text_form(&log->m->catalog);
     col_array *entries = map->children;
     for (size_t i = 0; i < layout->count; i++) {
+        if (log->is_hidden[layout_number][i]) continue;
         if (values[i].presence == PG_UNCHANGED || (only_identity && !layout->at[i].is_identity)) continue;
         pg_outcome outcome = pg_put_string(&text, span_of_text(layout->at[i].name), &entries->children[0]);
         if (!outcome && values[i].presence == PG_NULL) outcome = pg_put_null(&entries->children[1]);
@@ -57,10 +75,12 @@ static parka_status append_rows_of(changelog_rows *log, const pending_change *ch
     pg_value *old_row = log->values.at, *new_row = old_row + layout->count;
     pg_old_kind old_kind;
     TRY(pg_parse_change(change->kind, change->body, layout->count, &old_kind, old_row, new_row, err));
+    TRY(find_hidden(log, change->layout, err));
 
-    if (old_kind) TRY(append_values(log, layout, old_row, old_kind == PG_OLD_KEY, &rows->children[BEFORE], err));
+    if (old_kind)
+        TRY(append_values(log, change->layout, old_row, old_kind == PG_OLD_KEY, &rows->children[BEFORE], err));
     return change->kind == PG_DELETE ? PARKA_OK
-                                     : append_values(log, layout, new_row, false, &rows->children[AFTER], err);
+                                     : append_values(log, change->layout, new_row, false, &rows->children[AFTER], err);
 }
 
 static parka_status finish_row(col_array *rows, const char *operation, pg_lsn commit_lsn, int64_t sequence, pg_lsn lsn,
@@ -163,11 +183,13 @@ parka_status changelog_append(mirror *m, mirror_table *table, pg_lsn position, p
     bool has_work = !pending_is_empty(&table->pending) || owes_mark(table, position);
     if (!m->state.keeps_changelog || !has_work || table->phase == TABLE_STOPPED) return PARKA_OK;
 
-    changelog_rows log = {{.schema = &schema, .next = changelog_next}, m, table, .values.mem = mirror_mem(m)};
+    changelog_rows log = {
+        {.schema = &schema, .next = changelog_next}, m, table, .values.mem = mirror_mem(m), .a.mem = mirror_mem(m)};
     target_look look = {0};
     parka_status rc = append(&log, position, &look, err);
     target_look_clear(&look);
     pending_close(&log.reader);
     VEC_CLEAR(&log.values);
+    arena_clear(&log.a);
     return table_bear_failure(m, table, rc, err);
 }

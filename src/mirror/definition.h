@@ -55,7 +55,9 @@ typedef struct {
 
 /* What the mirror has chosen for a table. */
 typedef struct {
+    const char *excluded_by; /* The pattern that excluded the whole table under an earlier name or parent, or NULL. */
     pg_numbers excluded;
+    bool excludes_more;         /* Than at the last review. */
     const json_t *text_columns; /* An object. Its keys name columns that met a value which only text can hold. */
     bool is_keyless;            /* It met a key that Hudi's record key cannot hold. */
 } table_choices;

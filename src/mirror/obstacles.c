@@ -25,6 +25,16 @@ bool obstacle_needs_column_list(const pg_catalog *catalog, const pg_table *table
     return false;
 }
 
+static bool find_in_exclusions(const subject *s, obstacle *out) {
+    const char *pattern = s->choices->excluded_by;
+    if (!pattern) return false;
+    return FOUND(
+        out, OBSTACLE_IN_TABLE,
+        "'%s' excluded it before it was renamed or detached; to mirror it, take that pattern out of --exclude, "
+        "or spell it another way",
+        pattern);
+}
+
 static bool find_in_columns(const subject *s, obstacle *out) {
     const pg_table *table = s->table;
     bool names_are_text = text_is_utf8(span_of_text(table->sql_name)), has_columns = false;
@@ -128,7 +138,7 @@ parka_status obstacle_find(mem_pool *mem, const pg_catalog *catalog, const pg_ta
     definition_list_parts(table, &parts);
     parka_status rc = VEC_STATUS(&parts, err);
 
-    bool found = find_in_columns(&s, out);
+    bool found = find_in_exclusions(&s, out) || find_in_columns(&s, out);
     for (size_t i = 0; !found && i < parts.count; i++) found = find_in_part(&s, parts.at[i], out);
     for (size_t i = 0; !found && i < parts.count; i++) found = find_in_rights(&s, parts.at[i], out);
     VEC_CLEAR(&parts);

@@ -132,6 +132,16 @@ static void tell_generated(mirror *m, const mirror_table *table, const pg_table 
     }
 }
 
+static void take_new_exclusion(mirror *m, mirror_table *table, const pg_table *source, const table_choices *choices) {
+    const table_definition *d = table->definition;
+    table->may_send_excluded |= d || table_has_copy(table);
+    for (size_t i = 0; d && d->oid == source->oid && table_has_copy(table) && i < d->names.count; i++) {
+        if (pg_numbers_have(choices->excluded, d->columns[i].number))
+            mirror_notice(m, "%s: column '%s' is now excluded, but the copy's history%s its earlier values",
+                          table->label, d->names.at[i], m->state.keeps_changelog ? " and its changelog have" : " has");
+    }
+}
+
 /* Takes over `fresh`. */
 static void redefine(mirror *m, mirror_table *table, table_definition *fresh) {
     table_definition *old = table->definition;
@@ -155,7 +165,8 @@ static parka_status review_table(review *r, mirror_table *table, const pg_table 
     table_definition *fresh;
     table->is_in_catalog = true;
     if (table->definition && table->definition->oid != source->oid) table_forget_choices(table);
-    TRY(selection_choose(&m->state, source, table, &r->a, &choices, err));
+    TRY(selection_choose(&m->state, &m->catalog, source, table, &r->a, &choices, err));
+    if (choices.excludes_more) take_new_exclusion(m, table, source, &choices);
     if (table->phase == TABLE_STOPPED) return PARKA_OK;
 
     TRY(obstacle_find(r->a.mem, &m->catalog, source, &choices, &found, err));
@@ -215,6 +226,7 @@ static parka_status review_once(review *r, parka_error *err) {
     for (size_t i = 0; i < m->state.tables.count; i++) {
         if (!m->state.tables.at[i]->is_in_catalog) TRY(retire(m, m->state.tables.at[i], err));
     }
+    TRY(selection_remember(&m->state, &m->catalog, err));
     return unpublish_the_rest(r, err);
 }
 
@@ -245,7 +257,7 @@ parka_status review_first_start(mirror *m, buf *faults, parka_error *err) {
         table_choices choices;
         obstacle found;
         if (!is_candidate(m, source)) continue;
-        TRY_DONE(selection_choose(&m->state, source, &(mirror_table){0}, &a, &choices, err));
+        TRY_DONE(selection_choose(&m->state, &m->catalog, source, &(mirror_table){0}, &a, &choices, err));
         TRY_DONE(obstacle_find(a.mem, &m->catalog, source, &choices, &found, err));
         has_table |= found.kind != OBSTACLE_IN_TABLE;
         if (found.kind)
@@ -268,7 +280,7 @@ parka_status review_define(mirror *m, const mirror_table *table, table_definitio
     arena a = {.mem = mirror_mem(m)};
     table_choices choices;
     *out = NULL;
-    parka_status rc = source ? selection_choose(&m->state, source, table, &a, &choices, err) : PARKA_OK;
+    parka_status rc = source ? selection_choose(&m->state, &m->catalog, source, table, &a, &choices, err) : PARKA_OK;
     if (source && !rc) rc = definition_make(a.mem, &m->catalog, source, &choices, out, err);
     arena_clear(&a);
     return rc;

@@ -87,6 +87,7 @@ static parka_status commit_round(schedule *s, parka_error *err) {
         TRY(changelog_append(m, table, position, err));
         TRY(apply_changes(m, table, position, err));
         if (table->dropped_at <= position) table->dropped_at = 0;
+        if (table->phase == TABLE_MIRRORED && table->copied_at <= position) table->may_send_excluded = false;
     }
     TRY(inspect_one(s, err));
 

@@ -18,10 +18,8 @@ static parka_status take_option(mirror *m, const char *given, const char **store
 static parka_status take_options(mirror *m, parka_error *err) {
     const parka_mirror_options *options = &m->options;
     mirror_state *state = &m->state;
-    if (options->exclude && strcmp(options->exclude, state->excluded) != 0) {
-        TRY(selection_check_excluded(options->exclude, &m->catalog, err));
-        json_object_clear(state->excluded_columns);
-    }
+    if (options->exclude && strcmp(options->exclude, state->excluded) != 0)
+        TRY(selection_check_excluded(state, options->exclude, &m->catalog, err));
 
     state->keeps_changelog |= options->changelog;
     TRY(take_option(m, options->tables, &state->included, err));
@@ -129,6 +127,7 @@ parka_status session_begin(mirror *m, const char *resync, parka_error *err) {
     TRY(server_connect(m, &source, &database, err));
     TRY(pg_catalog_refresh(&m->control, state->slot, &m->catalog, &changed, err));
     TRY(check_stream(m, source, text_equal(resync, "*"), err));
+    if (!text_equal(source, state->source)) selection_forget_ids(state);
     state->source = source;
     state->database = database;
     TRY(take_options(m, err));

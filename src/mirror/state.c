@@ -29,8 +29,8 @@ static void set_id(mirror_state *state, uint64_t id) {
 parka_status mirror_state_new(const tbl_env *home, mirror_state *out, parka_error *err) {
     begin(home->mem, out);
     set_id(out, home->clock->random(home->clock));
-    out->excluded_columns = json_object();
-    return out->excluded_columns ? PARKA_OK : err_memory(err);
+    out->exclusions = json_object();
+    return out->exclusions ? PARKA_OK : err_memory(err);
 }
 
 void mirror_state_clear(mirror_state *state) {
@@ -43,7 +43,7 @@ void mirror_state_clear(mirror_state *state) {
         json_decref(table->text_columns);
         mem_free(table->reason);
     }
-    json_decref(state->excluded_columns);
+    json_decref(state->exclusions);
     json_decref(state->snapshot);
     VEC_CLEAR(&state->tables);
     buf_clear(&state->stored);
@@ -184,6 +184,7 @@ static json_t *table_to_json(const mirror_table *table) {
     if (json_object_size(table->text_columns))
         json = json_with_member(json, "text_columns", json_incref(table->text_columns));
     if (table->dropped_at) json = json_with_member(json, "dropped_at", json_of_lsn(table->dropped_at));
+    json = with_flag(json, "may_send_excluded", table->may_send_excluded);
     json = with_flag(json, "keyless", table->is_keyless);
     json = with_flag(json, "resynced", table->was_resynced);
     return with_flag(json, "being_removed", table->is_being_removed);
@@ -203,8 +204,8 @@ static json_t *state_to_json(const mirror_state *state) {
                      json_of_hash(state->id), "source", state->source, "database", json_of_text(state->database),
                      "slot_id", json_of_hash(state->slot_id), "position", json_of_lsn(state->position), "last", "lsn",
                      json_of_lsn(last->commit_lsn), "time", (json_int_t)last->time_us, "xid", (json_int_t)last->xid,
-                     "options", options, "excluded_columns", state->excluded_columns, "running", state->is_running,
-                     "failure", json_of_text(state->failure), "snapshot", state->snapshot, "tables", tables);
+                     "options", options, "exclusions", state->exclusions, "running", state->is_running, "failure",
+                     json_of_text(state->failure), "snapshot", state->snapshot, "tables", tables);
 }
 
 parka_status mirror_state_save(const tbl_env *home, mirror_state *state, parka_error *err) {
@@ -263,6 +264,7 @@ static parka_status table_from_json(mirror_state *state, const json_t *json, par
     table->copy_id = json_hash_at(json, "copy");
     table->storage = (storage_marks){json_hash_at(json, "files"), json_hash_at(json, "column_versions")};
     table->dropped_at = lsn_at(json, "dropped_at");
+    table->may_send_excluded = flag_at(json, "may_send_excluded");
     table->is_keyless = flag_at(json, "keyless");
     table->was_resynced = flag_at(json, "resynced");
     table->is_being_removed = flag_at(json, "being_removed");
@@ -275,7 +277,7 @@ static parka_status table_from_json(mirror_state *state, const json_t *json, par
 
 static parka_status state_from_json(mirror_state *state, const json_t *json, parka_error *err) {
     const json_t *options = json_object_get(json, "options"), *last = json_object_get(json, "last"), *table;
-    json_t *snapshot = json_object_get(json, "snapshot"), *excluded = json_object_get(json, "excluded_columns");
+    json_t *snapshot = json_object_get(json, "snapshot"), *excluded = json_object_get(json, "exclusions");
     if (json_integer_value(json_object_get(json, "version")) > STATE_VERSION)
         return err_set(err, PARKA_UNSUPPORTED, "a later release of parka wrote it");
     if (!json_text_at(json, "id") || !json_is_object(excluded))
@@ -288,7 +290,7 @@ static parka_status state_from_json(mirror_state *state, const json_t *json, par
                                    (uint32_t)json_integer_value(json_object_get(last, "xid"))};
     state->keeps_changelog = flag_at(options, "changelog");
     state->is_running = flag_at(json, "running");
-    state->excluded_columns = json_incref(excluded);
+    state->exclusions = json_incref(excluded);
     state->snapshot = json_is_object(snapshot) ? json_incref(snapshot) : NULL;
 
     TRY(keep_text(state, json, "source", &state->source, err));

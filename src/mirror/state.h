@@ -49,9 +49,10 @@ typedef struct {
     storage_marks storage; /* As last seen with `copy.position`. They can move on without a commit. */
     json_t *text_columns;  /* With `is_keyless`, as in table_choices. */
     bool is_keyless;
-    bool was_resynced;     /* The user has agreed to replace what is there. */
-    bool is_being_removed; /* Its folder is being emptied for a table with another key. */
-    pg_lsn dropped_at;     /* Until this position, a table that was dropped may still have changes to come. */
+    bool may_send_excluded; /* Changes may yet come from before the publication left a column out. */
+    bool was_resynced;      /* The user has agreed to replace what is there. */
+    bool is_being_removed;  /* Its folder is being emptied for a table with another key. */
+    pg_lsn dropped_at;      /* Until this position, a table that was dropped may still have changes to come. */
 
     /* These are not stored. */
     table_definition *definition; /* NULL if it takes no changes. */
@@ -89,7 +90,7 @@ typedef struct {
 
     const char *included, *excluded, *publish, *catalog; /* The options. Each may be empty. */
     bool keeps_changelog;
-    json_t *excluded_columns; /* For each table's oid the numbers, so that a renamed column stays excluded. */
+    json_t *exclusions; /* What each pattern of `excluded` has excluded (selection.c). */
 
     bool is_running;     /* It was started to run until it is stopped, and has not said that it ended. */
     const char *failure; /* What ended the last run, or NULL. */

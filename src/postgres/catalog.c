@@ -26,7 +26,8 @@ static const char tables_query[] =
     "SELECT c.oid, n.nspname, c.relname, format('%%I.%%I', n.nspname, c.relname), c.relkind, c.relpersistence = 'p',"
     " c.relfilenode, c.relnatts, c.relreplident, i.inhparent, i.xmin, quote_ident(pg_get_userbyid(c.relowner)),"
     " quote_ident(n.nspname), pg_has_role(c.relowner, 'USAGE'), has_schema_privilege(n.oid, 'USAGE'),"
-    " c.relrowsecurity AND row_security_active(c.oid), r.oid, %s"
+    " c.relrowsecurity AND row_security_active(c.oid), r.oid, %s,"
+    " array_to_string(ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition), ' ')"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " LEFT JOIN pg_inherits i ON c.relispartition AND i.inhrelid = c.oid"
     " LEFT JOIN pg_publication_rel r ON r.prrelid = c.oid"
@@ -129,6 +130,7 @@ static void take_tables(loader *l) {
             .hides_rows = pg_flag(r, row, 15),
             .publication_entry = oid_at(l, row, 16),
             .published_columns = keep_numbers(l, pg_text(r, row, 17), SIZE_MAX),
+            .inherits = keep_numbers(l, pg_text(r, row, 18), SIZE_MAX),
         };
     }
 

@@ -59,6 +59,7 @@ typedef struct pg_table {
 
     uint32_t parent, attached_version; /* Of a partition; else 0. */
     struct pg_table *first_partition, *next_partition;
+    pg_numbers inherits; /* The oids of the tables that it names in INHERITS. */
 
     const char *sql_owner, *sql_schema;
     bool is_owned, is_reachable, hides_rows; /* For the role that is connected; the last by row security. */
