@@ -101,3 +101,18 @@ def test_the_shell_goes_on_after_an_error_and_keeps_its_history(cli, tmp_path):
         ("SELECT sum(fare) * 2 FROM trips;\n", "85.0"),
     )
     converse(cli, tmp_path, ("\x1b[A\n", "85.0"))
+
+
+def test_a_folder_with_capitals_is_found_in_any_case(tmp_path):
+    def write(folder):
+        parka.sql(f"CREATE TABLE t USING hudi LOCATION '{tmp_path}/shop.db/{folder}' AS SELECT '{folder}' AS name")
+
+    def read(name):
+        return parka.sql(f"SELECT name FROM shop.{name}", warehouse=tmp_path).to_arrow()["name"].to_pylist()
+
+    write("PriceList")
+    assert read("pricelist") == read("PRICELIST") == ["PriceList"]
+    write("Pricelist")
+    assert read("Pricelist") == ["Pricelist"]
+    with pytest.raises(parka.BadInputError, match="could be PriceList or Pricelist"):
+        read("pricelist")

@@ -118,6 +118,13 @@ class Catalog:
         for parent in parents:
             for folder in dict.fromkeys([name.name, name.name.lower()]):
                 yield os.path.join(self._warehouse, parent, folder)
+        # A folder may have capitals, as a mirror's has for the table "User", and SQL's names match in any case.
+        for parent in parents:
+            place = os.path.join(self._warehouse, parent)
+            alike = [folder for folder in glob.glob("*", root_dir=place) if folder.lower() == name.name.lower()]
+            if len(alike) > 1 and not {name.name, name.name.lower()} & set(alike):
+                raise BadInputError(f"{name} could be {' or '.join(sorted(alike))}; write it in the folder's case")
+            yield from (os.path.join(place, folder) for folder in alike)
 
     def place_for(self, name: Name) -> HudiTable | str | None:
         """Where a new table of that name goes."""
