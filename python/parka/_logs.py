@@ -33,9 +33,12 @@ class LogFormatter(logging.Formatter):
 
 
 def log_commit(name: str, commit: Commit) -> None:
-    """`name` is the hop's, or that of an ingest's table."""
+    """`name` is the hop's, or that of an ingest's table or a mirror's copy."""
     fields = {key: value for key, value in asdict(commit).items() if key != "checkpoint"}
     counts = {"inserted": commit.num_inserts, "updated": commit.num_updates, "deleted": commit.num_deletes}
     counts |= {"late": commit.num_late or 0, "moved": commit.num_moved, "quarantined": fields.get("num_quarantined", 0)}
     shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no row changed"
-    _log.info("%s: committed %s: %s", name, commit.requested_time, shown, extra={"parka": {"name": name, **fields}})
+    place = f" in {fields['folder']}" if fields.get("folder", name) != name else ""  # A mirror's hop has many tables.
+    _log.info(
+        "%s: committed %s%s: %s", name, commit.requested_time, place, shown, extra={"parka": {"name": name, **fields}}
+    )

@@ -2,6 +2,7 @@
 
 #include "mirror/gaps.h"
 #include "mirror/keyless.h"
+#include "mirror/views.h"
 
 /* New columns get a commit of their own, which changes no row. The changes can then be matched with stored rows by any
  * column. */
@@ -9,6 +10,7 @@ static parka_status add_columns(mirror *m, mirror_table *table, target_look *loo
     const table_definition *d = table->definition;
     col_source no_rows = target_no_rows(&d->schema);
     target_write write = {.rows = &no_rows, .mode = PARKA_APPEND, .position = table->copy.position};
+    TRY(views_make_way(m, &table->copy, &d->schema, look, err));
     TRY(target_commit(m, table, &table->copy, look, &write, err));
     table->num_stored_columns = d->names.count;
     return PARKA_OK;

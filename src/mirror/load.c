@@ -2,6 +2,7 @@
 
 #include "mirror/review.h"
 #include "mirror/target.h"
+#include "mirror/views.h"
 #include "table/checkpoint/holds.h"
 #include "table/context.h"
 
@@ -148,7 +149,7 @@ static parka_status prepare_target(mirror *m, mirror_table *table, target_look *
 
     if (!gives_way && look->state) TRY(must_give_way(m, table, look, &gives_way, err));
     if (gives_way) TRY(target_remove_copy(m, table, look, err));
-    if (look->state) return PARKA_OK;
+    if (look->state) return views_make_way(m, &table->copy, &d->schema, look, err);
     return target_create(m, &table->copy, &d->schema, d->is_keyed ? &d->identity : &(col_set){0}, look, err);
 }
 

@@ -1,5 +1,6 @@
 #include "mirror/target.h"
 
+#include "mirror/views.h"
 #include "publish/choice.h"
 #include "table/checkpoint/store.h"
 #include "table/create.h"
@@ -140,27 +141,6 @@ bool target_check_copy(mirror *m, mirror_table *table, const target_look *look) 
     return true;
 }
 
-/* "public.db/orders" is public.orders in a catalog. */
-static const char *name_in_catalog(arena *a, const char *folder) {
-    const char *slash = strchr(folder, '/');
-    return arena_printf(a, "%.*s.%s", (int)(slash - folder - (ptrdiff_t)strlen(".db")), folder, slash + 1);
-}
-
-/* A view that cannot be had is no reason to stop the copy. */
-static void choose_views(mirror *m, const mirror_target *target, target_look *look) {
-    const properties *props = &look->state->config.props;
-    const char *formats = m->state.publish, *catalog = m->state.catalog;
-    bool lacks_formats = *formats && !text_equal(formats, props_get(props, PROP_PUBLISH));
-    bool lacks_catalog = *catalog && !text_equal(catalog, props_get(props, PROP_PUBLISH_CATALOG));
-    if (!lacks_formats && !lacks_catalog) return;
-
-    parka_error failure, warning = {0};
-    publish_choice choice = {.formats = *formats ? formats : NULL};
-    if (*catalog) choice = (publish_choice){choice.formats, catalog, name_in_catalog(&look->a, target->folder)};
-    if (publish_choose(look->handle, choice, &(publish_request){.warning = &warning}, &failure)) warning = failure;
-    if (warning.code) mirror_notice(m, "%s/%s cannot be published: %s", m->lake, target->folder, warning.message);
-}
-
 parka_status target_inspect(mirror *m, mirror_table *table, parka_error *err) {
     bool was_open = table->copy.handle != NULL;
     target_look look;
@@ -186,7 +166,7 @@ static parka_status resume_copy(mirror *m, mirror_table *table, target_look *loo
         table->was_resynced = false;
         table_enter_phase(m, table, TABLE_MIRRORED, NULL);
     }
-    if (m->lock) choose_views(m, &table->copy, look);
+    if (m->lock) views_choose(m, &table->copy, &table->definition->schema, look);
     return PARKA_OK;
 }
 
@@ -229,7 +209,7 @@ parka_status target_create(mirror *m, mirror_target *target, const col_field *sc
     TRY(target_look_at(m, target, look, err));
     if (!look->state)
         return err_set(err, PARKA_CONFLICT, "%s/%s was removed just after it was made", m->lake, target->folder);
-    choose_views(m, target, look);
+    views_choose(m, target, schema, look);
     target_look_clear(look);
     return target_look_at(m, target, look, err);
 }

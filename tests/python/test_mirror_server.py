@@ -12,7 +12,7 @@ from mirroring import eventually
 from postgres_server import TEST_SETTINGS, Postgres
 
 import parka
-from view_readers import assert_views_hold
+from view_readers import assert_views_hold, by_pyiceberg
 from watching import Samples
 
 TABLES = """
@@ -297,6 +297,26 @@ def test_every_table_is_published(shop):
             assert_views_hold(Path(shop.path(name)), shop.rows(name))
 
 
+@pytest.mark.parametrize("formats", ["iceberg,delta", "delta"])
+def test_a_view_that_refuses_a_column_stops_neither_the_copy_nor_the_other_view(shop, formats):
+    shop(TABLES, "CREATE TABLE hours (id int PRIMARY KEY, at time)", "INSERT INTO hours VALUES (1, '9:00')")
+    shop.mirror(publish=formats.split(","))
+    names = "t", "u", "hours"
+    shop("ALTER TABLE t ADD at time", "ALTER TABLE u ADD at time DEFAULT '8:00'")
+    shop.follow(TOUCH, copies=["u"], tables=names)
+
+    for name in names:
+        folder = Path(shop.path(name))
+        assert shop.told(f"{name} cannot be published as delta: column at: Delta has no type for time")
+        assert not list(folder.glob("_delta_log/*.json"))
+        if "iceberg" in formats:
+            assert_views_hold(folder, shop.rows(name), readers=[by_pyiceberg])
+
+    shop.follow("ALTER TABLE t DROP at", copies=["t"])
+    shop.mirror()
+    assert list(Path(shop.path("t")).glob("_delta_log/*.json"))
+
+
 def test_a_lake_on_s3(shop, lake):
     shop.lake = f"{lake.uri}/shop"
     shop.follow(TABLES, copies=BOTH)
@@ -308,7 +328,8 @@ def test_a_lake_on_s3(shop, lake):
     assert parka.sql("FROM public.t", warehouse=shop.lake, consistent=True).to_arrow().num_rows == 5
 
 
-def test_a_pipeline_reads_postgres(shop, tmp_path, monkeypatch):
+def test_a_pipeline_reads_postgres(shop, tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO", "parka")
     shop(TABLES)
     monkeypatch.setenv("SHOP", shop.uri)
     (tmp_path / "shop.toml").write_text("""
@@ -331,3 +352,4 @@ def test_a_pipeline_reads_postgres(shop, tmp_path, monkeypatch):
         rows = parka.HudiTable(tmp_path / "odd").read_snapshot().to_arrow().sort_by("id").to_pylist()
         assert [tuple(row.values()) for row in rows] == shop("SELECT * FROM t WHERE id % 2 = 1 ORDER BY id")
     assert [(hop.strategy, hop.state) for hop in pipeline.status()] == [("mirror", "idle"), ("row-wise", "idle")]
+    assert " in public.db/t: " in caplog.text
