@@ -75,6 +75,7 @@ def test_each_engine_compacts_the_record_index_of_the_other(made_by_parka):
     at_once = {"hoodie.metadata.compact.max.delta.commits": "1"}
     turns = made_by_parka("cow", record_index=True, options=at_once)
     odd = [trip(0, 1) | {"id": f"{start}{n}"} for start in ("\uff5e", "😀", "é") for n in range(6)]
+    turns.check()  # Hudi 1.2.0 throws if a JVM's first act is to compact a metadata table.
     turns.write(turns.put(odd[::2]), "upsert")
     assert [step.service for step in turns.parka.archive()] == ["compact_metadata"]
     turns.parka.upsert(arrow(turns.put(odd[1::2])))
