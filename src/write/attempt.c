@@ -244,7 +244,8 @@ static parka_status run_attempt(attempt *self, parka_commit *out, parka_error *e
     assert(target->txn && target->state);
     pack_small_files(plan);
     TRY(note_if_outdated(self, job->steps->apply(job, err)));
-    TRY(note_if_outdated(self, closing_files_write(&job->target, err)));
+    /* Spark's CDC query takes the rows that an overwrite deleted from the replaced file groups' latest slices. */
+    if (!target->state->config.cdc) TRY(note_if_outdated(self, closing_files_write(&job->target, err)));
     TRY(note_if_outdated(self, tombstones_write(plan, err)));
     TRY(commit_plan(self, &completed, err));
     if (out) report(target, &completed, out);

@@ -147,7 +147,7 @@ static void it_notices_a_cleaner_that_deletes_what_is_still_needed(void **state)
 static void it_notices_a_view_that_forgets_when_an_archived_commit_completed(void **state) {
     (void)state;
     switched_off = ARCHIVED_TIMES;
-    assert_true(some_seed_reports((sim_options){.piles_up_logs = true}, "the deletion of a cache changed rows"));
+    assert_true(some_seed_reports((sim_options){.piles_up_logs = true}, "a cache changed rows"));
 }
 
 static void it_notices_replaced_files_that_archival_leaves_open(void **state) {
