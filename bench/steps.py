@@ -72,6 +72,6 @@ STEPS: dict[str, Callable[[Bench], None]] = {
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
-ON_REQUEST |= {"day-uuid", "day-integer", "small-commits"}
+ON_REQUEST |= {"day-uuid", "day-integer", "small-commits", "flat", "wide-sql"}
 ON_REQUEST |= {"memory", "index-memory", "skew", "ingest-memory"}
 ON_REQUEST |= {"mirror-copy", "mirror-backlog", "mirror-tables"}

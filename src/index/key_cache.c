@@ -7,6 +7,9 @@
 /* The end of a footer has the file's statistics and its filter of keys, and in our files the checksums of the rest. */
 #define TAIL_BYTES 4096
 
+/* From the base file's name. It must not end as that does, or a search for Parquet files would find it. */
+#define CACHE_NAME "%s.keys"
+
 parka_status key_cache_identify(const tbl_env *env, const view_file *file, io_input *base, size_t rows,
                                 uint64_t signature, key_cache_subject *out, parka_error *err) {
     uint8_t tail[TAIL_BYTES];
@@ -26,7 +29,7 @@ parka_status key_cache_identify(const tbl_env *env, const view_file *file, io_in
 bool key_cache_search(const key_cache_subject *subject, const uint32_t *hashes, size_t count, uint8_t *marks) {
     store *s = subject->env->store;
     arena a = {.mem = subject->env->mem};
-    const char *key = store_join(&a, KEY_CACHE_FOLDER, subject->file->name);
+    const char *key = arena_printf(&a, KEY_CACHE_FOLDER "/" CACHE_NAME, subject->file->name);
     io_input *in = NULL;
     bool answered = key && !s->ops->open(s, key, &in, NULL) &&
                     !key_zones_search(a.mem, in, subject->identity, subject->rows, hashes, count, marks, NULL);
@@ -38,7 +41,7 @@ bool key_cache_search(const key_cache_subject *subject, const uint32_t *hashes, 
 void key_cache_store(const key_cache_subject *subject, span bytes) {
     store *s = subject->env->store;
     arena a = {.mem = subject->env->mem};
-    const char *key = store_join(&a, KEY_CACHE_FOLDER, subject->file->name);
+    const char *key = arena_printf(&a, KEY_CACHE_FOLDER "/" CACHE_NAME, subject->file->name);
     const char *base_key = store_join(&a, subject->file->partition, subject->file->name);
     io_input *base = NULL;
 
@@ -53,10 +56,11 @@ void key_cache_store(const key_cache_subject *subject, span bytes) {
     arena_clear(&a);
 }
 
-static void mark_latest(const tbl_view *view, const store_listing *files, uint8_t *marks) {
+static void mark_latest(const tbl_view *view, const store_listing *files, arena *a, uint8_t *marks) {
     for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         if (!file_group->num_bases || file_group->replaced_by) continue;
-        const store_entry *found = store_find(files, file_group->bases[file_group->num_bases - 1].name);
+        const char *name = arena_printf(a, CACHE_NAME, file_group->bases[file_group->num_bases - 1].name);
+        const store_entry *found = name ? store_find(files, name) : NULL;
         if (found) marks[found - files->at] = 1;
     }
 }
@@ -70,7 +74,7 @@ void key_cache_remove_stale(const tbl_state *state) {
 
     bool has_files = !s->ops->list(s, KEY_CACHE_FOLDER, false, &a, &files, NULL) && files.count;
     uint8_t *is_latest = has_files && !view_load(state, NULL, &a, &view, NULL) ? arena_alloc(&a, files.count, 1) : NULL;
-    if (is_latest) mark_latest(&view, &files, is_latest);
+    if (is_latest) mark_latest(&view, &files, &a, is_latest);
     for (size_t i = 0; is_latest && i < files.count; i++) {
         const char *key = is_latest[i] ? NULL : store_join(&a, KEY_CACHE_FOLDER, files.at[i].name);
         if (key) (void)s->ops->remove(s, key, false, NULL);

@@ -26,6 +26,7 @@ COMMANDS = [
         "erase",
         "drop-partitions",
         "ingest",
+        "mirror",
         "read",
         "changes",
         "lookup",

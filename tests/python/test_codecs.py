@@ -80,7 +80,8 @@ def test_a_write_that_gives_a_codec_rewrites_the_zstd_columns(tmp_path):
 
 @pytest.mark.parametrize(("options", "in_zstd"), [({}, HUFFMAN_CODED), ({CODEC: "snappy"}, set())])
 def test_a_rewrite_copies_pages_in_the_codec_that_they_have(tmp_path, options, in_zstd):
-    table = parka.HudiTable.create(tmp_path, PAYMENTS, "id", "ts")
+    fills_small_files = {"hoodie.clustering.inline": "false"}
+    table = parka.HudiTable.create(tmp_path, PAYMENTS, "id", "ts", options=fills_small_files)
     parka.HudiTable(tmp_path, options).append(LOADED)
     before = base_file(tmp_path)
     table.upsert(payments_table([ROWS - 1, ROWS], 2))
@@ -148,8 +149,9 @@ def test_the_key_column_and_the_record_key_agree_in_every_row(tmp_path, nullable
     """One is encoded for both, also where a row group is sorted or its rows are stored ones."""
     schema = PAYMENTS.set(0, pa.field("id", pa.string(), nullable))
     table = create(tmp_path, LOADED.cast(schema), options={"hoodie.index.type": index})
+    loaded = base_file(tmp_path)
     assert table.cluster("rate")
-    for path in tmp_path.glob("*.parquet"):
+    for path in loaded, base_file(tmp_path):
         rows = pq.read_table(path)
         assert rows["_hoodie_record_key"].to_pylist() == rows["id"].to_pylist()
         assert_same_rows(rows.select(PAYMENTS.names).to_pylist(), LOADED.to_pylist())

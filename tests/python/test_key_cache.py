@@ -197,6 +197,7 @@ def test_a_small_write_leaves_a_cache_that_spares_a_new_handle_the_key_column(la
     commit = parka.write_hudi(large, batch([*range(0, LARGE, LARGE // 50), LARGE + 1], 6), "upsert")
     assert counts(commit) == (1, 50, 0, 0, 0)
     (name,) = cache_files(large)
+    assert name.endswith(".parquet.keys")
     assert (large / CACHE / name).stat().st_size < 2.3 * LARGE
     assert 0 < explained(parka.HudiTable(large), 7)[0] < LARGE / 100
 
