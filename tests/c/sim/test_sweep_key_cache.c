@@ -90,7 +90,7 @@ static void remove_base_file(process *p, const char *key, span bytes) {
     if (!text_starts(key, KEY_CACHE_FOLDER "/")) return;
     caches_created++;
     for (disk_file *file = disk_begin(p->disk); file < disk_end(p->disk); file++)
-        file->removed |= text_starts(file->key, "oslo/") && text_ends(file->key, strrchr(key, '/'));
+        file->removed |= text_starts(file->key, "oslo/") && text_starts(strrchr(key, '/'), strrchr(file->key, '/'));
 }
 
 static void a_cache_that_is_stored_after_its_base_file_went_is_removed(void **state) {
