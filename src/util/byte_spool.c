@@ -41,7 +41,7 @@ static parka_status seal_tail(byte_spool *spool, parka_error *err) {
     byte_chunk chunk;
     if (!VEC_RESERVE(&spool->chunks, 1)) return err_memory(err);
     pthread_mutex_lock(&spool->area->lock);
-    parka_status rc = keep_chunk(spool->area, buf_span(&spool->tail), &chunk, err);
+    parka_status rc = keep_chunk(spool->area, (span){spool->tail.data, CHUNK_BYTES}, &chunk, err);
     pthread_mutex_unlock(&spool->area->lock);
     if (rc) return rc;
 
