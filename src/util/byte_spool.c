@@ -27,6 +27,7 @@ static parka_status keep_chunk(byte_area *area, span bytes, byte_chunk *out, par
     *out = (byte_chunk){.offset = area->file_bytes};
     if (area->spare_bytes >= bytes.size) {
         if (!(out->bytes = mem_alloc(area->mem, bytes.size))) return err_memory(err);
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a chunk is full, so it has bytes.
         memcpy(out->bytes, bytes.at, bytes.size);
         area->spare_bytes -= bytes.size;
         return PARKA_OK;
@@ -41,7 +42,7 @@ static parka_status seal_tail(byte_spool *spool, parka_error *err) {
     byte_chunk chunk;
     if (!VEC_RESERVE(&spool->chunks, 1)) return err_memory(err);
     pthread_mutex_lock(&spool->area->lock);
-    parka_status rc = keep_chunk(spool->area, (span){spool->tail.data, CHUNK_BYTES}, &chunk, err);
+    parka_status rc = keep_chunk(spool->area, buf_span(&spool->tail), &chunk, err);
     pthread_mutex_unlock(&spool->area->lock);
     if (rc) return rc;
 
