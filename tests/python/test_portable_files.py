@@ -67,7 +67,8 @@ def test_the_default_of_version_9_uses_the_deltas_that_portable_leaves_out(tmp_p
 
 @pytest.mark.parametrize("options", [{ENCODINGS: "portable"}, {"hoodie.table.version": 6}])
 def test_files_stay_portable_through_updates_deletes_and_inserts(tmp_path, options):
-    table = create(tmp_path, trips(range(3000)), options)
+    fills_small_files = {"hoodie.clustering.inline": "false"}
+    table = create(tmp_path, trips(range(3000)), options | fills_small_files)
     assert_portable(tmp_path, trips(range(3000)))
     table.upsert(trips(range(0, 3000, 100), salt=1))
     table.delete_keys(list(range(1, 3000, 500)))
