@@ -126,7 +126,7 @@ def test_killed_writers_are_rolled_back_once_their_leases_end(lake, monkeypatch)
 @pytest.mark.parametrize("table_type", ["cow", "mor"])
 def test_files_of_many_pages_are_read_in_ranges(lake, table_type):
     rng, count = random.Random(2), 300_000
-    texts = pa.array([rng.randbytes(12).hex() for _ in range(count)])
+    texts = pa.array([rng.randbytes(20).hex() for _ in range(count)])
     rows = pa.table({"id": range(count), "text": texts, "kind": [n % 7 for n in range(count)]})
     first = parka.write_hudi(lake.uri, rows, "append", "id", table_type=table_type)
     table, edited = parka.HudiTable(lake.uri), [5, 140_000, count - 1]
