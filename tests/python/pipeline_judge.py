@@ -12,8 +12,9 @@ _JUDGE = duckdb.connect()
 _JUDGE.execute("SET TimeZone = 'UTC'").fetchall()
 
 
-def answer(sql, source):
-    _JUDGE.register("source", source)
+def answer(sql, source=None, **sources):
+    for name, rows in (sources if source is None else {"source": source, **sources}).items():
+        _JUDGE.register(name, rows)
     relation = _JUDGE.sql(sql)
     rows = relation.to_arrow_table()
     for number, kind in enumerate(relation.types):
@@ -24,10 +25,14 @@ def answer(sql, source):
 
 
 def assert_promise(hop, sql=None):
-    """The hop's table equals its SQL over the source's snapshot at the checkpoint, which is the source's latest."""
-    source, table = parka.HudiTable(hop.source["table"]), parka.HudiTable(hop.table)
-    rows = source.read_snapshot(table.checkpoint(hop.name), "completion").to_arrow()
-    assert_same_rows(rows, source.read_snapshot(), f"the checkpoint of {hop.name}")
-    found, wanted = table.read_snapshot().to_arrow(), answer(sql or hop.sql, rows)
+    """The hop's table equals its SQL over the sources' snapshots at the checkpoints, which are their latest."""
+    table, sources = parka.HudiTable(hop.table), {}
+    for name, keys in hop.inputs.items():
+        source = parka.HudiTable(keys["table"])
+        checkpoint = table.checkpoint(hop.name if hop.sources is None else f"{hop.name}:{name}")
+        sources[name] = source.read_snapshot(checkpoint, "completion").to_arrow()
+        assert_same_rows(sources[name], source.read_snapshot(), f"the checkpoint of {hop.name}")
+
+    found, wanted = table.read_snapshot().to_arrow(), answer(sql or hop.sql, **sources)
     assert found.column_names == wanted.column_names
     assert_same_rows(found, wanted.cast(found.schema), f"{hop.name}: {sql or hop.sql}")

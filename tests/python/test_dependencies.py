@@ -142,7 +142,7 @@ def test_a_description_of_another_form_has_the_query_recomputed_whole(duck, monk
             return tree
 
         monkeypatch.setattr(duck, function, described)
-        return analyze(duck, sql, schema)[1]
+        return analyze(duck, sql, {"source": schema})[1]
 
     known = renaming(None)
     assert type(known) is shape

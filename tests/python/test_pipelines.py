@@ -124,7 +124,7 @@ def test_volatile_sql_is_refused_by_name(bronze, tmp_path, sql, named):
         ("FROM source; FROM source", "one SELECT"),
         ("SELECT id, nope FROM source", "nope"),
         ("FROM 'rates.csv'", "rates.csv"),
-        ("FROM bronze", "names the table bronze, but a hop's SQL reads the table `source`"),
+        ("FROM bronze", "names the table bronze, but the hop reads the table `source`"),
         ("FROM source JOIN lake.rates USING (id)", "rates.*reads the table `source`"),
         ("SELECT amount FROM source", "lack the key or partition column 'id'"),
         ("SELECT id, amount AS ID FROM source", "two columns named 'id'"),

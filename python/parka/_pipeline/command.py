@@ -10,6 +10,7 @@ from threading import Event
 from .._errors import ParkaError, exit_status
 from .._logs import LogFormatter
 from .._terminal import DiscreetParser
+from .change import position
 from .pipeline import Pipeline
 from .stage import HopStatus
 
@@ -84,9 +85,10 @@ def _cells(hop: HopStatus) -> list[str]:
     lag = "" if hop.lag is None else f"{hop.lag:,} {hop.lag_unit.removesuffix('s' * (hop.lag == 1))}"
     if hop.lag_seconds:
         lag += f", {hop.lag_seconds:,.0f} s"
-    reached = json.loads(hop.checkpoint)["to"] if hop.checkpoint else ""
-    if hop.strategy not in ("ingest", "mirror"):
-        reached = reached.rpartition("_")[2]
+    if hop.checkpoints:
+        reached = ", ".join(map(position, hop.checkpoints.values()))
+    else:
+        reached = json.loads(hop.checkpoint)["to"] if hop.checkpoint else ""
     rows = "" if hop.rows is None else f"{hop.rows:,}"
     return [hop.name, hop.strategy or "", rows, lag, reached if len(reached) <= 48 else reached[:47] + "…"]
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from .._duckdb import Connection, Database
+from .._duckdb import Connection, Database, quoted
+from .._duckdb.source import Readable
 from .._rows import View
 
 _LEAST_MEMORY_BYTES = 128 << 20
@@ -31,10 +32,16 @@ def volatile_functions() -> frozenset[str]:
 class Duck(Connection):
     """One hop's connection. Each query comes with the views that it reads. `check_stop` raises to end a query."""
 
-    def __init__(self, memory_limit_bytes: int, threads: int, check_stop: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        memory_limit_bytes: int,
+        threads: int,
+        check_stop: Callable[[], None],
+        sources: Sequence[str] = ("source",),
+    ) -> None:
         limit_bytes = memory_limit_bytes and max(memory_limit_bytes, _LEAST_MEMORY_BYTES)
         super().__init__(Database(limit_bytes, threads, _set_up, loads_extensions=False))
-        self._check_stop = check_stop
+        self._check_stop, self._sources = check_stop, sources
         self._streams: list[Generator[pa.RecordBatch, None, None]] = []
 
     def on_tick(self, has_given_rows: bool) -> None:
@@ -42,7 +49,8 @@ class Duck(Connection):
 
     def describe(self, message: str) -> str:
         if unknown := re.match(r"Table with name (.+?) does not exist", message):
-            return f"its SQL names the table {unknown[1]}, but a hop's SQL reads the table `source`"
+            names = ", ".join(f"`{name}`" for name in self._sources)
+            return f"its SQL names the table {unknown[1]}, but the hop reads the table{'s' * (', ' in names)} {names}"
         return f"its SQL failed: {message}"
 
     def end_streams(self) -> None:
@@ -55,7 +63,7 @@ class Duck(Connection):
         super().close()
 
     @contextmanager
-    def _reading(self, views: dict[str, View]) -> Iterator[None]:
+    def _reading(self, views: Mapping[str, Readable]) -> Iterator[None]:
         try:
             for name, view in views.items():
                 self.register(name, view)
@@ -63,15 +71,15 @@ class Duck(Connection):
         finally:
             self.unregister(*views)
 
-    def run(self, statement: str, **views: View) -> None:
+    def run(self, statement: str, /, **views: Readable) -> None:
         with self._reading(views):
             self.execute(statement)
 
-    def answer(self, sql: str, **views: View) -> pa.Table:
+    def answer(self, sql: str, /, **views: Readable) -> pa.Table:
         with self._reading(views):
             return self.table(sql)
 
-    def batches(self, sql: str, **views: View) -> Iterator[pa.RecordBatch]:
+    def batches(self, sql: str, /, **views: Readable) -> Iterator[pa.RecordBatch]:
         """The query starts when its first batch is asked for, and no other may until its last has been."""
 
         def checked() -> Generator[pa.RecordBatch, None, None]:
@@ -103,10 +111,13 @@ class Duck(Connection):
         return next(iter(reply.get("plans", ())), None)
 
     @contextmanager
-    def empty_table(self, name: str, schema: pa.Schema) -> Iterator[None]:
+    def empty_tables(self, schemas: Mapping[str, pa.Schema]) -> Iterator[None]:
         """DuckDB describes plans only over tables of its own."""
-        self.run(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM parka_shape", parka_shape=View(schema, lambda _: ()))
         try:
+            for name, schema in schemas.items():
+                shape = View(schema, lambda _: ())
+                self.run(f"CREATE OR REPLACE TEMP TABLE {quoted(name)} AS FROM parka_shape", parka_shape=shape)
             yield
         finally:
-            self.run(f"DROP TABLE {name}")
+            for name in schemas:
+                self.run(f"DROP TABLE IF EXISTS {quoted(name)}")

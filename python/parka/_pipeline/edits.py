@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -44,11 +44,19 @@ def _column(schema: pa.Schema, path: str) -> str:
 
 @dataclass(frozen=True)
 class Edits:
-    """`leaving` has the columns of the table's identity. Both are lazy, and are read in this order."""
+    """The old rows of a hop's answer that leave, and the rows that enter. Both are lazy, and `leaving` is read first.
+
+    Unless the `kind` is "changes", `entering` is the whole answer. That of a "build" follows no earlier step.
+    """
 
     schema: pa.Schema
     entering: Iterable[pa.RecordBatch]
     leaving: Iterable[pa.RecordBatch] = ()
+    kind: Literal["changes", "all", "build"] = "changes"
+    has_new_columns: bool = False
+    """Whether the answer's columns may differ from the table's."""
+    is_net: bool = False
+    """Whether no row both leaves and enters."""
 
 
 def _member_index(struct: pa.StructType, name: str) -> int:
@@ -96,7 +104,7 @@ def as_input(edits: Edits, identity: Identity, flagged: bool) -> pa.RecordBatchR
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in edits.leaving if flagged else ():
-            yield _conformed(batch, schema, True)
+            yield _conformed(batch.select(identity.columns(batch.schema)), schema, True)
         for batch in edits.entering:
             yield _conformed(_checked(batch, identity.key), schema, False if flagged else None)
 

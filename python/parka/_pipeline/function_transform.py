@@ -11,18 +11,17 @@ from .._data import as_stream
 from .._errors import BadInputError, SchemaMismatchError
 from .._rows import View, empty_table
 from .._table import HudiTable
-from .change import Change
 from .edits import Edits, Identity
+from .transform import Recompute, Spans, Transform
 
 
-class FunctionTransform:
+class FunctionTransform(Transform):
     """`stored` is the schema of the hop's table, if there is one yet."""
 
     def __init__(self, function: Callable[[pa.Table], Any], row_wise: bool, stored: pa.Schema | None) -> None:
         self._function, self._stored = function, stored
         self.strategy = "row-wise" if row_wise else "whole"
         self.reason = None if row_wise else "its function is not declared row_wise"
-        self.copies: dict[str, str] = {}
 
     def _call(self, rows: pa.Table) -> pa.Table:
         try:
@@ -38,7 +37,7 @@ class FunctionTransform:
     def _answers(self, rows: View) -> Iterator[pa.Table]:
         return (self._call(pa.Table.from_batches([batch])) for batch in rows.batches())
 
-    def answer(self, rows: View) -> Edits:
+    def _applied(self, rows: View) -> Edits:
         """Columns that were inferred from no rows say nothing. Without a table either, the schema is then empty."""
         answers: Iterator[pa.Table] = self._answers(rows)
         if self.strategy == "whole":
@@ -49,10 +48,17 @@ class FunctionTransform:
         schema = self._call(empty_table(rows.schema)).schema if self._stored is None else self._stored
         return Edits(pa.schema([]) if pa.null() in schema.types else schema, ())
 
-    def edits(self, change: Change, target: HudiTable, identity: Identity) -> Edits:
+    def answer(self, spans: Spans) -> Edits:
+        return replace(self._applied(spans["source"].after()), kind="all")
+
+    def edits(self, spans: Spans, target: HudiTable, identity: Identity) -> Edits:
+        change = spans["source"].change
+        assert change is not None
+        if not identity.key and not change.old().is_empty():
+            raise Recompute("its table has no record key")
+
         answers = (answer for answer in self._answers(change.old()) if answer.num_rows)
-        leaving = (batch for answer in answers for batch in answer.select(identity.columns(answer.schema)).to_batches())
-        return replace(self.answer(change.new()), leaving=leaving)
+        return replace(self._applied(change.new()), leaving=(batch for each in answers for batch in each.to_batches()))
 
 
 def _alike(schema: pa.Schema, answers: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:

@@ -3,6 +3,7 @@
 import logging
 import os
 
+from .._arguments import Location
 from .._errors import HistoryCleanedError, StorageError
 from .._table import HudiTable
 from .change import position
@@ -14,8 +15,8 @@ _log = logging.getLogger("parka")
 class SourceHold:
     """Unless it `is_needed`, it is given up where the source is read-only, since the cleaner then runs elsewhere."""
 
-    def __init__(self, hop: Hop, is_needed: bool) -> None:
-        source, target = place(hop.source["table"]), place(hop.table)
+    def __init__(self, hop: Hop, location: Location, is_needed: bool) -> None:
+        source, target = place(location), place(hop.table)
         # Relative, so that the tables may move together.
         self._name = f"pipeline:{target if '://' in source + target else os.path.relpath(target, source)}"
         self._hop, self._is_needed, self._is_given_up = hop.name, is_needed, False

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -58,12 +58,15 @@ class Hop:
     which takes and returns an Arrow table. A function sees the whole source each time, unless `row_wise` promises that
     it treats each row by itself. A change to its code needs a rebuild; if `version` is given, a change to that does
     instead.
+
+    In place of `source`, `sources` gives several tables, each under the name by which `sql` reads it.
     """
 
     name: str
-    source: Mapping[str, Any]
-    table: Location
+    source: Mapping[str, Any] = field(default_factory=dict)
+    table: Location = ""
     _: KW_ONLY
+    sources: Mapping[str, Mapping[str, Any]] | None = None
     sql: str | None = None
     function: Callable[[pa.Table], Any] | None = None
     row_wise: bool = False
@@ -86,8 +89,13 @@ class Hop:
         if not arguments.text("a hop's name", self.name):
             raise BadInputError("a hop needs a name")
         try:
-            self._check_source()
+            if self.sources is None:
+                self._check_source()
+            else:
+                self._check_sources(self.sources)
             self._check_transform()
+            if self.table == "":
+                raise BadInputError("it needs a table to write")
             _check_location("table", self.table)
             arguments.choice("on_error", self.on_error, {"stop": 0, "quarantine": 1})
             arguments.layout(
@@ -98,6 +106,13 @@ class Hop:
                 milliseconds("commit_every", self.commit_every)
         except BadInputError as error:
             raise BadInputError(f"hop {self.name}: {self._hidden(str(error))}") from None
+
+    @property
+    def inputs(self) -> dict[str, Mapping[str, Any]]:
+        """The sources that its SQL or function reads, by name. A hop that ingests or mirrors has none."""
+        if self.sources is not None:
+            return dict(self.sources)
+        return {"source": self.source} if "table" in self.source else {}
 
     def _hidden(self, message: str) -> str:
         """Without the values that variables gave to the hop's logins and addresses."""
@@ -121,6 +136,24 @@ class Hop:
         if kinds == ["kafka"] and "topic" not in self.source:
             raise BadInputError("a kafka source needs a topic")
 
+    def _check_sources(self, sources: Mapping[str, Mapping[str, Any]]) -> None:
+        if self.source:
+            raise BadInputError("give a source or sources, not both")
+        if not isinstance(sources, Mapping) or not sources:
+            raise BadInputError('its sources need names, as in { orders = { table = "lake/orders" } }')
+        if self.sql is None:
+            raise BadInputError("a hop with sources needs sql")
+
+        for name, keys in sources.items():
+            if not arguments.text("a source's name", name):
+                raise BadInputError("each of its sources needs a name")
+            if sum(str(other).lower() == name.lower() for other in sources) > 1:
+                raise BadInputError(f"two of its sources are named {name.lower()}, since SQL ignores case")
+            if not isinstance(keys, Mapping) or "table" not in keys:
+                raise BadInputError(f'its source {name} must be a table, as in {{ table = "lake/orders" }}')
+            _check_keys(keys, ("table", *_SOURCE_KEYS["table"]), f"its source {name}")
+            _check_location(f"source {name}", keys["table"])
+
     def _check_transform(self) -> None:
         if self.sql is not None and not arguments.text("sql", self.sql):
             raise BadInputError("its sql is empty")
@@ -130,11 +163,9 @@ class Hop:
             raise BadInputError("give sql or a function, not both")
         if self.function is None and (self.row_wise or self.version is not None):
             raise BadInputError("row_wise and version describe a function, and there is none")
-        if "table" not in self.source and (self.sql is not None or self.function is not None):
+        if not self.inputs and (self.sql is not None or self.function is not None):
             raise BadInputError("it stores what it ingests as it is; transform the rows in a hop that reads its table")
-        if ("table" in self.source or "postgres" in self.source) and (
-            self.on_error != "stop" or self.quarantine is not None
-        ):
+        if (self.inputs or "postgres" in self.source) and (self.on_error != "stop" or self.quarantine is not None):
             raise BadInputError("only a hop that reads Kafka or a folder can quarantine rows")
 
 
@@ -154,6 +185,8 @@ def _settled(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
             return value if "://" in value or value.startswith("file:") else str(folder / value)
         if key == "source" and isinstance(value, dict):
             return _settled(value, folder)
+        if key == "sources" and isinstance(value, dict):
+            return {name: settle("source", source) for name, source in value.items()}
         return _flat(value) if key.endswith("options") else value
 
     return {key: settle(key, value) for key, value in keys.items()}
@@ -165,8 +198,8 @@ def hop_of(keys: Hop | Mapping[str, Any]) -> Hop:
     if not isinstance(keys, Mapping):
         raise arguments.wrong_type("a hop", "a Hop or a dict", keys)
     where = f"hop {keys['name']}" if "name" in keys else "a hop"
-    _check_keys(keys, (field.name for field in fields(Hop)), where)
-    for needed in ("name", "source", "table"):
+    _check_keys(keys, (key.name for key in fields(Hop)), where)
+    for needed in ("name", "sources" if "sources" in keys else "source", "table"):
         if needed not in keys:
             raise BadInputError(f"{where} lacks the key '{needed}'")
     return Hop(**keys)
@@ -204,7 +237,7 @@ def with_defaults(
 
 
 def in_order(hops: list[Hop]) -> list[Hop]:
-    """Each hop after the one that writes its source."""
+    """Each hop after those that write its sources."""
     if not hops:
         raise BadInputError("a pipeline needs at least one hop")
     for number, hop in enumerate(hops):
@@ -216,7 +249,7 @@ def in_order(hops: list[Hop]) -> list[Hop]:
     ordered: list[Hop] = []
     waiting = list(hops)
     while waiting:
-        ready = next((hop for hop in waiting if writer_of_source(hop, waiting) is None), None)
+        ready = next((hop for hop in waiting if not writers_of_sources(hop, waiting)), None)
         if ready is None:
             raise BadInputError(f"these hops read from a circle: {', '.join(hop.name for hop in waiting)}")
         ordered.append(ready)
@@ -224,10 +257,17 @@ def in_order(hops: list[Hop]) -> list[Hop]:
     return ordered
 
 
-def writer_of_source(hop: Hop, hops: Iterable[Hop]) -> Hop | None:
-    if "table" not in hop.source:
-        return None
-    source = place(hop.source["table"])
+def writers_of_sources(hop: Hop, hops: list[Hop]) -> list[Hop]:
+    return [writer for keys in hop.inputs.values() if (writer := writer_of(keys, hops)) is not None]
+
+
+def reads_from_outside(hop: Hop, hops: list[Hop]) -> bool:
+    return len(writers_of_sources(hop, hops)) < max(len(hop.inputs), 1)
+
+
+def writer_of(keys: Mapping[str, Any], hops: list[Hop]) -> Hop | None:
+    """The hop that writes the source with these keys."""
+    source = place(keys["table"])
     lake = source.rsplit("/", 2)[0]  # A mirror writes LAKE/schema.db/table.
     return next(
         (other for other in hops if place(other.table) == (lake if "postgres" in other.source else source)), None

@@ -17,7 +17,7 @@ from .._records import Commit
 from .derived import Derived
 from .errors_file import LastErrors
 from .feed import Feed
-from .hop import Hop, hop_of, in_order, load_hops, with_defaults, writer_of_source
+from .hop import Hop, hop_of, in_order, load_hops, reads_from_outside, with_defaults
 from .mirrored import Mirrored
 from .run_file import RunFile
 from .stage import HopStatus, Stage
@@ -85,7 +85,7 @@ class _Run:
         """Ends at `stop`, or when every hop that reads from outside the pipeline has failed."""
         hops, done = [stage.hop for stage in stages], [Event() for _ in stages]
         threads = [Thread(target=self._work_in_thread, args=pair) for pair in zip(stages, done, strict=True)]
-        heads = [ended for hop, ended in zip(hops, done, strict=True) if writer_of_source(hop, hops) is None]
+        heads = [ended for hop, ended in zip(hops, done, strict=True) if reads_from_outside(hop, hops)]
         for thread in threads:
             thread.start()
         try:
@@ -149,9 +149,9 @@ class Pipeline:
     @contextmanager
     def _stages(self) -> Iterator[list[Stage]]:
         def stage(hop: Hop) -> Stage:
-            if "postgres" in hop.source:
-                return Mirrored(hop)
-            return Derived(hop, writer_of_source(hop, self.hops) is not None) if "table" in hop.source else Feed(hop)
+            if hop.inputs:
+                return Derived(hop, self.hops)
+            return Mirrored(hop) if "postgres" in hop.source else Feed(hop)
 
         with ExitStack() as stack:
             yield [stack.enter_context(closing(stage(hop))) for hop in self.hops]
@@ -189,7 +189,7 @@ class Pipeline:
             # Before any hop can clean. One that cannot hold its source now says so when it runs.
             for derived in self._derived(stages, None):
                 with suppress(ParkaError):
-                    derived.hold_source()
+                    derived.hold_sources()
             if once:
                 for stage in stages:
                     run.work(stage, once=True)
@@ -224,4 +224,4 @@ class Pipeline:
         """Lets the sources of these hops, or of all, be cleaned past their checkpoints, until they run again."""
         with self._stages() as stages:
             for derived in self._derived(stages, hops):
-                derived.release_source()
+                derived.release_sources()

@@ -186,18 +186,21 @@ def _incremental(duck: Duck, root: Any, plan: Any, answer: list[str]) -> RowWise
     )
 
 
-def analyze(duck: Duck, sql: str, source: pa.Schema) -> tuple[pa.Schema, RowWise | Grouped | Whole]:
+def analyze(duck: Duck, sql: str, sources: dict[str, pa.Schema]) -> tuple[pa.Schema, RowWise | Grouped | Whole]:
     """The schema of the answer, and the query's shape. Raises if it is no query, or a volatile one."""
     tree = duck.syntax(sql)
     if tree.get("error_type") == "parser":
         raise BadInputError(f"its SQL does not parse: {tree.get('error_message')}")
     if len(tree.get("statements", ())) != 1:
         raise BadInputError("its SQL must be one SELECT, in which any PIVOT lists its values")
-    refuse_volatile(tree, source.names)
-    answer = duck.answer(sql, source=View(source, lambda _: ())).schema
-    with duck.empty_table("source", source):
+    columns = [name for schema in sources.values() for name in schema.names]
+    refuse_volatile(tree, columns)
+    answer = duck.answer(sql, **{name: View(schema, lambda _: ()) for name, schema in sources.items()}).schema
+    with duck.empty_tables(sources):
         plan = duck.plan(sql)
-        refuse_volatile(plan, source.names)
+        refuse_volatile(plan, columns)
+        if list(sources) != ["source"]:
+            return answer, Whole("it names its sources")
         try:
             return answer, _incremental(duck, tree["statements"][0]["node"], plan, answer.names)
         except _NotIncremental as reason:

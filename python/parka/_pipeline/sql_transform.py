@@ -14,6 +14,7 @@ from .change import Change, loosened, snapshot
 from .duck import Duck
 from .edits import Edits, Identity
 from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
+from .transform import Recompute, Spans, Transform
 
 _MOST_LISTED_VALUES = 200_000
 
@@ -35,27 +36,31 @@ def _listing(columns: list[str | None], groups: pa.Table) -> str | None:
     return " AND ".join(f"({condition})" for condition in conditions) or None
 
 
-class SqlTransform:
-    """A query, bound to one schema of its source."""
+class SqlTransform(Transform):
+    """A query, bound to one schema of each source."""
 
-    def __init__(self, duck: Duck, sql: str, source: pa.Schema) -> None:
+    def __init__(self, duck: Duck, sql: str, spans: Spans) -> None:
         self._duck, self._sql = duck, sql
-        self._schema, self._shape = analyze(duck, sql, source)
+        self._schema, self._shape = analyze(duck, sql, {name: span.schema for name, span in spans.items()})
         self.strategy = {RowWise: "row-wise", Grouped: "grouped", Whole: "whole"}[type(self._shape)]
         self.reason = self._shape.reason if isinstance(self._shape, Whole) else None
-        self.copies = self._shape.copies if isinstance(self._shape, RowWise) else {}
 
-    def answer(self, rows: View) -> Edits:
-        return Edits(self._schema, self._duck.batches(self._sql, source=rows))
+    def answer(self, spans: Spans) -> Edits:
+        sources = {name: span.source.rows(span.end) for name, span in spans.items()}
+        return Edits(self._schema, self._duck.batches(self._sql, **sources), kind="all")
 
     def _keys(self, sql: str, identity: Identity, rows: View) -> Iterator[pa.RecordBatch]:
         names = ", ".join(map(quoted, identity.columns(self._schema)))
         yield from self._duck.batches(f"SELECT {names} FROM ({self._duck.as_subquery(sql)})", source=rows)
 
-    def edits(self, change: Change, target: HudiTable, identity: Identity) -> Edits:
+    def edits(self, spans: Spans, target: HudiTable, identity: Identity) -> Edits:
+        change = spans["source"].change
+        assert change is not None
+        if not identity.key and (isinstance(self._shape, Grouped) or not change.old().is_empty()):
+            raise Recompute("its table has no record key")
         if isinstance(self._shape, Grouped):
             return self._regroup(self._shape, change, target, identity)
-        leaving = self._keys(self._sql, identity, change.old())
+        leaving = self._duck.batches(self._sql, source=change.old())
         return Edits(self._schema, self._duck.batches(self._sql, source=change.new()), leaving)
 
     def _regroup(self, shape: Grouped, change: Change, target: HudiTable, identity: Identity) -> Edits:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal
 
@@ -22,7 +22,7 @@ class HopStatus:
     `strategy` is "ingest", "mirror", "row-wise", "grouped" or "whole", and `reason` says why a hop is recomputed whole.
     `lag` counts the "commits", "messages", "files" or "bytes" (`lag_unit`) that it has yet to read, and `lag_seconds`
     is the age of the first such commit. `rows` are those of its table, and `updated` is the completion time of its
-    latest commit.
+    latest commit. A hop that reads tables has `checkpoints`, by the names of its sources.
     `state` is "running", "idle", "failing" with an error that may pass, "stopped" by an error, or "killed".
     """
 
@@ -38,6 +38,7 @@ class HopStatus:
     updated: str | None = None
     last_error: str | None = None
     state: Literal["running", "idle", "failing", "stopped", "killed"] = "idle"
+    checkpoints: dict[str, str] = field(default_factory=dict)
 
 
 class Stage(ABC):

@@ -129,6 +129,8 @@ def _typed(key: str, text: str) -> object:
 
 
 def _expanded_text(path: tuple[str, ...], text: str) -> object:
+    if path[0] == "sources":  # The next key is a name of the user's.
+        path = ("source", *path[2:])
     if any(key in _PRIVATE_KEYS for key in path):
         variables: dict[str, str] = {}
         return Private.of(_substituted(text, lambda name: variables.setdefault(name, _value(name))), variables)
