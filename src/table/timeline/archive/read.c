@@ -6,6 +6,7 @@
 #include "util/vec.h"
 
 #define INSTANT_BYTES 128 /* About what one takes in memory. */
+#define READ_ATTEMPTS 5
 
 typedef struct {
     const tbl_env *env;
@@ -208,9 +209,21 @@ static parka_status read_logs(archive_reader *r, parka_error *err) {
     return PARKA_OK;
 }
 
+/* A merge or a restore may replace a file that was just listed. */
+static parka_status read_files(archive_reader *r, const tbl_config *config, parka_error *err) {
+    for (int attempt = 1;; attempt++) {
+        parka_status rc = tbl_has_lsm_archive(config) ? read_levels(r, err) : read_logs(r, err);
+        if (rc != PARKA_NOT_FOUND || attempt == READ_ATTEMPTS) return rc;
+
+        tl_clear(&(tl_timeline){.count = r->instants.count, .at = r->instants.at});
+        r->instants.count = 0;
+        r->num_writes = 0;
+    }
+}
+
 static parka_status load(archive_reader r, const tbl_config *config, tl_timeline *out, parka_error *err) {
     *out = (tl_timeline){0};
-    parka_status rc = tbl_has_lsm_archive(config) ? read_levels(&r, err) : read_logs(&r, err);
+    parka_status rc = read_files(&r, config, err);
     tl_timeline found = {.count = r.instants.count, .at = r.instants.at};
     if (!rc) rc = ARENA_NEW(r.a, out->at, found.count + 1, err);
     if (rc) tl_clear(&found);
