@@ -143,6 +143,25 @@ def test_sparks_cleaner_is_off_while_there_are_holds(tmp_path, automatic):
     assert stored_properties(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("policy", "pauses"),
+    [({}, True), ({"hoodie.clean.hours.retained": 0}, False), ({"hoodie.clean.commits.retained": 50}, False)],
+)
+def test_sparks_cleaner_is_off_while_the_archive_has_history(tmp_path, policy, pauses):
+    table = make_table(tmp_path, options={"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 3} | policy)
+    assert "hoodie.clean.automatic" not in shared(tmp_path)
+    for fare in range(6):
+        table.upsert(rides([1], fare + 1))
+    table.hold("a", table.latest_commit())
+    table.hold("a", None)
+    assert shared(tmp_path).get("hoodie.clean.automatic") == ("false" if pauses else None)
+
+    edit_properties(tmp_path, lambda text: text.replace("hours.retained=168", "hours.retained=0"))
+    for fare in range(6, 12):
+        table.upsert(rides([1], fare + 1))
+    assert "hoodie.clean.automatic" not in shared(tmp_path)
+
+
 def test_another_engines_table_gets_a_lock_only_when_asked(tmp_path):
     rows = made_elsewhere(tmp_path)
     for options, wanted in [({}, LAZY), ({MODE: LOCK[MODE]}, LAZY | LOCK), ({MODE: "SINGLE_WRITER"}, {}), ({}, {})]:

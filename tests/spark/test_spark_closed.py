@@ -73,7 +73,6 @@ def test_spark_reads_each_row_once_until_the_last_closing_file_is_gone(old_table
 @pytest.mark.parametrize("storage", soak_cases(1, "cow", "mor"))
 def test_spark_may_fill_a_closed_file_group_or_replace_it_again(new_table, storage):
     table = new_table(TRIPS, storage, options={"hoodie.index.type": "SIMPLE"})
-    table.spark_options = {"hoodie.clean.automatic": "false"}  # Spark's cleaner keeps no archived history.
     before, _ = replace_and_archive(table)
     table.parka.drop_partitions(["pune"])
     table.record(remove=table.where(lambda row: row["city"] == "pune"))

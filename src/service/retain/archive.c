@@ -4,6 +4,7 @@
 #include "commit/rollback.h"
 #include "service/retain/retention.h"
 #include "service/retain/retire.h"
+#include "table/config/shared_settings.h"
 #include "table/files/cache.h"
 #include "table/timeline/archive/read.h"
 #include "table/timeline/archive/write.h"
@@ -99,6 +100,18 @@ static parka_status retain_state_for_cache(service_run *run, tbl_state *state, a
     return PARKA_OK;
 }
 
+/* Goes by the table's own policy, which is the one that Spark follows. */
+static parka_status protect_archived_history(const tbl_state *state, const archival *plan, parka_error *err) {
+    tbl_retention retention = options_stored_retention(&state->config);
+    bool has_history = false;
+    if (retention.policy == KEEP_HOURS) {
+        tl_time horizon;
+        TRY(retention_horizon(state, &retention, &horizon, err));
+        for (size_t i = 0; i < plan->count; i++) has_history |= strcmp(plan->instants[i]->completed, horizon.text) >= 0;
+    }
+    return shared_settings_follow_archive(state, has_history, err);
+}
+
 /* The completed files go oldest first, and each for good before the next, or a gap would hide the files in it. */
 static parka_status execute(const tbl_state *state, const tbl_state *for_cache, const archival *plan, arena *a,
                             parka_error *err) {
@@ -110,6 +123,7 @@ static parka_status execute(const tbl_state *state, const tbl_state *for_cache, 
     TRY(rollback_remove_stragglers(state, plan->oldest_kept->requested, a, err));
     TRY(view_load(for_cache, NULL, a, &view, err));
     TRY(find_archived_until(state, plan, a, &until, err));
+    TRY(protect_archived_history(state, plan, err));
     TRY(tl_archive_add(state, plan->instants, plan->count, &names, err));
     for (size_t i = 0; i < plan->count; i++) TRY(instant_remove(state, &names, plan->instants[i], err));
     return view_cache_store(&view, plan->oldest_kept, until, true, err);

@@ -398,6 +398,8 @@ static tbl_retention settle_retention(const properties *options, const tbl_confi
     return retention;
 }
 
+tbl_retention options_stored_retention(const tbl_config *config) { return settle_retention(&(properties){0}, config); }
+
 static tbl_compaction_trigger settle_trigger(const properties *options, const tbl_config *config) {
     const char *strategy = options_setting(options, config, TRIGGER);
     tbl_compaction_trigger trigger = {number_or(options_setting(options, config, TRIGGER_COMMITS), strategy ? 5 : 0),

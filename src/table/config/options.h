@@ -81,6 +81,8 @@ typedef struct {
 } options_cleaning;
 
 options_cleaning options_stored_cleaning(const properties *table);
+/* The table's own retention, whatever a handle was given. */
+tbl_retention options_stored_retention(const tbl_config *config);
 
 /* Turns off, in a table's properties, the stored options that would have the next write build these again. */
 void options_stop_wanting(properties *table, mdt_indexes indexes);

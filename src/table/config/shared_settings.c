@@ -17,7 +17,8 @@
 #define FAILED_WRITES "hoodie.clean.failed.writes.policy"
 #define OLD_FAILED_WRITES "hoodie.cleaner.policy.failed.writes"
 
-#define CLEANER_PAUSED "parka.holds.pause.cleaner" /* Says that parka, not the user, turned Spark's cleaner off. */
+#define CLEANER_PAUSED "parka.holds.pause.cleaner"   /* Says that parka, not the user, turned Spark's cleaner off. */
+#define HISTORY_ARCHIVED "parka.archive.has.history" /* The clean policy keeps commits that are archived. */
 #define RECORD_INDEX_MOVES_ROWS "hoodie.record.index.update.partition.path"
 #define FIXED_DECIMALS "hoodie.parquet.writelegacyformat.enabled"
 #define SHORT_DECIMAL_DIGITS 18
@@ -161,8 +162,9 @@ static parka_status pause_cleaner(settings_edit *edit, const tbl_env *env, parka
     if (!parka_made(edit->table)) return PARKA_OK;
     TRY(holds_load(env, edit->table->a, &holds, err));
 
-    bool pauses = holds.count && !get(edit, OPTION_CLEAN_AUTOMATIC),
-         resumes = !holds.count && get(edit, CLEANER_PAUSED);
+    bool would_lose_history = holds.count || get(edit, HISTORY_ARCHIVED);
+    bool pauses = would_lose_history && !get(edit, OPTION_CLEAN_AUTOMATIC),
+         resumes = !would_lose_history && get(edit, CLEANER_PAUSED);
     if (!pauses && !resumes) return PARKA_OK;
     put(edit, OPTION_CLEAN_AUTOMATIC, pauses ? "false" : NULL);
     put(edit, CLEANER_PAUSED, pauses ? "true" : NULL);
@@ -322,6 +324,24 @@ parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err) 
     parka_status rc = config_load(env, &a, &config, err);
     if (!rc) rc = pause_cleaner(&edit, env, err);
     if (!rc && edit.changed) rc = config_replace(env, &config.props, err);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status shared_settings_follow_archive(const tbl_state *state, bool has_history, parka_error *err) {
+    const properties *seen = &state->config.props;
+    if (!parka_made(seen) || has_history == (props_get(seen, HISTORY_ARCHIVED) != NULL)) return PARKA_OK;
+
+    arena a = {.mem = state->env->mem};
+    tbl_config config;
+    settings_edit edit = {.table = &config.props, .store = state->env->store};
+    parka_status rc;
+    TRY_DONE(config_load(state->env, &a, &config, err));
+    put(&edit, HISTORY_ARCHIVED, has_history ? "true" : NULL);
+    TRY_DONE(pause_cleaner(&edit, state->env, err));
+    if (edit.changed) rc = config_replace(state->env, &config.props, err);
+
+done:
     arena_clear(&a);
     return rc;
 }

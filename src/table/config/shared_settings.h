@@ -23,6 +23,9 @@ parka_status shared_settings_follow_schema(const tbl_state *state, const col_fie
 /* Spark's cleaner does not know of holds. So on a table that parka made, this turns it off while there are any. The
  * caller has the lock. */
 parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err);
+/* Under a policy of hours, Spark's cleaner keeps nothing behind the active timeline. So this turns it off likewise
+ * while the archive has history that the policy keeps. The caller has the lock. */
+parka_status shared_settings_follow_archive(const tbl_state *state, bool has_history, parka_error *err);
 
 /* Whether the table makes Spark take the lock that parka takes, and look for conflicts under it. */
 bool shared_settings_have_lock(const tbl_state *state);

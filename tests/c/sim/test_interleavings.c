@@ -1,5 +1,7 @@
 /* Orders of events that the simulation found, fixed here so that they do not depend on its seeds. */
 #include "sim/sweep.h"
+#include "table/state.h"
+#include "table/timeline/archive/read.h"
 
 static sweep_subject subject;
 static process writer, rival;
@@ -196,6 +198,39 @@ static void a_log_follows_a_compaction_whose_plan_was_archived_meanwhile(void **
     end_race();
 }
 
+static parka_commit restore_target;
+
+static void restore_meanwhile(process *p, const char *key) {
+    if (!strstr(key, ".commits_.archive")) return;
+    p->hooks.before_call = NULL;
+    parka_service_options restore = {
+        .version = 1, .service = PARKA_RESTORE, .timestamp = restore_target.requested_time};
+    CHECK_OK(parka_table_service(rival.table, &restore, NULL, &test_error));
+}
+
+static void the_archive_is_listed_again_after_a_restore_replaces_a_file(void **state) {
+    (void)state;
+    const parka_option options[] = {
+        {"hoodie.table.version", "6"}, {"hoodie.keep.min.commits", "2"}, {"hoodie.keep.max.commits", "3"}};
+    start_race(PARKA_TABLE_COW,
+               &(parka_open_options){.version = 1, .options = options, .num_options = COUNT_OF(options)},
+               restore_meanwhile);
+    CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS(SWEEP_ROME_ROWS), &restore_target, &test_error));
+    for (int64_t fare = 41; fare <= 48; fare++)
+        CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", fare, false}), NULL, &test_error));
+
+    arena a = {.mem = writer.table->env.mem};
+    tbl_config config;
+    tl_timeline archived;
+    CHECK_OK(config_load(&writer.table->env, &a, &config, &test_error));
+    CHECK_OK(tl_archive_load(&writer.table->env, &config, true, NULL, &a, &archived, &test_error));
+    assert_true(archived.count > 0);
+    assert_true(strcmp(archived.at[archived.count - 1].requested, restore_target.requested_time) < 0);
+    tl_clear(&archived);
+    arena_clear(&a);
+    end_race();
+}
+
 static store_lease *lingering;
 
 static void hold_the_same_heartbeat(process *p, const char *key) {
@@ -219,6 +254,7 @@ int main(void) {
                                        TEST(a_key_that_comes_back_conflicts_with_its_insert_elsewhere),
                                        TEST(a_replacing_commit_is_not_archived_until_its_clean_completes),
                                        TEST(a_log_follows_a_compaction_whose_plan_was_archived_meanwhile),
+                                       TEST(the_archive_is_listed_again_after_a_restore_replaces_a_file),
                                        TEST(a_write_passes_over_the_instant_of_one_that_is_still_failing),
                                        TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
