@@ -241,6 +241,7 @@ int run_append(const invocation *call);
 int run_overwrite(const invocation *call);
 int run_delete(const invocation *call);
 int run_drop_partitions(const invocation *call);
+int run_alter(const invocation *call);
 int run_ingest(const invocation *call);
 int run_mirror(const invocation *call);
 int run_read(const invocation *call);

@@ -273,6 +273,16 @@ const command commands[] = {
         .run = run_drop_partitions,
     },
     {
+        .name = "alter",
+        .synonyms = "set|config|upgrade|downgrade",
+        .operands = "ACTION [ARGUMENTS]",
+        .summary = "Change the table's definition",
+        .details = "Each action happens whole or not at all, and other writers may go on meanwhile.\n",
+        .examples = "parka alter trips set hoodie.parquet.compression.codec=zstd\n",
+        .flags = COMMON_FLAGS,
+        .run = run_alter,
+    },
+    {
         .name = "ingest",
         .summary = "Stream a Kafka topic or a folder's files in, exactly once",
         .details = "Give --kafka with --topic, or --folder. It goes on from the table's checkpoint,\n"

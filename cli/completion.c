@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
+#include "alter.h"
 
 #define SHELLS "bash|zsh|fish"
 
@@ -93,6 +93,12 @@ static int offer_flags(const char *typed, const command *chosen, const char *own
     return offer_choices(typed, own_flags);
 }
 
+static int offer_actions(const char *typed) {
+    const alter_action *each;
+    for (size_t i = 0; (each = alter_action_at(i)); i++) offer(typed, each->name, each->summary);
+    return EXIT_SUCCESS;
+}
+
 static int offer_values(const char *typed, const flag *given) {
     if (find_choice("FILE|DIR|TABLE", given->value)) return EXIT_OFFER_FILES;
     return offer_choices(typed, given->choices ? given->choices : given->examples);
@@ -107,16 +113,17 @@ static const flag *awaits_value(const command *chosen, char *word) {
 
 static int offer_arguments(const command *chosen, const char *own_flags, char **words, char **last) {
     const flag *open = NULL;
-    bool has_operand = false;
+    size_t num_operands = 0;
     for (; words < last; words++) {
         if (!strcmp(*words, "--")) return EXIT_OFFER_FILES;
         if (!strcmp(*words, "=")) continue; /* bash cuts --flag=value in three. */
-        has_operand |= !open && **words != '-';
+        num_operands += !open && **words != '-';
         open = open ? NULL : awaits_value(chosen, *words);
     }
     if (open) return offer_values(*last, open);
     if (**last == '-') return offer_flags(*last, chosen, own_flags);
-    return chosen->verbs && !has_operand ? offer_choices(*last, chosen->verbs) : EXIT_OFFER_FILES;
+    if (chosen->run == run_alter && num_operands == 1) return offer_actions(*last);
+    return chosen->verbs && !num_operands ? offer_choices(*last, chosen->verbs) : EXIT_OFFER_FILES;
 }
 
 int run_complete(int argc, char **argv) {

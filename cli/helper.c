@@ -10,7 +10,7 @@
 const helper helpers[] = {
     {
         .syntax = {.name = "sql",
-                   .synonyms = "select|query|update|merge|alter",
+                   .synonyms = "select|query|update|merge",
                    .summary = "Query and change tables with SQL",
                    .flags = COMMON_FLAGS | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(ESCAPE_FORMULAS)},
         .own_flags = "--table|--warehouse|--consistent|--param",

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
+#include "alter.h"
 
 static void print_overview(FILE *out) {
     fputs("parka reads and writes Apache Hudi tables, with no JVM.\n\n"
@@ -28,9 +28,11 @@ static void print_flag(const flag *shown) {
 }
 
 static int print_help(const command *chosen) {
-    printf("%s.\n\nUsage: parka %s %s%s%s %s%s[FLAGS]\n\n%s\nFlags:\n", chosen->summary, chosen->name,
+    printf("%s.\n\nUsage: parka %s %s%s%s %s%s[FLAGS]\n\n%s\n", chosen->summary, chosen->name,
            chosen->verbs ? chosen->verbs : "", chosen->verbs ? " " : "", chosen->subject ? chosen->subject : "TABLE",
            chosen->operands ? chosen->operands : "", chosen->operands ? " " : "", chosen->details);
+    if (chosen->run == run_alter) alter_print_actions();
+    puts("Flags:");
     for (flag_id id = 0; id < NUM_FLAGS; id++)
         if (command_takes(chosen, id)) print_flag(&flags[id]);
     puts("\nExample:");

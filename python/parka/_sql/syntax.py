@@ -127,7 +127,7 @@ def _parsing() -> Iterator[None]:
         logging.getLogger("sqlglot").removeFilter(drop)
 
 
-def _tokens(text: str) -> list[Token]:
+def tokenize(text: str) -> list[Token]:
     with _parsing():
         return SPARK.tokenize(text)
 
@@ -135,14 +135,14 @@ def _tokens(text: str) -> list[Token]:
 def is_complete(text: str) -> bool:
     """Whether the text has nothing after its last semicolon."""
     try:
-        return all(token.token_type == TokenType.SEMICOLON for token in _tokens(text)[-1:])
+        return all(token.token_type == TokenType.SEMICOLON for token in tokenize(text)[-1:])
     except BadInputError:
         return False
 
 
 def _split(script: str) -> Iterator[str]:
     start = None
-    for token in _tokens(script):
+    for token in tokenize(script):
         if token.token_type != TokenType.SEMICOLON:
             start = token.start if start is None else start
         elif start is not None:
@@ -175,7 +175,7 @@ def _attach_hints(tree: exp.Expr, tokens: list[Token], text: str) -> None:
 
 
 def _tree(text: str) -> exp.Expr:
-    tokens = _tokens(text)
+    tokens = tokenize(text)
     with _parsing():
         parser = SPARK.parser()
         trees = parser.parse(with_plain_calls(tokens, parser.FUNCTION_PARSERS), text)
@@ -207,7 +207,7 @@ class _Script:
     def _numbered(self, text: str) -> str:
         if "?" not in text:
             return text
-        marks = [token for token in _tokens(text) if token.token_type == TokenType.PLACEHOLDER]
+        marks = [token for token in tokenize(text) if token.token_type == TokenType.PLACEHOLDER]
         for number, mark in reversed(list(enumerate(marks, self.question_marks))):
             text = f"{text[: mark.start]} :_{number} {text[mark.end + 1 :]}"
         self.question_marks += len(marks)
@@ -232,6 +232,12 @@ class _Script:
             return exp.Command(this=word, expression=self.statement(rest))
         if word == "SHOW":
             return self._show(rest)
+        if word == "ALTER":
+            from . import alter
+
+            text = self._numbered(text)
+            if altering := alter.parse(text):
+                return altering
         if word in ("SET", "RESET"):
             return exp.Command(this=word, expression=exp.Literal.string(rest))
         if limited := re.fullmatch(r"(DESC(?:RIBE)?\s+HISTORY\s.*)\sLIMIT\s+(\d+)\s*", text, re.IGNORECASE | re.DOTALL):
