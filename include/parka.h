@@ -552,6 +552,25 @@ typedef struct {
 PARKA_API parka_status parka_table_erase(parka_table *table, const char *filter, const parka_erase_options *options,
                                          char **out_json, parka_error *err);
 
+/* ---- A table's stored settings, its type and its version; see docs/alter.md ---- */
+
+typedef struct {
+    uint32_t version;
+    parka_progress_fn *progress;
+    void *progress_data;
+    parka_notice_fn *on_notice; /* Hears of a catalog that is down. */
+    void *notice_data;
+} parka_property_options;
+#define PARKA_PROPERTY_OPTIONS_INIT {.version = 1}
+
+/* Stores options with the table, and unsets those whose value is NULL, all in one step. Beside the options of writers
+ * they may be hoodie.table.cdc.enabled, hoodie.table.type and hoodie.table.version. A change of one of those waits for
+ * the writes that are under way; another version, and copy-on-write, also compact every log first. After a failure the
+ * table has all its old settings or all the new, and the call may be made again. A handle that was opened with another
+ * value of an option keeps to that. */
+PARKA_API parka_status parka_table_set_properties(parka_table *table, const parka_option *changes, size_t num_changes,
+                                                  const parka_property_options *options, parka_error *err);
+
 /* ---- Iceberg and Delta views, and catalogs; see docs/publishing.md ---- */
 
 typedef struct {

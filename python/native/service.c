@@ -82,6 +82,39 @@ static PyObject *table_publish(PyObject *Py_UNUSED(module), PyObject *args) {
     return call_end(thread, rc, warning, &err);
 }
 
+static PyObject *change_properties(parka_table *table, const parka_option *changes, size_t count) {
+    parka_property_options options = PARKA_PROPERTY_OPTIONS_INIT;
+    char *warning = NULL;
+    parka_error err, notice = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    options.progress = run_signal_handlers;
+    options.progress_data = &thread;
+    options.on_notice = keep_notice;
+    options.notice_data = &notice;
+    parka_status rc = parka_table_set_properties(table, changes, count, &options, &err);
+    if (!rc) rc = parka_text_escape(notice.message, false, &warning, &err);
+    return call_end(thread, rc, warning, &err);
+}
+
+/* Gives the warning, or "". */
+static PyObject *table_set_properties(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    option_list set = {0};
+    text_list unset = {0};
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&O&", to_table, &table, to_option_list, &set, to_text_list, &unset)) {
+        size_t count = set.count + unset.count;
+        parka_option *changes = PyMem_Calloc(count + 1, sizeof *changes);
+        for (size_t i = 0; changes && i < count; i++)
+            changes[i] = i < set.count ? set.items[i] : (parka_option){unset.items[i - set.count], NULL};
+        result = changes ? change_properties(table, changes, count) : PyErr_NoMemory();
+        PyMem_Free(changes);
+    }
+    PyMem_Free(set.items);
+    PyMem_Free((void *)unset.items);
+    return result;
+}
+
 static PyObject *table_iceberg_metadata(PyObject *Py_UNUSED(module), PyObject *capsule) {
     parka_table *table;
     char *uri;
@@ -109,6 +142,7 @@ PyMethodDef service_functions[] = {
     {"table_service", table_service, METH_VARARGS, NULL},
     {"table_erase", table_erase, METH_VARARGS, NULL},
     {"table_publish", table_publish, METH_VARARGS, NULL},
+    {"table_set_properties", table_set_properties, METH_VARARGS, NULL},
     {"table_iceberg_metadata", table_iceberg_metadata, METH_O, NULL},
     {"table_verify", table_verify, METH_O, NULL},
     {0},

@@ -21,6 +21,7 @@ from ._filters import Filter, filter_text
 from ._keys import Keys, as_data, as_texts, one_or_many
 from ._records import Commit, FileSlice, Instant
 from ._rows import Scan, import_schema
+from ._settings import Settings
 from ._statements import TableMerger, Updates, sql_module
 from ._upkeep import Upkeep
 
@@ -75,7 +76,7 @@ def _clock(name: Clock, default: Clock) -> int:
     return 0 if name == default else arguments.choice("clock", name, {"requested": 1, "completion": 2})
 
 
-class HudiTable(Upkeep):
+class HudiTable(Upkeep, Settings):
     """A handle on an existing table. Each call sees the newest commit, and several threads may share one handle.
 
     `options` are table options under Hudi's names, and `storage_options` say how to reach S3. `memory_limit` is the
@@ -131,8 +132,8 @@ class HudiTable(Upkeep):
         `record_key` names the columns that identify a row; without it the table is append-only. Of two rows with one
         key, the one with the greater `ordering_fields` wins; without them the later write wins. `partition_by` names
         the columns that choose a row's folder. The type is "cow" unless `table_type` or an option says otherwise. `cdc`
-        keeps the change files that Spark's CDC query needs. None of these can change later. `publish` names the views
-        to keep, as the method `publish` does.
+        keeps the change files that Spark's CDC query needs. Of these only the type and `cdc` can change later.
+        `publish` names the views to keep, as the method `publish` does.
         """
         export_schema = getattr(schema, "__arrow_c_schema__", None)
         if export_schema is None:

@@ -19,6 +19,7 @@ const api_struct api_service_options = {STRUCT(parka_service_options, PARKA_SERV
                                         .older_sizes = {offsetof(parka_service_options, on_notice)}};
 const api_struct api_erase_options = {STRUCT(parka_erase_options, PARKA_ERASE_OPTIONS_INIT)};
 const api_struct api_publish_options = {STRUCT(parka_publish_options, PARKA_PUBLISH_OPTIONS_INIT)};
+const api_struct api_property_options = {STRUCT(parka_property_options, PARKA_PROPERTY_OPTIONS_INIT)};
 const api_struct api_verify_options = {STRUCT(parka_verify_options, PARKA_VERIFY_OPTIONS_INIT)};
 const api_struct api_scan_options = {STRUCT(parka_scan_options, PARKA_SCAN_OPTIONS_INIT)};
 const api_struct api_executor = {STRUCT(parka_executor, PARKA_EXECUTOR_INIT)};

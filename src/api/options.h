@@ -19,6 +19,7 @@ typedef struct {
 extern const api_struct api_open_options, api_layout, api_input, api_write_options, api_ingest_options,
     api_service_options, api_erase_options, api_verify_options, api_scan_options, api_executor, api_export_options,
     api_publish_options, api_mirror_options;
+extern const api_struct api_property_options;
 
 parka_status api_read_struct(const api_struct *type, const void *given, void *out, parka_error *err);
 
@@ -36,6 +37,7 @@ parka_status api_read_struct(const api_struct *type, const void *given, void *ou
         parka_service_options: &api_service_options, \
         parka_erase_options: &api_erase_options, \
         parka_publish_options: &api_publish_options, \
+        parka_property_options: &api_property_options, \
         parka_verify_options: &api_verify_options, \
         parka_scan_options: &api_scan_options, \
         parka_executor: &api_executor, \

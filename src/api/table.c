@@ -2,6 +2,7 @@
 #include "api/arguments.h"
 #include "column/arrow/arrow.h"
 #include "publish/choice.h"
+#include "table/config/changes.h"
 #include "table/config/options.h"
 #include "table/create.h"
 
@@ -40,7 +41,7 @@ parka_status parka_table_open(const char *uri, const parka_open_options *options
     parka_status rc = api_new_handle(uri, options, NULL, &table, err);
     if (!rc) table->is_kept_open = true;
     if (!rc) rc = tbl_state_load(table, false, &state, err);
-    if (!rc) rc = options_check(&table->options, &state->config, err);
+    if (!rc) rc = options_check(&table->options, &state->config, false, err);
     tbl_state_release(state);
     return hand_over(table, rc, out);
 }
@@ -67,6 +68,7 @@ parka_status parka_table_create(const char *uri, const struct ArrowSchema *schem
     rc = col_schema_import(&a, schema, &columns, err);
     if (!rc && columns.kind != COL_STRUCT) rc = err_set(err, PARKA_BAD_INPUT, "a table's schema must be a struct");
     if (!rc) rc = tbl_create(table, &columns, err);
+    if (!rc) config_changes_follow(&table->options);
     if (!rc) rc = publish_new_table(table, err);
     arena_clear(&a);
     return hand_over(table, rc, out);

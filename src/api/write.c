@@ -131,7 +131,7 @@ static void end_call(write_call *call) {
 }
 
 static parka_status write_to_table(write_call *call, parka_commit *out, parka_error *err) {
-    TRY(options_check(&call->table->options, &call->state->config, err));
+    TRY(options_check(&call->table->options, &call->state->config, call->table->is_kept_open, err));
     TRY(config_check_writable(&call->state->config, err));
     if (!call->source) TRY(open_source(call, err));
     parka_commit commit;

@@ -5,6 +5,7 @@
 #include "commit/heartbeat.h"
 #include "commit/markers.h"
 #include "commit/rollback.h"
+#include "table/timeline/layout.h"
 
 /* What recovery does about one heartbeat. The remedies are applied in this order. */
 typedef enum {
@@ -46,6 +47,7 @@ static parka_status apply_remedy(locked_table *locked, const char *time, remedy 
     file_listing files;
     if (chosen == REMEDY_FINISH) return rollback_resume(locked, pending, err);
     if (chosen == REMEDY_TIDY) {
+        if (strlen(time) == LAYOUT_HEARTBEAT_DIGITS) TRY(tl_layout_tidy(env, &locked->state->config, err));
         TRY(markers_remove(env, time, err));
         return heartbeat_remove(env, time, err);
     }

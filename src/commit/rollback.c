@@ -24,7 +24,8 @@ bool rollback_discards(const tbl_config *config, const tl_instant *target, const
     if (!tl_action_writes(instant->action)) return false;
 
     /* Before version 8, later commits name their logs for a compaction as soon as it is planned. */
-    bool is_old_compaction = tbl_logs_name_slices(config) && config->mor && instant->action == ACTION_COMMIT;
+    bool is_old_compaction = tbl_logs_name_slices(config) && instant->action == ACTION_COMMIT && instant->commit &&
+                             instant->commit->operation == OPERATION_COMPACT;
     const char *time = instant->completed && !is_old_compaction ? instant->completed : instant->requested;
     return strcmp(time, target->completed) > 0;
 }
@@ -45,9 +46,11 @@ parka_status rollback_find_files(const tbl_state *state, text_list instants, boo
     for (size_t i = 0; i < out->count; i++) {
         listed_file file = out->at[i];
         const char *owner = NULL;
-        if (file.parts.kind == FILE_LOG && tbl_logs_name_slices(&state->config) &&
-            !is_among(instants, file.parts.instant))
-            TRY(v6_log_owner(state->env, &file, instants, &owner, err));
+        /* A log of ours from before an upgrade has its writer in its token. */
+        bool may_be_theirs = file.parts.kind == FILE_LOG && !is_among(instants, file.parts.instant) &&
+                             (tbl_logs_name_slices(&state->config) ||
+                              is_among(instants, span_of_text(file_name_writer(file.name).text)));
+        if (may_be_theirs) TRY(v6_log_owner(state->env, &file, instants, &owner, err));
         if (owner) file.parts.instant = span_of_text(owner);
         if (is_among(instants, file.parts.instant)) out->at[kept++] = file;
     }

@@ -65,7 +65,7 @@ parka_status sink_look_at_table(ingest_sink *sink, parka_error *err) {
     if (!sink->state) return PARKA_OK;
 
     const tbl_config *config = &sink->state->config;
-    TRY(options_check(options, config, err));
+    TRY(options_check(options, config, sink->has_begun, err));
     TRY(config_check_writable(config, err));
     return schema_load(sink->state, TL_NOW, &sink->look, &sink->schema, err);
 }

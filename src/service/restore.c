@@ -4,6 +4,7 @@
 #include "commit/recover.h"
 #include "commit/rollback.h"
 #include "commit/v6_logs.h"
+#include "service/settings/settings.h"
 #include "table/timeline/instant_files.h"
 #include "table/timeline/time/as_of.h"
 
@@ -247,6 +248,7 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
     TRY(check_spares_savepoints(timeline, target, err));
     TRY(check_can_return_to(target, err));
     TRY(find_readable_slices(state, as_of_commit(target), a, &slices, err));
+    TRY(settings_check_return(state, slices, times, err));
     return discard(run, locked, target, true, times, a, err);
 }
 
@@ -276,7 +278,9 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
     }
 
     slice_list slices;
-    return find_readable_slices(state, before, a, &slices, err);
+    const char *time = commit->requested;
+    TRY(find_readable_slices(state, before, a, &slices, err));
+    return settings_check_return(state, slices, (text_list){1, &time}, err);
 }
 
 /* A compaction's plan goes too, since the user asked for the instant to be gone. */

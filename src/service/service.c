@@ -141,6 +141,12 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
     return PARKA_OK;
 }
 
+parka_status service_run_now(service_run *run, parka_service service, parka_error *err) {
+    run->options.service = service;
+    run->only_due = false;
+    return dispatch(run, true, err);
+}
+
 parka_status service_end_run(const service_run *run, parka_error *err) {
     const parka_service_options *options = &run->options;
     table_change change = {.steps = run->steps,

@@ -106,6 +106,9 @@ typedef struct {
      * `durably`, a crash undoes neither this link nor earlier ones in the same folder, even after PARKA_UNSUPPORTED. */
     parka_status (*link)(store *self, const char *key, const char *link_key, bool durably, parka_error *err);
 
+    /* Sets the time at which a file was last modified. The slot is NULL where that cannot be done. */
+    parka_status (*set_time)(store *self, const char *key, int64_t epoch_ms, parka_error *err);
+
     /* Only a remote store, in which each call crosses a network, fills the remaining slots. */
 
     /* Threads that do nothing but wait for calls, so that many can be under way. */

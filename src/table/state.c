@@ -37,8 +37,18 @@ static void set_latest(parka_table *table, tbl_state *state) {
 
 static parka_status read_local(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
     TRY(config_load(state->env, &state->a, &state->config, err));
-    return tl_load(state->env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline,
-                   err);
+    return tl_load(state->env, &state->config, archive, tbl_known_timeline(known, &state->config), &state->a,
+                   &state->timeline, err);
+}
+
+/* The timeline may move between the reading of the properties and its own; see table/timeline/layout.h. */
+static parka_status read_table(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
+    parka_status rc = PARKA_CONFLICT;
+    for (int attempt = 0; rc == PARKA_CONFLICT && attempt < MOST_ATTEMPTS; attempt++) {
+        tl_clear(&state->timeline);
+        rc = (store_is_remote(state->env->store) ? state_read_remote : read_local)(state, known, archive, err);
+    }
+    return rc;
 }
 
 static key_caching choose_key_caching(const properties *options, const tbl_config *config) {
@@ -59,7 +69,7 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->takes_turns = text_equal(props_get(&table->options, OPTION_CONCURRENCY), "SINGLE_WRITER");
     state->is_kept_open = table->is_kept_open;
     tbl_state *known = tbl_state_latest(table);
-    TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_local)(state, known, archive, err));
+    TRY_DONE(read_table(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
     TRY_DONE(writer_zone_follow(state, &table->options, known, err));
     state->key_caching = choose_key_caching(&table->options, &state->config);

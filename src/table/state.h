@@ -78,6 +78,11 @@ void tbl_handle_release(parka_table *table); /* Accepts NULL. */
 typedef parka_status tbl_state_fn(void *context, tbl_state *state, parka_error *err);
 parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use, void *context, parka_error *err);
 
+/* The timeline of `known`, which may be NULL, if a state with this config can share its commits; else NULL. */
+static inline const tl_timeline *tbl_known_timeline(const tbl_state *known, const tbl_config *config) {
+    return known && known->config.timeline_layout == config->timeline_layout ? &known->timeline : NULL;
+}
+
 /* The state that was read last, for the caller to release, or NULL. */
 tbl_state *tbl_state_latest(parka_table *table);
 

@@ -92,7 +92,8 @@ static parka_status read_through(store_prefetch *prefetch, tbl_state *state, con
     want_commits(prefetch, folder, known, &keeps_cache);
     TRY(prefetch_fetch(prefetch, err));
 
-    TRY(tl_load(&env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline, err));
+    TRY(tl_load(&env, &state->config, archive, tbl_known_timeline(known, &state->config), &state->a, &state->timeline,
+                err));
     state->lacks_schema_history =
         still_lacks_history(state, known) && !(first && prefetch_peek(prefetch, SCHEMA_HISTORY_FOLDER)->count);
     return take_view_cache(state, prefetch, known, keeps_cache, err);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "commit/metadata/build.h"
+#include "table/config/changes.h"
 #include "table/config/shared_settings.h"
 #include "write/tag/buckets.h"
 
@@ -23,6 +24,8 @@ parka_status write_begin_txn(staged_input *staged, store_lease *held_lock, parka
 
     /* What the table has to know before this write's files exist is stored under the same lock. */
     parka_status rc = locked_table_enter(target->table, &target->settings, held_lock, &locked, err);
+    if (!rc && !config_same_form(&target->first_state->config, &locked.state->config))
+        rc = err_set(err, PARKA_CONFLICT, "the table's type, version or change data capture changed during the write");
     if (!rc) rc = remember_index(target, locked.state, err);
     if (!rc) rc = shared_settings_follow_schema(locked.state, &target->schema.user, err);
     if (!rc) rc = mdt_build_wanted(&locked, err);

@@ -1,9 +1,18 @@
 #include "write/write.h"
 
 #include "read/stream.h"
+#include "table/config/changes.h"
 #include "write/attempt.h"
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
+
+/* Whether the job failed on a table that now has another form, in which it has to start again. */
+static bool lost_to_new_form(const write_job *job, parka_status rc) {
+    tbl_state *latest = rc == PARKA_CONFLICT ? tbl_state_latest(job->target.table) : NULL;
+    bool has_changed = latest && !config_same_form(&job->target.first_state->config, &latest->config);
+    tbl_state_release(latest);
+    return has_changed;
+}
 
 /* Opens `job` on the table's new schema, and stages the rows of `old` for it. The columns that the other writer added
  * are null in these rows. With an executor the rows come from `source` again, since the executor still has its
@@ -39,7 +48,8 @@ parka_status write_rows(parka_table *table, tbl_state *state, const write_steps 
         rc = attempt_until_committed(job, NULL, &outcome, out, err);
         bool columns_changed = outcome == ATTEMPT_SCHEMA_CHANGED || outcome == ATTEMPT_LOST_TO_SCHEMA_CHANGE;
         restagings.max_conflicts = job->target.settings.conflict_retries;
-        if (!columns_changed || job->staged.streamed || !retry_allowed(&restagings, ATTEMPT_LOST_RACE, NULL)) break;
+        bool starts_again = columns_changed || lost_to_new_form(job, rc);
+        if (!starts_again || job->staged.streamed || !retry_allowed(&restagings, ATTEMPT_LOST_RACE, NULL)) break;
 
         /* The next job reads the rows of this one, so for a while both are open. */
         write_job *old = job;
@@ -101,6 +111,7 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_fi
             if (rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED) outcome = ATTEMPT_LOST_RACE;
         }
         if (!rc) rc = attempt_once(&job, turn, &outcome, out, err);
+        if (lost_to_new_form(&job, rc)) outcome = ATTEMPT_LOST_RACE;
         policy.max_conflicts = job.target.settings.conflict_retries;
         job_close(&job);
 
@@ -153,8 +164,8 @@ parka_status write_check_partitions(const text_list *paths, parka_error *err) {
     return PARKA_OK;
 }
 
-parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err) {
-    TRY(write_check_partitions(paths, err));
+static parka_status drop_partitions(parka_table *table, const text_list *paths, bool *out_starts_again,
+                                    parka_commit *out, parka_error *err) {
     tbl_state *state;
     write_job job;
     TRY(tbl_state_load(table, false, &state, err));
@@ -165,6 +176,16 @@ parka_status write_drop_partitions(parka_table *table, const text_list *paths, p
 
     attempt_outcome outcome;
     if (!rc) rc = attempt_until_committed(&job, paths, &outcome, out, err);
+    *out_starts_again = lost_to_new_form(&job, rc);
     job_close(&job);
     return rc;
+}
+
+parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err) {
+    TRY(write_check_partitions(paths, err));
+    for (;;) {
+        bool starts_again = false;
+        parka_status rc = drop_partitions(table, paths, &starts_again, out, err);
+        if (!starts_again) return rc;
+    }
 }

@@ -307,11 +307,25 @@ def write_closed(folder):
     return {"kept": spelt(kept)}
 
 
+def write_moved(folder):
+    """It began in version 6 and is there again, as copy on write. Its history has logs of both kinds."""
+    options = MOR | {"hoodie.table.version": 6, "hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
+    table, first = create_visits(folder, visits((1, 10, "oslo"), (2, 10, "lima")), options)
+    commits = [first]
+    for version in 9, 6:
+        for _ in range(3):
+            commits.append(table.upsert(visits((1, 10 + len(commits), "oslo"))))
+        table.set_version(version)
+    table.set_type("cow")
+    return {"commits": list(map(spelt, commits))}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
     "tombstones": write_tombstones,
     "overlap_version_6": write_overlap,
+    "moved": write_moved,
     "erased": write_erased,
     "inferred": write_inferred,
     "types": write_types,

@@ -171,6 +171,17 @@ def test_commits_of_version_6_keep_their_order_of_completion(archive, answers):
     assert table.verify() == []
 
 
+@each("moved")
+def test_a_table_that_changed_its_version_and_type_keeps_its_history(archive, answers):
+    table = parka.HudiTable("table")
+    for version in 6, 9:
+        table.set_version(version)
+        for number, commit in enumerate(answers["commits"]):
+            assert tuples(table.read_snapshot(commit)) == [(1, 10 + number, "oslo"), (2, 10, "lima")]
+        table.upsert(kept.visits((2, 10 + version, "lima")))
+        assert table.verify() == []
+
+
 @each("erased")
 def test_an_erasure_ends_only_the_history_that_had_its_rows(archive, answers):
     table = parka.HudiTable("table")

@@ -9,7 +9,6 @@ from forged_tables import Base, Forge, Log, row
 from rowsets import values
 
 import parka
-from support import add_properties
 
 BY_HAND = {"hoodie.compact.inline": False}
 
@@ -102,14 +101,15 @@ def test_a_log_that_two_commits_share_is_never_deleted(table, tmp_path):
     assert values(table.read_snapshot(), "ts") == [2, 3]
 
 
-def test_a_write_gives_way_to_an_upgrade(table, tmp_path):
+def test_a_write_starts_again_after_an_upgrade(table, tmp_path):
     def batches():
-        add_properties(tmp_path, "hoodie.table.version=8")
+        parka.HudiTable(tmp_path).set_version(8)
         yield from rides(3, 2).to_batches()
 
-    with pytest.raises(parka.CommitConflictError, match=r"hoodie\.table\.version changed"):
-        table.upsert(pa.RecordBatchReader.from_batches(rides(3, 2).schema, batches()))
-    assert len(table.timeline()) == 2
+    commit = table.upsert(pa.RecordBatchReader.from_batches(rides(3, 2).schema, batches()))
+    assert (tmp_path / f".hoodie/timeline/{commit.requested_time}_{commit.completion_time}.deltacommit").exists()
+    assert values(table.read_incremental(table.timeline()[-2].completion_time), "ts") == [3]
+    assert table.verify() == []
 
 
 def test_a_log_of_ours_that_spark_rolled_back_and_left_is_cleaned_with_its_group(table, tmp_path):

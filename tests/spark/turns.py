@@ -216,6 +216,9 @@ class Turns:
         ("parka_rollback", 1),
         ("parka_restore", 1),
         ("parka_build_index", 1),
+        ("parka_set_properties", 1),
+        ("parka_set_type", 1),
+        ("parka_move_version", 1),
     )
 
     def parka_upsert(self):
@@ -268,6 +271,26 @@ class Turns:
     def parka_compact_metadata(self):
         table = parka.HudiTable(self.path, {"hoodie.metadata.compact.max.delta.commits": 1})
         table.upsert(arrow(self.put(self.some_trips())))
+
+    def parka_set_properties(self):
+        codec = self.random.choice(["gzip", "snappy"])
+        self.parka.set_properties({"hoodie.parquet.compression.codec": codec, "hoodie.parquet.page.size": 1024})
+
+    def parka_set_type(self):
+        self.storage = "cow" if self.storage == "mor" else "mor"
+        self.parka.set_type(self.storage)
+        self.options[WRITE + "table.type"] = "COPY_ON_WRITE" if self.storage == "cow" else "MERGE_ON_READ"
+        self.left_out ^= {"spark_compact", "parka_compact_logs"}
+        self.spark.execute(f"DROP TABLE IF EXISTS {self.path.name}")  # Its catalog has the old type.
+        self.restorable = []
+
+    def parka_move_version(self):
+        """There and back, so that the same release of Hudi can go on."""
+        version = self.parka.describe()["table_version"]
+        self.parka.set_version(self.random.choice([other for other in (6, 8, 9) if other != version]))
+        self.parka_upsert()
+        self.parka.set_version(version)
+        self.restorable = []
 
     def parka_build_index(self):
         self.parka.build_index()

@@ -25,7 +25,7 @@ from .syntax import allow_only, constant, refuse, sql_text
 
 _KEY_FIELDS = ("hoodie.table.recordkey.fields", "hoodie.datasource.write.recordkey.field")
 _TYPES = {"cow": "COPY_ON_WRITE", "mor": "MERGE_ON_READ"}
-_SQL_NAMES = {
+SQL_NAMES = {
     "primarykey": _KEY_FIELDS[0],
     "type": "hoodie.table.type",
     "precombinefield": "hoodie.table.ordering.fields",
@@ -60,9 +60,7 @@ class _Definition:
                 given = part.args["value"]
                 value = given.name if isinstance(given, exp.Var) else constant(given, f"the property {name}")
                 is_type = name.lower() == "type"
-                self.options[_SQL_NAMES.get(name.lower(), name)] = (
-                    _TYPES.get(value.lower(), value) if is_type else value
-                )
+                self.options[SQL_NAMES.get(name.lower(), name)] = _TYPES.get(value.lower(), value) if is_type else value
             case exp.SchemaCommentProperty() | exp.ExternalProperty():
                 pass
             case _:

@@ -81,6 +81,15 @@ def _rollback_to_instant(table: HudiTable, given: Arguments) -> Result:
     return of_rows({"rollback_result": pa.bool_()}, [[True]])
 
 
+def _change_version(table: HudiTable, given: Arguments) -> Result:
+    versions = {"SIX": 6, "EIGHT": 8, "NINE": 9, "TEN": 10}
+    wanted = given.get("to_version", "").upper()
+    if wanted not in versions and not wanted.isdecimal():
+        raise BadInputError(f"to_version must be 'SIX', 'EIGHT' or 'NINE', not '{wanted}'")
+    table.set_version(versions.get(wanted) or int(wanted))
+    return of_rows({"result": pa.bool_()}, [[True]])
+
+
 # Each with the arguments that may come by position, in Hudi's order, and those that only come by name.
 _PROCEDURES: dict[str, tuple[Callable[[HudiTable, Arguments], Result], str, str]] = {
     "run_compaction": (_run_compaction, "op table path", "options"),
@@ -94,6 +103,8 @@ _PROCEDURES: dict[str, tuple[Callable[[HudiTable, Arguments], Result], str, str]
     "show_commits": (_show_commits, "table limit", "path"),
     "create_savepoint": (_create_savepoint, "table commit_time", "path"),
     "rollback_to_instant": (_rollback_to_instant, "table instant_time", "path"),
+    "upgrade_table": (_change_version, "table to_version", "path"),
+    "downgrade_table": (_change_version, "table to_version", "path"),
 }
 
 

@@ -24,7 +24,9 @@ class Words:
     def error(self, wanted: str) -> BadInputError:
         if self.at_end():
             return BadInputError(f"syntax error at the end of the statement: expected {wanted}")
-        return BadInputError(f"syntax error near '{self._text[self._tokens[self._at].start :][:40]}': expected {wanted}")
+        return BadInputError(
+            f"syntax error near '{self._text[self._tokens[self._at].start :][:40]}': expected {wanted}"
+        )
 
     def at_end(self) -> bool:
         return self._at == len(self._tokens)
@@ -84,6 +86,17 @@ class Words:
     def value(self, *stops: str) -> exp.Expr:
         """An expression, as far as `text` goes. It has its parameters only once the action runs."""
         self.values.append(exp.Paren(this=expression(self.text(*stops))))
+        return self.values[-1]
+
+    def operand(self) -> exp.Expr:
+        """As `value`, but of just one token or parameter."""
+        first = self._at
+        self.take(":")
+        if self.at_end():
+            raise self.error("a value")
+        self._at += 1
+        text = self._text[self._tokens[first].start : self._tokens[self._at - 1].end + 1]
+        self.values.append(exp.Paren(this=expression(text)))
         return self.values[-1]
 
     def table(self) -> exp.Table:

@@ -104,7 +104,7 @@ static parka_status suspect_log_keys(const read_context *context, const view_sli
      * stay. */
     logged.logs.base = NULL;
     for (size_t i = 0; !tbl_logs_name_slices(&context->state->config) && i < before->num_logs && logged.logs.num_logs &&
-                       *logged.logs.logs == before->logs[i];
+                       *logged.logs.logs == before->logs[i] && !view_log_names_slice(before->logs[i]);
          i++) {
         logged.logs.logs++;
         logged.logs.num_logs--;

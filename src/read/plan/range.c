@@ -182,7 +182,8 @@ static parka_status plan_removed(read_plan *plan, const touched_file_group *touc
 
     const tbl_config *config = &plan->state->config;
     scan_split unstamped = {.kind = SPLIT_UNSTAMPED, .before = split.before, .after = *split.afters[0]};
-    bool may_be_unstamped = config->event_time && config->mor && (config->partial || split.before.num_logs);
+    bool has_logs = config->mor || split.before.num_logs || unstamped.after.num_logs; /* Its type may have changed. */
+    bool may_be_unstamped = config->event_time && has_logs && (config->partial || split.before.num_logs);
     if (may_be_unstamped && touched[file_group - plan->view.at].by_others && view_slice_exists(&unstamped.after))
         VEC_PUSH(&plan->splits, unstamped);
     return PARKA_OK;

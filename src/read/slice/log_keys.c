@@ -56,7 +56,7 @@ static parka_status choose_key_columns(const read_context *context, const data_f
     /* From version 9 on, a custom delete marker is applied by the writer, so a marked row that is in a log is an
      * ordinary row. */
     size_t marks[] = {col_field_find(full, DELETED_FLAG), schema_operation_column(context->schema),
-                      config->delete_field && tbl_logs_keep_marked_deletes(config)
+                      config->delete_field && (tbl_logs_keep_marked_deletes(config) || config->upgraded_after)
                           ? col_field_find(full, config->delete_field)
                           : COL_ABSENT};
 
@@ -70,13 +70,13 @@ static parka_status choose_key_columns(const read_context *context, const data_f
     return PARKA_OK;
 }
 
-static void mark_deletes(const read_context *context, const col_array *batch, uint8_t *live) {
+static void mark_deletes(const read_context *context, const slice_block *block, const col_array *batch, uint8_t *live) {
     const tbl_config *config = &context->state->config;
     const col_array *flag = col_at_path(batch, DELETED_FLAG);
     for (size_t row = 0; flag && flag->field->kind == COL_BOOL && row < batch->length; row++)
         live[row] &= !flag->values.data[row];
     data_file_unmark_retracted(context->schema, batch, live);
-    if (config->delete_field && tbl_logs_keep_marked_deletes(config))
+    if (config->delete_field && tbl_block_keeps_marked_deletes(config, block->instant.text))
         data_file_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
 }
 
@@ -97,7 +97,7 @@ static parka_status read_data_keys(const read_context *context, const slice_bloc
 
     TRY_DONE(start_log_keys(context, all.count, block_keys, err));
     if (!all.count) goto done;
-    mark_deletes(context, &batch, block_keys->live.data);
+    mark_deletes(context, block, &batch, block_keys->live.data);
     if (!keys->order_type) goto done;
     TRY_DONE(keys_append_order(keys, &batch, &block_keys->orders, err));
 

@@ -218,13 +218,14 @@ parka_status clean_choose_files(service_run *run, const tbl_state *state, arena 
     clean_planner self = {.run = run,
                           .state = state,
                           .a = a,
-                          .retention = run->settings.retention,
+                          .retention =
+                              options_retention(&run->table->options, &state->config), /* It may have changed. */
                           .now_ms = run->env->clock->now_ms(run->env->clock),
                           .mark = &progress->mark,
                           .partitions.mem = a->mem};
     *out = (clean_choice){0};
     *progress = (clean_progress){.a = progress->a};
-    if (tl_has_pending(&state->timeline, ACTION_CLEAN)) return PARKA_OK;
+    if (tl_has_pending(&state->timeline, ACTION_CLEAN) || (run->only_due && !self.retention.automatic)) return PARKA_OK;
 
     if (run->options.retain_commits) {
         self.retention.policy = KEEP_COMMITS;

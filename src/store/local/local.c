@@ -214,6 +214,18 @@ static parka_status local_remove(store *self, const char *key, bool durably, par
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
+static parka_status local_set_time(store *self, const char *key, int64_t epoch_ms, parka_error *err) {
+    char path[PATH_MAX];
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {epoch_ms / 1000, epoch_ms % 1000 * 1000000}};
+    int fd;
+    TRY(local_path(self, key, path, err));
+    TRY(local_open_within(NULL, path, path, O_RDONLY, &fd, err));
+
+    parka_status rc = futimens(fd, times) || os_sync(fd) ? err_system(err, "set the time of", path) : PARKA_OK;
+    close(fd);
+    return rc;
+}
+
 static parka_status local_make_folder(store *self, const char *folder, parka_error *err) {
     char path[PATH_MAX], inside[PATH_MAX + 2];
     TRY(local_followed_path(self, folder, path, err));
@@ -244,6 +256,7 @@ parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka
         .lock = local_lock,
         .evict = local_evict,
         .link = local_link,
+        .set_time = local_set_time,
     };
 
     char here[PATH_MAX] = ""; /* The table must not move when the program changes its folder. */

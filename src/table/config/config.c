@@ -5,9 +5,6 @@
 
 #include "table/config/features.h"
 
-#define MERGE_PROPERTY "hoodie.record.merge.property."
-#define STRATEGY_PAYLOAD "00000000-0000-0000-0000-000000000000"
-
 uint32_t config_checksum(const properties *props) {
     const char *parts[] = {text_or(props_get(props, PROP_DATABASE), ""), ".", text_or(props_get(props, PROP_NAME), "")};
     uint32_t sum = 0;
@@ -28,14 +25,37 @@ static const char *short_class(const char *name) {
     return is_hudis ? strrchr(name, '.') + 1 : name;
 }
 
+parka_status config_refuse_version(const char *version, parka_error *err) {
+    return err_set(
+        err, PARKA_UNSUPPORTED,
+        "table version %.20s is not supported; parka reads 0 to 9. To keep a table at 9, give Hudi's writers "
+        "hoodie.write.table.version=9 and hoodie.write.auto.upgrade=false. To take one back, run CALL "
+        "downgrade_table(table => 'NAME', to_version => 'NINE') in the release that upgraded it",
+        version);
+}
+
+parka_status config_place_timeline(tbl_config *config, const char *old_archive, arena *a, parka_error *err) {
+    const properties *props = &config->props;
+    if (tbl_has_timeline_folder(config)) {
+        const char *history = text_or(props_get(props, "hoodie.timeline.history.path"), "history");
+        config->timeline_folder = store_join(a, ".hoodie", text_or(props_get(props, PROP_TIMELINE_PATH), "timeline"));
+        config->history_folder = store_join(a, config->timeline_folder, history);
+    } else {
+        config->timeline_folder = ".hoodie";
+        config->history_folder = store_join(a, ".hoodie", old_archive);
+    }
+
+    if (!config->history_folder) return err_memory(err);
+    if (store_key_is_safe(config->history_folder)) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", config->history_folder);
+}
+
 static parka_status interpret_layout(tbl_config *config, parka_error *err) {
     const properties *props = &config->props;
     config->name = text_or(props_get(props, PROP_NAME), "table");
     const char *version = text_or(props_get(props, PROP_VERSION), "0"); /* Hudi records it since 0.6. */
     config->version = (int)MIN(strtol(version, NULL, 10), CONFIG_NEWEST_VERSION + 1);
-    if (!text_digits(version) || config->version > CONFIG_NEWEST_VERSION) {
-        return err_set(err, PARKA_UNSUPPORTED, "table version %.20s is not supported; parka reads 0 to 9", version);
-    }
+    if (!text_digits(version) || config->version > CONFIG_NEWEST_VERSION) return config_refuse_version(version, err);
 
     const char *type = text_or(props_get(props, PROP_TYPE), "COPY_ON_WRITE");
     config->mor = equals_ignoring_case(type, "MERGE_ON_READ");
@@ -55,25 +75,13 @@ static parka_status interpret_layout(tbl_config *config, parka_error *err) {
     if (props_get(props, "hoodie.bootstrap.base.path"))
         return err_set(err, PARKA_UNSUPPORTED, "bootstrap tables are not supported");
 
-    const char *layout = props_get(props, "hoodie.timeline.layout.version");
+    const char *layout = props_get(props, PROP_LAYOUT);
     bool is_layout_2 = layout ? text_equal(layout, "2") : config->version >= 8;
     config->timeline_layout = is_layout_2 ? 2 : 1;
     config->no_empty_commits = props_get(props, PROP_CREATOR);
     config->utc = equals_ignoring_case(props_get(props, PROP_TIMEZONE), "UTC");
     config->zone.local = !config->utc;
-    if (tbl_has_timeline_folder(config)) {
-        config->timeline_folder =
-            store_join(props->a, ".hoodie", text_or(props_get(props, "hoodie.timeline.path"), "timeline"));
-        config->history_folder = store_join(props->a, config->timeline_folder,
-                                            text_or(props_get(props, "hoodie.timeline.history.path"), "history"));
-    } else {
-        config->timeline_folder = ".hoodie";
-        config->history_folder =
-            store_join(props->a, ".hoodie", text_or(props_get(props, "hoodie.archivelog.folder"), "archived"));
-    }
-    if (!config->history_folder) return err_memory(err);
-    if (store_key_is_safe(config->history_folder)) return PARKA_OK;
-    return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", config->history_folder);
+    return config_place_timeline(config, text_or(props_get(props, PROP_ARCHIVE_FOLDER), "archived"), props->a, err);
 }
 
 static void interpret_keygen(tbl_config *config) {
@@ -181,8 +189,8 @@ static parka_status interpret_payload(tbl_config *config, const char *name, cons
 static parka_status interpret_mode(tbl_config *config, const char **ordering, parka_error *err) {
     const properties *props = &config->props;
     const char *mode = props_get(props, PROP_MERGE_MODE);
-    const char *payload = get_either(props, PROP_PAYLOAD, "hoodie.table.legacy.payload.class");
-    const char *strategy = get_either(props, PROP_STRATEGY, "hoodie.compaction.record.merger.strategy");
+    const char *payload = get_either(props, PROP_PAYLOAD, PROP_LEGACY_PAYLOAD);
+    const char *strategy = get_either(props, PROP_STRATEGY, PROP_OLD_STRATEGY);
 
     if (mode && !equals_ignoring_case(mode, "CUSTOM")) {
         config->event_time = equals_ignoring_case(mode, "EVENT_TIME_ORDERING");
@@ -214,12 +222,10 @@ static parka_status interpret_merging(tbl_config *config, parka_error *err) {
     else if (equals_ignoring_case(partial, "FILL_UNAVAILABLE")) config->partial = PARTIAL_FILL_UNAVAILABLE;
     else if (partial && !equals_ignoring_case(partial, "NONE") && !equals_ignoring_case(partial, "KEEP_VALUES"))
         return err_set(err, PARKA_UNSUPPORTED, "the partial update mode %s is not supported", partial);
-    config->unavailable_value = text_or(
-        props_get(props, MERGE_PROPERTY "hoodie.write.partial.update.unavailable.value"), config->unavailable_value);
-    config->delete_field =
-        text_or(props_get(props, MERGE_PROPERTY "hoodie.payload.delete.field"), config->delete_field);
-    config->delete_marker =
-        text_or(props_get(props, MERGE_PROPERTY "hoodie.payload.delete.marker"), config->delete_marker);
+    config->unavailable_value = text_or(props_get(props, PROP_UNAVAILABLE_VALUE), config->unavailable_value);
+    config->delete_field = text_or(props_get(props, PROP_DELETE_FIELD), config->delete_field);
+    config->delete_marker = text_or(props_get(props, PROP_DELETE_MARKER), config->delete_marker);
+    config->upgraded_after = props_get(props, PROP_UPGRADED_AFTER);
     if (!config->delete_marker) config->delete_field = NULL;
     return PARKA_OK;
 }
@@ -264,7 +270,7 @@ static bool has_own_settings(const properties *props) {
 }
 
 static bool began_before_version_9(const properties *props) {
-    return strtol(text_or(get_either(props, "hoodie.table.initial.version", PROP_VERSION), "0"), NULL, 10) < 9;
+    return strtol(text_or(get_either(props, PROP_INITIAL_VERSION, PROP_VERSION), "0"), NULL, 10) < 9;
 }
 
 static bool may_have_been_dropped(const char *key) {
@@ -331,8 +337,8 @@ parka_status config_replace(const tbl_env *env, const properties *props, parka_e
 parka_status config_check_writable(const tbl_config *config, parka_error *err) {
     if (config->version < 6 || config->version == 7) {
         return err_set(err, PARKA_UNSUPPORTED,
-                       "table version %d is read-only: parka writes versions 6, 8 and 9, and never upgrades a table; a "
-                       "write from Spark with Hudi 0.14 or later does",
+                       "table version %d is read-only: parka writes versions 6, 8 and 9, and never upgrades an older "
+                       "table; a write from Spark with Hudi 0.14 or later does",
                        config->version);
     }
 

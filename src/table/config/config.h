@@ -38,9 +38,20 @@
 #define PROP_CDC "hoodie.table.cdc.enabled"
 #define PROP_CDC_MODE "hoodie.table.cdc.supplemental.logging.mode"
 #define PROP_CREATE_SCHEMA "hoodie.table.create.schema"
+#define PROP_INITIAL_VERSION "hoodie.table.initial.version"
+#define PROP_LAYOUT "hoodie.timeline.layout.version"
+#define PROP_TIMELINE_PATH "hoodie.timeline.path"
+#define PROP_ARCHIVE_FOLDER "hoodie.archivelog.folder"
+#define PROP_LEGACY_PAYLOAD "hoodie.table.legacy.payload.class"
+#define PROP_OLD_STRATEGY "hoodie.compaction.record.merger.strategy"
+#define PROP_DELETE_FIELD "hoodie.record.merge.property.hoodie.payload.delete.field"
+#define PROP_DELETE_MARKER "hoodie.record.merge.property.hoodie.payload.delete.marker"
+#define PROP_UNAVAILABLE_VALUE "hoodie.record.merge.property.hoodie.write.partial.update.unavailable.value"
+#define PROP_UPGRADED_AFTER "parka.upgraded.after"
 
 #define STRATEGY_EVENT_TIME "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"
 #define STRATEGY_COMMIT_TIME "ce9acb64-bde0-424c-9b91-f6ebba25356d"
+#define STRATEGY_PAYLOAD "00000000-0000-0000-0000-000000000000"
 
 typedef enum {
     KEYGEN_SIMPLE,  /* One key field is its bare value. */
@@ -83,6 +94,7 @@ typedef struct {
     partial_mode partial;
     const char *unavailable_value;            /* The placeholder of PARTIAL_FILL_UNAVAILABLE. */
     const char *delete_field, *delete_marker; /* A row whose field has the marker is a delete. NULL if there is none. */
+    const char *upgraded_after;               /* With a delete field: the last instant before version 9, or NULL. */
 
     bool cdc;
     cdc_mode cdc_mode;
@@ -99,6 +111,10 @@ parka_status config_replace(const tbl_env *env, const properties *props, parka_e
 parka_status config_keep_copy(const tbl_env *env, const properties *props, parka_error *err);
 /* Fills in the rest from `config->props`. */
 parka_status config_interpret(tbl_config *config, parka_error *err);
+/* Fills in the folders for `config->timeline_layout`. `old_archive` names the archive's folder in layout 1. */
+parka_status config_place_timeline(tbl_config *config, const char *old_archive, arena *a, parka_error *err);
+/* PARKA_UNSUPPORTED for a version that parka does not know, with what to do about it. */
+parka_status config_refuse_version(const char *version, parka_error *err);
 /* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table. */
 parka_status config_check_writable(const tbl_config *config, parka_error *err);
 /* The value of hoodie.table.checksum: a CRC-32 of "<database>.<name>". */

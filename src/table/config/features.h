@@ -48,6 +48,10 @@ static inline bool tbl_deletes_order_by_many_fields(const tbl_config *config) { 
 
 /* Whether a log may hold a row that the delete field marks, which a reader must take as a delete. */
 static inline bool tbl_logs_keep_marked_deletes(const tbl_config *config) { return config->version < 9; }
+/* The same for the log block of `instant`, which may date from before an upgrade. */
+static inline bool tbl_block_keeps_marked_deletes(const tbl_config *config, const char *instant) {
+    return tbl_logs_keep_marked_deletes(config) || strcmp(instant, text_or(config->upgraded_after, "")) <= 0;
+}
 
 /* Whether Hudi 1.0 or older may read the table. Those releases merge some deletes in logs with later rows wrongly. */
 static inline bool tbl_readers_may_misorder_deletes(const tbl_config *config) { return config->version < 9; }

@@ -133,8 +133,9 @@ static const struct {
 
 const char *options_policy_name(clean_policy policy) { return policies[policy].name; }
 
-/* The policy that the options name, or else the one whose amount they give, or NULL. */
-static const char *chosen_policy(const properties *options) {
+const char *options_amount_name(clean_policy policy) { return policies[policy].key; }
+
+const char *options_chosen_policy(const properties *options) {
     const char *name = props_get(options, OPTION_CLEAN_POLICY);
     for (size_t i = 0; !name && i < COUNT_OF(policies); i++)
         name = props_get(options, policies[i].key) ? policies[i].name : NULL;
@@ -156,6 +157,16 @@ static const char *nearest_name(const char *key) {
     }
     return nearest.name;
 }
+
+parka_status options_main_name(const char *key, const char **out, parka_error *err) {
+    const option_spec *spec = find_spec(key);
+    if (!spec) return err_set(err, PARKA_BAD_INPUT, "unknown option '%s'; the nearest is '%s'", key, nearest_name(key));
+    *out = spec->key;
+    return PARKA_OK;
+}
+
+const char *options_older_name(const char *key) { return find_spec(key)->alias; }
+bool options_is_fixed(const char *key) { return find_spec(key)->fixed; }
 
 static bool is_whole_number(const char *text, bool positive) {
     size_t size = strlen(text);
@@ -203,8 +214,9 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
 
 parka_status options_add(properties *options, const char *key, const char *value, parka_error *err) {
     if (!key || !value) return err_set(err, PARKA_BAD_INPUT, "an option has no name or no value");
-    const option_spec *spec = find_spec(key);
-    if (!spec) return err_set(err, PARKA_BAD_INPUT, "unknown option '%s'; the nearest is '%s'", key, nearest_name(key));
+    const char *name;
+    TRY(options_main_name(key, &name, err));
+    const option_spec *spec = find_spec(name);
     parka_status rc = normalize(options->a, spec, &value, err);
     if (rc) return err_wrap(err, rc, "option %s", key);
     const char *earlier = props_get(options, spec->key);
@@ -217,8 +229,8 @@ parka_status options_add(properties *options, const char *key, const char *value
 
 void options_store(const properties *options, properties *table) {
     props_set(table, OPTIONS_STORED_PREFIX OPTION_CLEAN_POLICY,
-              text_or(chosen_policy(options), policies[KEEP_HOURS].name));
-    if (!chosen_policy(options)) props_set(table, OPTIONS_STORED_PREFIX RETAINED_HOURS, "168");
+              text_or(options_chosen_policy(options), policies[KEEP_HOURS].name));
+    if (!options_chosen_policy(options)) props_set(table, OPTIONS_STORED_PREFIX RETAINED_HOURS, "168");
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         if (text_equal(option->key, OPTION_ZONE) && !text_equal(props_get(options, PROP_TIMEZONE), "LOCAL")) continue;
@@ -230,8 +242,12 @@ void options_store(const properties *options, properties *table) {
     }
 }
 
-bool options_were_stored(const tbl_config *config) {
+bool options_have_policy(const tbl_config *config) {
     return props_get(&config->props, OPTIONS_STORED_PREFIX OPTION_CLEAN_POLICY);
+}
+
+bool options_were_stored(const tbl_config *config) {
+    return options_have_policy(config) && !props_get(&config->props, PROP_ADOPTED);
 }
 
 /* Lists of fields may differ in case and spaces. */
@@ -285,6 +301,7 @@ static const char *fixed_value(const tbl_config *config, const char *key) {
     if (stored) return stored;
     if (!strcmp(key, PROP_ORDERING_FIELDS)) return props_get(&config->props, PROP_PRECOMBINE_FIELD);
     if (!strcmp(key, PROP_MERGE_MODE)) return config->event_time ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING";
+    if (!strcmp(key, PROP_PARTIAL_MODE) && config->partial == PARTIAL_IGNORE_DEFAULTS) return "IGNORE_DEFAULTS";
     return !strcmp(key, PROP_KEYGEN) ? config->keygen_type : NULL;
 }
 
@@ -313,19 +330,26 @@ done:
     return rc;
 }
 
-parka_status options_check(const properties *options, const tbl_config *config, parka_error *err) {
+static bool is_part_of_form(const char *key) {
+    return !strcmp(key, PROP_TYPE) || !strcmp(key, PROP_VERSION) || !strcmp(key, PROP_CDC) ||
+           !strcmp(key, PROP_CDC_MODE);
+}
+
+parka_status options_check(const properties *options, const tbl_config *config, bool form_may_change,
+                           parka_error *err) {
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         const option_spec *spec = find_spec(option->key);
-        if (!spec->fixed) continue;
+        if (!spec->fixed || (form_may_change && is_part_of_form(spec->key))) continue;
         const char *stored = fixed_value(config, spec->key);
         bool same = same_value(text_or(stored, spec->fallback), option->value);
         if (!same && stored && text_ends(spec->key, ".fields"))
             TRY(names_same_fields(options->a->mem, config, stored, option->value, &same, err));
         if (same) continue;
-        return err_set(err, PARKA_BAD_INPUT,
-                       "the table has %s='%s', not '%s', and that is fixed when a table is created", spec->key,
-                       text_or(stored, spec->fallback), option->value);
+        return err_set(err, PARKA_BAD_INPUT, "the table has %s='%s', not '%s', and %s", spec->key,
+                       text_or(stored, spec->fallback), option->value,
+                       is_part_of_form(spec->key) ? "only `parka alter` or ALTER TABLE changes that"
+                                                  : "that is fixed when a table is created");
     }
     return PARKA_OK;
 }
@@ -339,7 +363,7 @@ static const char *stored_option(const properties *table, const char *key) {
 /* Spark cleans by the policy that is stored under Hudi's own names. If someone edits that to a valid value, parka
  * follows. */
 static const char *shared_cleaning(const tbl_config *config, const char *key) {
-    if (!text_starts(key, "hoodie.clean.") || !options_were_stored(config)) return NULL;
+    if (!text_starts(key, "hoodie.clean.") || !options_have_policy(config)) return NULL;
     const option_spec *spec = find_spec(key);
     const char *value =
         spec->alias ? text_or(props_get(&config->props, key), props_get(&config->props, spec->alias)) : NULL;
@@ -383,8 +407,8 @@ static uint64_t number_or(const char *text, uint64_t fallback) { return text ? s
 static bool flag_or(const char *text, bool fallback) { return text ? !strcmp(text, "true") : fallback; }
 
 /* A table without a policy, such as one that another engine made, is cleaned only when the user asks. */
-static tbl_retention settle_retention(const properties *options, const tbl_config *config) {
-    const char *name = text_or(chosen_policy(options), options_setting(options, config, OPTION_CLEAN_POLICY));
+tbl_retention options_retention(const properties *options, const tbl_config *config) {
+    const char *name = text_or(options_chosen_policy(options), options_setting(options, config, OPTION_CLEAN_POLICY));
     const char *bytes = options_setting(options, config, RETAINED_BYTES);
     tbl_retention retention = {.policy = KEEP_HOURS,
                                .automatic =
@@ -398,7 +422,7 @@ static tbl_retention settle_retention(const properties *options, const tbl_confi
     return retention;
 }
 
-tbl_retention options_stored_retention(const tbl_config *config) { return settle_retention(&(properties){0}, config); }
+tbl_retention options_stored_retention(const tbl_config *config) { return options_retention(&(properties){0}, config); }
 
 static tbl_compaction_trigger settle_trigger(const properties *options, const tbl_config *config) {
     const char *strategy = options_setting(options, config, TRIGGER);
@@ -415,7 +439,7 @@ static parka_status settle_services(const properties *options, const tbl_config 
                                     parka_error *err) {
     const char *least = options_setting(options, config, KEEP_MIN), *most = options_setting(options, config, KEEP_MAX);
     out->trigger = settle_trigger(options, config);
-    out->retention = settle_retention(options, config);
+    out->retention = options_retention(options, config);
     out->compacts_inline = flag_or(options_setting(options, config, COMPACT_INLINE), true);
     out->compacts_logs_inline = flag_or(options_setting(options, config, COMPACT_LOGS_INLINE), out->compacts_inline);
     out->clusters_inline = flag_or(options_setting(options, config, CLUSTER_INLINE), out->retention.automatic);

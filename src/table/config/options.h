@@ -8,6 +8,7 @@
 #include "table/lock.h"
 
 #define OPTIONS_STORED_PREFIX "parka.option."
+#define PROP_ADOPTED "parka.adopted" /* The table has a cleaning policy of parka's, but another engine made it. */
 
 typedef enum { KEEP_COMMITS, KEEP_VERSIONS, KEEP_HOURS } clean_policy;
 
@@ -63,6 +64,14 @@ typedef struct {
 #define SPILL_FOLDER "hoodie.memory.spillable.map.path"
 
 const char *options_policy_name(clean_policy policy);
+const char *options_amount_name(clean_policy policy); /* The option that says how much the policy keeps. */
+/* The policy that the options name, or else the one whose amount they give, or NULL. */
+const char *options_chosen_policy(const properties *options);
+
+/* PARKA_BAD_INPUT, with the nearest name, if there is no such option. The next two take a main name. */
+parka_status options_main_name(const char *key, const char **out, parka_error *err);
+const char *options_older_name(const char *key); /* NULL if it has only one. */
+bool options_is_fixed(const char *key);
 
 /* Checks the name and the value, and stores the option under its main name. */
 parka_status options_add(properties *options, const char *key, const char *value, parka_error *err);
@@ -87,13 +96,17 @@ tbl_retention options_stored_retention(const tbl_config *config);
 /* Turns off, in a table's properties, the stored options that would have the next write build these again. */
 void options_stop_wanting(properties *table, mdt_indexes indexes);
 
+/* Whether the table has a cleaning policy of parka's, as every table that parka made has. */
+bool options_have_policy(const tbl_config *config);
 /* Whether parka made the table. */
 bool options_were_stored(const tbl_config *config);
 
 /* Spark's tables do not always record how their partition paths are made. Takes what is missing from the options. */
 parka_status options_complete(const properties *options, tbl_config *config, parka_error *err);
 
-/* PARKA_BAD_INPUT if an option that is fixed at creation differs from the table's. */
-parka_status options_check(const properties *options, const tbl_config *config, parka_error *err);
+/* PARKA_BAD_INPUT if a fixed option differs from the table's. With `form_may_change` it passes over the type, the
+ * version and change data capture, as for a handle that has been checked once and then follows the table. */
+parka_status options_check(const properties *options, const tbl_config *config, bool form_may_change, parka_error *err);
+tbl_retention options_retention(const properties *options, const tbl_config *config);
 /* Works out the settings, from the handle's `options` and those that are stored. */
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err);

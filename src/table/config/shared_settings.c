@@ -148,22 +148,27 @@ static void add_lazy_rollback(settings_edit *edit) {
 
 /* ---- Cleaning ---- */
 
+static bool has_policy(const properties *table) { return options_have_policy(&(tbl_config){.props = *table}); }
+
 static void add_clean_policy(settings_edit *edit) {
-    if (!parka_made(edit->table)) return;
-    options_cleaning cleaning = options_stored_cleaning(edit->table);
-    put_if_absent(edit, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, cleaning.policy);
-    put_if_absent(edit, cleaning.amount_key, cleaning.old_amount_key, cleaning.amount);
+    if (has_policy(edit->table)) {
+        options_cleaning cleaning = options_stored_cleaning(edit->table);
+        put_if_absent(edit, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, cleaning.policy);
+        put_if_absent(edit, cleaning.amount_key, cleaning.old_amount_key, cleaning.amount);
+    }
     if (equals_ignoring_case(get(edit, OPTIONS_STORED_PREFIX OPTION_CLEAN_AUTOMATIC), "false"))
         put_if_absent(edit, OPTION_CLEAN_AUTOMATIC, NULL, "false");
 }
 
 static parka_status pause_cleaner(settings_edit *edit, const tbl_env *env, parka_error *err) {
     properties holds;
-    if (!parka_made(edit->table)) return PARKA_OK;
+    if (!has_policy(edit->table) && !get(edit, CLEANER_PAUSED)) return PARKA_OK;
     TRY(holds_load(env, edit->table->a, &holds, err));
 
     bool would_lose_history = holds.count || get(edit, HISTORY_ARCHIVED);
-    bool pauses = would_lose_history && !get(edit, OPTION_CLEAN_AUTOMATIC),
+    bool was_set_on = text_equal(get(edit, OPTION_CLEAN_AUTOMATIC), "true") &&
+                      text_equal(get(edit, OPTIONS_STORED_PREFIX OPTION_CLEAN_AUTOMATIC), "true");
+    bool pauses = (would_lose_history && !get(edit, OPTION_CLEAN_AUTOMATIC)) || (holds.count && was_set_on),
          resumes = !would_lose_history && get(edit, CLEANER_PAUSED);
     if (!pauses && !resumes) return PARKA_OK;
     put(edit, OPTION_CLEAN_AUTOMATIC, pauses ? "false" : NULL);
@@ -330,7 +335,7 @@ parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err) 
 
 parka_status shared_settings_follow_archive(const tbl_state *state, bool has_history, parka_error *err) {
     const properties *seen = &state->config.props;
-    if (!parka_made(seen) || has_history == (props_get(seen, HISTORY_ARCHIVED) != NULL)) return PARKA_OK;
+    if (!has_policy(seen) || has_history == (props_get(seen, HISTORY_ARCHIVED) != NULL)) return PARKA_OK;
 
     arena a = {.mem = state->env->mem};
     tbl_config config;
@@ -344,4 +349,41 @@ parka_status shared_settings_follow_archive(const tbl_state *state, bool has_his
 done:
     arena_clear(&a);
     return rc;
+}
+
+/* ---- After a change of the stored settings ---- */
+
+void shared_settings_choose_cleaner(properties *table, const char *automatic) {
+    put(&(settings_edit){.table = table}, OPTION_CLEAN_AUTOMATIC, automatic);
+    props_remove(table, CLEANER_PAUSED);
+}
+
+void shared_settings_note_archive(properties *table, bool has_history) {
+    put(&(settings_edit){.table = table}, HISTORY_ARCHIVED, has_history ? "true" : NULL);
+}
+
+static void rename_for_version(settings_edit *edit, const char *key, const char *old_key) {
+    const char *value = text_or(get(edit, key), get(edit, old_key));
+    put(edit, key, is_for_hudi_0(edit) ? NULL : value);
+    put(edit, old_key, is_for_hudi_0(edit) ? value : NULL);
+}
+
+void shared_settings_follow_version(properties *table) {
+    settings_edit edit = {.table = table};
+    rename_for_version(&edit, FAILED_WRITES, OLD_FAILED_WRITES);
+    rename_for_version(&edit, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY);
+    for (clean_policy policy = KEEP_COMMITS; policy <= KEEP_HOURS; policy++)
+        rename_for_version(&edit, options_amount_name(policy), options_older_name(options_amount_name(policy)));
+
+    /* Every release knows the record index by its older names. */
+    if (get(&edit, OPTION_RECORD_INDEX)) put(&edit, OPTION_OLD_RECORD_INDEX, get(&edit, OPTION_RECORD_INDEX));
+    put(&edit, OPTION_RECORD_INDEX, NULL);
+    if (is_record_index(get(&edit, OPTION_INDEX_TYPE))) put(&edit, OPTION_INDEX_TYPE, "RECORD_INDEX");
+}
+
+parka_status shared_settings_renew(properties *table, const tbl_env *env, parka_error *err) {
+    settings_edit edit = {.table = table, .store = env->store};
+    add_all(&edit);
+    TRY(pause_cleaner(&edit, env, err));
+    return props_status(table, err);
 }

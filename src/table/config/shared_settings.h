@@ -14,6 +14,16 @@ void shared_settings_add(properties *table, const store *s);
 /* Removes those that would have Spark build the indexes again. */
 void shared_settings_drop_indexes(properties *table, mdt_indexes indexes);
 
+/* These four are for a change of the stored settings, under the lock. */
+
+/* Turns Spark's cleaner on or off, or with NULL leaves that to parka. Only a hold overrules the user's choice. */
+void shared_settings_choose_cleaner(properties *table, const char *automatic);
+void shared_settings_note_archive(properties *table, bool has_history); /* See shared_settings_follow_archive. */
+/* Gives the settings the names that the table's version has. */
+void shared_settings_follow_version(properties *table);
+/* Adds what is then lacking. */
+parka_status shared_settings_renew(properties *table, const tbl_env *env, parka_error *err);
+
 /* Brings hoodie.properties up to date, with the time zone and the concurrency mode in the handle's `options` too. The
  * caller holds the lock. If `state` lacks nothing, this touches no file. */
 parka_status shared_settings_update(const tbl_state *state, const properties *options, parka_error *err);

@@ -9,6 +9,7 @@
 #include "table/files/cache.h"
 #include "table/files/closed.h"
 #include "table/timeline/archive/read.h"
+#include "table/timeline/layout.h"
 #include "table/timeline/pending_undo.h"
 #include "util/vec.h"
 
@@ -102,7 +103,8 @@ static bool is_being_written(const tl_timeline *timeline, const char *name) {
 
 /* Whether the file belongs in the view. If its commit is known, this also fills in what follows from that. */
 static bool is_committed(const tbl_state *state, view_file *file) {
-    if (file->kind == FILE_LOG && tbl_logs_name_slices(&state->config)) /* Its blocks decide. */
+    bool names_its_commit = file->writer && !view_log_names_slice(file); /* As from before a downgrade. */
+    if (file->kind == FILE_LOG && tbl_logs_name_slices(&state->config) && !names_its_commit) /* Its blocks decide. */
         return file->writer || !is_being_written(&state->timeline, file->name);
     if (!file->writer && state->timeline.first_active && strcmp(file->instant, state->timeline.at->requested) < 0)
         return true; /* Archived, as most are. */
@@ -295,12 +297,14 @@ static parka_status keep_known_file_groups(view_builder *builder, parka_error *e
 /* Before version 8 no commit names the logs with which Spark cancels others, so the cache cannot stand in for a
  * listing. Its files count as named by a commit: each is missing unless the listing has it too. */
 static parka_status add_expected_files(view_builder *builder, const view_cache *cache, parka_error *err) {
+    bool was_moved = props_get(&builder->state->config.props, PROP_LAYOUT_MOVES);
     for (const view_file *cached = cache->files; cached < cache->files + cache->count; cached++) {
         if (!is_wanted(builder, cached->partition)) continue;
         file_name_parts parts = file_name_parse(cached->name);
+        bool may_name_its_commit = parts.kind == FILE_BASE || (was_moved && !*file_name_writer(cached->name).text);
         view_file file = {.partition = cached->partition,
                           .name = cached->name,
-                          .completed = parts.kind == FILE_BASE ? cached->completed : NULL,
+                          .completed = may_name_its_commit ? cached->completed : NULL,
                           .cached_size = MAX(cached->size, 1),
                           .missing = true};
         TRY(add_parsed_file(builder, file, parts, err));

@@ -125,6 +125,11 @@ parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka
 static inline bool view_commit_is_log_compaction(const tl_commit *commit) {
     return commit->by_parka && commit->operation == OPERATION_LOG_COMPACT;
 }
+/* Whether the log is known to bear the instant of its slice rather than its commit's. A table whose version has changed
+ * has logs of both kinds in its history. */
+static inline bool view_log_names_slice(const view_file *log) {
+    return log->writer && strcmp(log->instant, log->writer->requested) != 0;
+}
 static inline bool view_slice_exists(const view_slice *slice) { return slice->base || slice->num_logs; }
 static inline const char *view_slice_instant(const view_slice *slice) {
     return (slice->base ? slice->base : slice->logs[0])->instant;

@@ -117,5 +117,9 @@ parka_status tl_commit_parse(mem_pool *mem, span body, tl_commit **out, parka_er
 tl_commit *tl_commit_retain(tl_commit *commit);
 void tl_commit_release(tl_commit *commit);
 
+/* Makes a commit's body from version 8 or later fit for version 6, in which it notes its own completion time. False
+ * when out of memory. */
+bool tl_commit_for_version_6(json_t *body, const char *completed);
+
 /* The body of a completed commit, or with `replaces` of a replacecommit. Before version 8 it is JSON, not `avro`. */
 parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, buf *out, parka_error *err);

@@ -92,3 +92,21 @@ parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, 
     json_decref(json);
     return rc;
 }
+
+static void remove_nulls(json_t *json) {
+    const char *name;
+    json_t *member;
+    void *next;
+    for (size_t i = 0; i < json_array_size(json); i++) remove_nulls(json_array_get(json, i));
+    json_object_foreach_safe(json, next, name, member) {
+        if (json_is_null(member)) json_object_del(json, name);
+        else remove_nulls(member);
+    }
+}
+
+bool tl_commit_for_version_6(json_t *body, const char *completed) {
+    remove_nulls(body);
+    json_object_del(body, "version"); /* Only the Avro form has one. */
+    if (!json_object_get(body, "extraMetadata")) json_put(body, "extraMetadata", json_object());
+    return add_text_note(json_object_get(body, "extraMetadata"), COMMIT_NOTE_COMPLETED, completed);
+}

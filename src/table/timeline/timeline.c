@@ -5,13 +5,13 @@
 #include <stdio.h>
 
 #include "table/timeline/archive/read.h"
+#include "table/timeline/layout.h"
 #include "table/timeline/pending_undo.h"
 
 #define LISTING_ATTEMPTS 5
 #define GIVEN_UP_PREFIX ".hoodie/parka.lost."
 
-/* Leaves `out->action` as ACTION_OTHER for a file that is no instant. */
-static parka_status parse_name(arena *a, const char *name, tl_instant *out, parka_error *err) {
+parka_status tl_parse_name(arena *a, const char *name, tl_instant *out, parka_error *err) {
     size_t first = text_digits(name), second = name[first] == '_' ? text_digits(name + first + 1) : 0;
     const char *rest = name + first + (second ? second + 1 : 0);
     *out = (tl_instant){.file_name = name, .state = TL_COMPLETED};
@@ -39,12 +39,14 @@ static int order_identity(const tl_instant *a, const tl_instant *b) {
                   tl_action_writes(b->action) ? "" : tl_instant_action_name(b));
 }
 
-/* The furthest state first, and the active copy before an archived one. */
+/* The furthest state first, and the active copy before an archived one. While a table becomes copy-on-write, a commit
+ * has a deltacommit for a twin, which is about to go. */
 static int order_instants(const void *left, const void *right) {
     const tl_instant *a = left, *b = right;
     int order = order_identity(a, b);
     if (!order) order = (int)b->state - (int)a->state;
-    return order ? order : !a->file_name - !b->file_name;
+    if (!order) order = !a->file_name - !b->file_name;
+    return order || a->state != TL_COMPLETED ? order : (int)a->action - (int)b->action;
 }
 
 static void drop_repeats(tl_timeline *timeline) {
@@ -222,10 +224,11 @@ parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_
     store_listing names;
     *out = (tl_timeline){0};
     TRY(tl_list_steadily(env, config->timeline_folder, a, &names, err));
+    if (store_find(&names, LAYOUT_MARKER)) TRY(tl_layout_check(env, config, err));
     TRY(ARENA_NEW(a, out->at, names.count + 1, err));
     for (size_t i = 0; i < names.count; i++) {
         if (names.at[i].is_folder) continue;
-        TRY(parse_name(a, names.at[i].name, &out->at[out->count], err));
+        TRY(tl_parse_name(a, names.at[i].name, &out->at[out->count], err));
         out->count += out->at[out->count].action != ACTION_OTHER;
     }
     drop_repeats(out);

@@ -41,6 +41,11 @@ static inline tl_action tl_stored_action(const tbl_config *config, tl_action act
     return !tbl_has_clustering_action(config) && action == ACTION_CLUSTERING ? ACTION_REPLACE_COMMIT : action;
 }
 
+/* The action of an archived commit that becomes active again. Hudi reads no deltacommit of a copy-on-write table. */
+static inline tl_action tl_revived_action(const tbl_config *config, tl_action action) {
+    return !config->mor && tl_action_when_completed(action) == ACTION_DELTA_COMMIT ? ACTION_COMMIT : action;
+}
+
 bool tl_has_pending(const tl_timeline *timeline, tl_action action);
 
 /* Whether it is a write, in any state, and no service. A pending replacecommit may be either. */
@@ -57,8 +62,11 @@ parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive,
  * with PARKA_CONFLICT if a restore has begun since `active` was read. The caller clears `out` even after a failure. */
 parka_status tl_extend(const tbl_env *env, const tbl_config *config, const tl_timeline *active, const char *from,
                        arena *a, tl_timeline *out, parka_error *err);
-/* The active instants by their names alone, with no commits and nothing to clear. */
+/* The active instants by their names alone, with no commits and nothing to clear. PARKA_CONFLICT, here and above, if
+ * the timeline has moved since `config` was read (layout.h). */
 parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err);
+/* What the name of a file on the timeline says. The action is ACTION_OTHER for a file that is no instant's. */
+parka_status tl_parse_name(arena *a, const char *name, tl_instant *out, parka_error *err);
 /* Lists a folder until two listings are alike, which then show one moment. A single listing that is made while files
  * appear may show a later one and miss an earlier. */
 parka_status tl_list_steadily(const tbl_env *env, const char *folder, arena *a, store_listing *out, parka_error *err);

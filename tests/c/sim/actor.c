@@ -112,14 +112,15 @@ void actor_serve(actor *a) {
     parka_error err;
     if (w->options.metadata && !actor_draw(a, 8)) options.service = PARKA_BUILD_INDEX;
     if (w->piles_up_logs) options.service = actor_draw(a, 3) ? PARKA_COMPACT_LOGS : PARKA_ARCHIVE;
-    if (!w->mor && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
+    if (!w->mor && !w->options.alters && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
     options.schedule_only = options.service == PARKA_COMPACT && !actor_draw(a, 3);
     if (options.service == PARKA_CLUSTER && !actor_draw(a, 2)) options.sort_by = "fare";
     world_log(a, "service %d", options.service);
     actor_maybe_arm(a, 100);
     parka_status rc = parka_table_service(a->process.table, &options, NULL, &err);
-    bool waits = w->options.old_table && rc == PARKA_CONFLICT && strstr(err.message, "before a compaction is planned");
+    bool may_be_old = w->options.old_table || w->options.alters;
+    bool waits = may_be_old && rc == PARKA_CONFLICT && strstr(err.message, "before a compaction is planned");
     waits |= options.service == PARKA_BUILD_INDEX && rc == PARKA_CONFLICT && strstr(err.message, "has to finish");
     if (!actor_is_excused(a, rc, &err) && !waits)
         world_violate(w, "service %d failed: %s", options.service, err.message);
@@ -142,7 +143,9 @@ static bool is_discarded_write(const model_version *version) {
 
 static reading draw_query(actor *a) {
     const model *m = &a->world->model;
-    reading_kind kind = (reading_kind)actor_draw(a, a->world->options.old_table ? READ_INCREMENTAL : READ_KINDS);
+    /* In version 6 a range ends before the first pending write. There is none once the race is over. */
+    bool may_be_cut = a->world->options.alters ? a->world->baton.count : a->world->options.old_table;
+    reading_kind kind = (reading_kind)actor_draw(a, may_be_cut ? READ_INCREMENTAL : READ_KINDS);
     size_t from = actor_draw_version(a, 1);
     if (kind == READ_LATEST || !from) return (reading){READ_LATEST, m->latest, m->latest, false};
 

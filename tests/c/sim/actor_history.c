@@ -76,6 +76,7 @@ void actor_restore(actor *a) {
     bool excused = actor_is_excused(a, rc, &err) || may_refuse(version, had_expired, rc, &err);
     excused |= rc == PARKA_CONFLICT && strstr(err.message, "is still running");
     excused |= rc == PARKA_BAD_INPUT && strstr(err.message, "has a savepoint");
+    excused |= w->options.alters && rc == PARKA_BAD_INPUT && strstr(err.message, "first change it back");
     if (!excused) world_violate(w, "a restore failed: %s", err.message);
     for (size_t later = number + 1; !rc && !took_effect && later <= began; later++) {
         if (model_is_live(&w->model, later) && !w->model.versions[later].is_service)

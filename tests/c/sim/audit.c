@@ -4,6 +4,7 @@
 #include "metadata/snapshot.h"
 #include "sim/views.h"
 #include "table/files/tombstone_list.h"
+#include "table/timeline/layout.h"
 
 static bool commit_names(const tl_commit *commit, const char *key) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
@@ -18,10 +19,13 @@ static bool commit_names(const tl_commit *commit, const char *key) {
     return false;
 }
 
-static bool belongs(const tl_timeline *timeline, const char *key) {
-    if (text_starts(key, ".hoodie/timeline/") || text_starts(key, ".hoodie/.aux/")) return true;
+static bool belongs(const tbl_state *state, const char *key) {
+    const tl_timeline *timeline = &state->timeline;
+    bool is_old = !tbl_has_timeline_folder(&state->config);
+    if (text_ends(key, "/" LAYOUT_MARKER) || text_starts(key, ".hoodie/.aux/")) return true;
+    if (text_starts(key, ".hoodie/timeline/")) return !is_old;
     if (text_starts(key, "_delta_log/") || text_starts(key, "deletionvectors/")) return true;
-    if (text_starts(key, ".hoodie/archived/.commits_.archive.")) return true;
+    if (text_starts(key, ".hoodie/archived/.commits_.archive.")) return is_old;
     if (text_starts(key, MDT_ROOT "/") || text_starts(key, ".hoodie/.index_defs/")) return true;
     if (text_starts(key, TOMBSTONE_FOLDER "/")) {
         const char *name = strrchr(key, '/') + 1;
@@ -29,7 +33,7 @@ static bool belongs(const tl_timeline *timeline, const char *key) {
     }
     if (text_starts(key, ".hoodie/"))
         return !strcmp(key, CONFIG_FILE) || !strcmp(key, CONFIG_COPY) || !strcmp(key, ".hoodie/parka.holds") ||
-               text_digits(key + strlen(".hoodie/"));
+               (is_old && text_digits(key + strlen(".hoodie/")));
     for (size_t i = 0; i < timeline->count; i++) {
         if (timeline->at[i].commit && commit_names(timeline->at[i].commit, key)) return true;
     }
@@ -87,7 +91,7 @@ parka_status audit_files(const process *p, parka_error *err) {
         if (!instant->completed) rc = err_set(err, PARKA_CORRUPT, "%s is still pending", instant->file_name);
     }
     for (const disk_file *file = disk_begin(p->disk); !rc && file < disk_end(p->disk); file++) {
-        if (!file->removed && !belongs(timeline, file->key))
+        if (!file->removed && !belongs(state, file->key))
             rc = err_set(err, PARKA_CORRUPT, "%s was left behind", file->key);
     }
     if (!rc && mdt_listed(&state->config)) rc = audit_metadata(p, state, err);

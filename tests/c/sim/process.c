@@ -59,3 +59,15 @@ parka_status process_enter_call(process *p, const char *key, parka_error *err) {
 parka_status process_leave_call(const process *p, parka_error *err) {
     return p->calls == p->fault_at ? err_set(err, PARKA_IO, "planted fault") : PARKA_OK;
 }
+
+static parka_status take_time(store *self, const char *key, int64_t epoch_ms, parka_error *err) {
+    (void)epoch_ms;
+    TRY(process_enter_call((process *)self, key, err));
+    return process_leave_call((process *)self, err);
+}
+
+void process_date_files(process *p) {
+    p->dating_ops = *p->store.ops;
+    p->dating_ops.set_time = take_time;
+    p->store.ops = &p->dating_ops;
+}

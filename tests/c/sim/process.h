@@ -28,6 +28,7 @@ typedef struct {
 struct process {
     store store;
     util_clock clock;
+    store_ops dating_ops;
     disk *disk;
     parka_table *table;
     process_hooks hooks;
@@ -41,6 +42,8 @@ struct process {
 
 /* Touches no file. `p` must not move. */
 void process_start(process *p, disk *d, const parka_open_options *options);
+/* Lets the store take a file's time, as a local one does. No test reads those times. */
+void process_date_files(process *p);
 /* Gives how many bytes the engine leaked. */
 uint64_t process_stop(process *p);
 

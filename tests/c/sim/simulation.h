@@ -11,6 +11,7 @@ typedef struct {
     bool metadata;       /* The table has a metadata table, with some or all of its indexes. */
     bool piles_up_logs;  /* Some seeds do so anyway. */
     bool replaces_often; /* The same. */
+    bool alters;         /* The table's type, version and other settings change. */
     bool verbose;        /* Prints each operation and storage call. */
 } sim_options;
 
@@ -42,6 +43,7 @@ typedef enum {
     SIM_CLOCK_STEP,
     SIM_EVICTION, /* A lock whose lease had run out was taken from its holder. */
     SIM_METADATA_COMPACTION,
+    SIM_ALTERATION,
     SIM_EVENTS,
 } sim_event;
 

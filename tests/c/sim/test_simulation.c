@@ -76,6 +76,7 @@ static void run_seeds(sim_options options, uint64_t count) {
     for (size_t i = 0; !chosen && SLOWDOWN == 1 && i < SIM_EVENTS; i++) {
         bool needs_new_table = i == SIM_LOG_COMPACTION;
         if ((options.old_table && needs_new_table) || (!options.metadata && i == SIM_METADATA_COMPACTION)) continue;
+        if (!options.alters && i == SIM_ALTERATION) continue;
         if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
     }
 }
@@ -94,6 +95,12 @@ static void every_seed_keeps_to_the_model_with_a_metadata_table(void **state) {
     (void)state;
     run_seeds((sim_options){.metadata = true}, soak_count(100 / SLOWDOWN, 3000));
     run_seeds((sim_options){.metadata = true, .old_table = true}, soak_count(39 / SLOWDOWN, 1000));
+}
+
+static void every_seed_keeps_to_the_model_while_the_settings_change(void **state) {
+    (void)state;
+    run_seeds((sim_options){.alters = true}, soak_count(40 / SLOWDOWN, 2000));
+    run_seeds((sim_options){.alters = true, .metadata = true, .old_table = true}, soak_count(19 / SLOWDOWN, 700));
 }
 
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
@@ -161,6 +168,7 @@ int main(void) {
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
                                        TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
+                                       TEST(every_seed_keeps_to_the_model_while_the_settings_change),
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),

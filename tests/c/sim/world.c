@@ -10,6 +10,7 @@
 #include "table/schema/schema.h"
 
 #define OPERATIONS_EACH 10
+#define LAST_QUERIES 6
 #define CALL_US 100
 #define LONG_WAIT_US 10000 /* A process that sleeps for so long has asked many times already. */
 #define METADATA_OPTIONS 5 /* The last of the table's options. */
@@ -199,17 +200,22 @@ static void find_old_completion(span body, model_version *version) {
                    noted ? noted + strlen(label) : version->requested);
 }
 
+static bool is_known_commit(const model *m, const char *requested) {
+    for (size_t i = 1; i <= m->latest; i++) {
+        if (model_is_live(m, i) && !strcmp(requested, m->versions[i].requested)) return true;
+    }
+    return false;
+}
+
 static void land_commit(actor *a, const char *name, span body) {
     world *w = a->world;
     const model *m = &w->model;
     model_version next = {.rows = m->versions[m->latest].rows, .shape = m->versions[m->latest].shape};
     memcpy(next.tombstones, m->versions[m->latest].tombstones, sizeof next.tombstones);
     (void)sscanf(name, "%23[0-9]_%23[0-9]", next.requested, next.completed);
-    if (w->options.old_table) find_old_completion(body, &next);
-    for (size_t i = 1; i <= m->latest; i++) {
-        bool revived = model_is_live(m, i) && !strcmp(next.requested, m->versions[i].requested);
-        if (revived && m->versions[m->latest].is_restore) return; /* From the archive, so it is no new commit. */
-    }
+    if (!*next.completed) find_old_completion(body, &next);
+    /* It comes from the archive, or is copied for another form of the table. */
+    if ((m->versions[m->latest].is_restore || a->is_altering) && is_known_commit(m, next.requested)) return;
     if (strcmp(next.completed, m->versions[m->latest].completed) <= 0) world_violate(w, "%s completed early", name);
 
     next.is_service = mentions(body, "COMPACT") || mentions(body, "CLUSTER");
@@ -220,6 +226,8 @@ static void land_commit(actor *a, const char *name, span body) {
         check_unchanged(w, name);
     } else if (a->write) {
         land_write(a, name, &next);
+    } else if (a->is_altering) { /* A write of no rows, so that those before it can be archived. */
+        check_unchanged(w, name);
     } else {
         world_violate(w, "%s is a commit that nobody asked for", name);
     }
@@ -255,7 +263,8 @@ static void land_hold(actor *a) {
 static void created(process *p, const char *key, span bytes) {
     actor *a = (actor *)p;
     unsigned long *events = a->world->report.events;
-    const char *timeline = a->world->options.old_table ? ".hoodie/" : TIMELINE;
+    const char *timeline = text_starts(key, TIMELINE) ? TIMELINE : ".hoodie/";
+    if (a->is_altering && !strcmp(key, CONFIG_FILE)) check_unchanged(a->world, "a change of the settings");
     events[SIM_METADATA_COMPACTION] += text_starts(key, ".hoodie/metadata/") && text_ends(key, ".commit");
     if (!strcmp(key, ".hoodie/parka.holds")) land_hold(a);
     if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/")) return;
@@ -269,6 +278,8 @@ static void created(process *p, const char *key, span bytes) {
 void actor_start(actor *a) {
     process_start(&a->process, &a->world->disk, &a->world->open_options);
     a->process.hooks = (process_hooks){.before_call = before_call, .created = created, .sleep = sleep_for};
+    if (a->world->dates_files) process_date_files(&a->process);
+    a->process.table->is_kept_open |= a->world->options.alters; /* So that it follows the table's version. */
 }
 
 void actor_stop(actor *a) {
@@ -287,7 +298,8 @@ static void run_actor(void *self, size_t number) {
             actor_stop(a);
             actor_start(a);
         }
-        if (number >= 2 && world_chance(w, w->history_odds)) actor_keep_history(a);
+        if (number >= 2 && w->options.alters && world_chance(w, 4)) actor_alter(a);
+        else if (number >= 2 && world_chance(w, w->history_odds)) actor_keep_history(a);
         else roles[world_chance(w, 3) ? disk_random(&w->disk, 4) : number](a);
     }
     actor_stop(a);
@@ -317,6 +329,7 @@ static void settle(world *w) {
         world_violate(w, "the last maintenance failed: %s", err.message);
     if (w->cleans_itself) check_nothing_to_clean(a);
     check_closed_file_groups(w);
+    for (int i = 0; w->options.alters && i < LAST_QUERIES; i++) actor_read(a);
     if (world_chance(w, 2)) actor_restore(a);
     check_unchanged(w, "the last maintenance or restore");
     actor_write(a);
@@ -381,6 +394,7 @@ static void play(world *w) {
     w->disk.has_leases = world_chance(w, 4);
     w->pause_odds = w->disk.has_leases ? sometimes(w, 500) : 0;
     w->history_odds = !w->piles_up_logs && world_chance(w, 2) ? 3 : 16;
+    w->dates_files = w->options.alters && !world_chance(w, 3);
     process_start(&w->observer, &w->disk, &w->open_options);
     CHECK_OK(trips_define_shaped(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2),
                                  TRIPS_NARROW, &test_error));

@@ -14,6 +14,7 @@ typedef struct {
     const model_write *write; /* Under way, and not yet landed. */
     size_t landed;            /* The version that the last write became, or 0. */
     bool is_reading;
+    bool is_altering;
     bool paused;   /* For longer than a lease. */
     size_t target; /* The version that the restore or hold under way is aimed at, or 0. */
 } actor;
@@ -32,6 +33,7 @@ struct world {
     bool piles_up_logs;  /* Only upserts, log compaction and archival, so that slices get a long history. */
     bool replaces_often; /* Many overwrites, and a timeline that is shorter than the history. */
     bool cleans_itself;
+    bool dates_files;   /* As a local disk can, and S3 cannot. */
     bool saving;        /* An actor is making or dropping a savepoint, so whether there is one is open. */
     trips_shape widest; /* That a write may have so far. */
     int64_t last_fare;
@@ -60,3 +62,4 @@ void actor_serve(actor *a);
 void actor_read(actor *a);
 void actor_keep_history(actor *a); /* A savepoint or a hold is made, moved or dropped, or the table is restored. */
 void actor_restore(actor *a);
+void actor_alter(actor *a);

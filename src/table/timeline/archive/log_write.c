@@ -20,6 +20,7 @@ typedef struct {
     buf bytes; /* Its finished blocks. */
     tl_time first_instant;
     size_t num_entries;
+    const char *newest; /* For the blocks' headers; NULL for the timeline's last instant. */
 
     /* The block that is being filled. */
     buf schema_json, entries;
@@ -44,9 +45,11 @@ static parka_status end_block(staged_file *file, parka_error *err) {
     TRY(buf_status(&file->entries, err));
     if (!file->num_block_entries) return PARKA_OK;
 
-    assert(timeline->count); /* The last commit is never archived, and a restore is an instant itself. */
+    assert(timeline->count ||
+           file->newest); /* The last commit is never archived, and a restore is an instant itself. */
     log_block block = {.type = LOG_AVRO};
-    block.header[LOG_KEY_INSTANT] = span_of_text(timeline->at[timeline->count - 1].requested);
+    block.header[LOG_KEY_INSTANT] =
+        span_of_text(file->newest ? file->newest : timeline->at[timeline->count - 1].requested);
     block.header[LOG_KEY_SCHEMA] = buf_span(&file->schema_json);
     log_frame frame = log_block_begin(&file->bytes, &block);
     buf_put_be32(&file->bytes, BLOCK_VERSION);
@@ -101,27 +104,35 @@ typedef struct {
     buf datum;
 } archiver;
 
-/* Adds the entry for one of an instant's files, which `stored` stands for. */
-static parka_status add_entry(archiver *self, const tl_instant *stored, parka_error *err) {
+/* `body` may be NULL. */
+static parka_status add_entry_with(archiver *self, const tl_instant *stored, json_t *body, parka_error *err) {
     static const char *const states[] = {"REQUESTED", "INFLIGHT", "COMPLETED"};
     const char *body_name = tl_log_entry_body_name(stored->action, stored->state);
-    json_t *body = NULL;
     json_t *entry = json_pack("{ss ss ss ss}", "commitTime", stored->requested, "actionType",
                               tl_action_name(stored->action), "actionState", states[stored->state],
                               "stateTransitionTime", text_or(stored->completed, stored->requested));
     parka_status rc = entry ? PARKA_OK : err_memory(err);
-    if (!rc && body_name) rc = tl_read_body(self->state->env, &self->state->config, stored, NULL, &body, err);
-    if (!rc && json_object_size(body) && !json_put(entry, body_name, json_incref(body))) rc = err_memory(err);
+    if (!rc && body_name && json_object_size(body) && !json_put(entry, body_name, json_incref(body)))
+        rc = err_memory(err);
     if (!rc && !avro_datum_conform(self->schema, entry)) rc = err_memory(err);
 
     self->datum.size = 0;
     if (!rc && (rc = avro_datum_write(self->schema, entry, &self->datum, err)) == PARKA_BAD_INPUT)
-        rc = err_wrap(err, PARKA_CORRUPT, "%s", stored->file_name);
-    json_decref(body);
+        rc = err_wrap(err, PARKA_CORRUPT, "%s", text_or(stored->file_name, stored->requested));
     json_decref(entry);
     TRY(rc);
     return put_entry(&self->file, span_of_text(stored->requested), span_of_text(tl_model_schema(MODEL_ARCHIVED_ENTRY)),
                      buf_span(&self->datum), err);
+}
+
+/* Adds the entry for one of an instant's files, which `stored` stands for. */
+static parka_status add_entry(archiver *self, const tl_instant *stored, parka_error *err) {
+    json_t *body = NULL;
+    if (tl_log_entry_body_name(stored->action, stored->state))
+        TRY(tl_read_body(self->state->env, &self->state->config, stored, NULL, &body, err));
+    parka_status rc = add_entry_with(self, stored, body, err);
+    json_decref(body);
+    return rc;
 }
 
 /* Adds the entry of the instant's file in that pending state, if it has one. */
@@ -142,13 +153,24 @@ static parka_status add_pending_entry(archiver *self, const tl_instant *instant,
     return PARKA_OK;
 }
 
-static parka_status add_instants(archiver *self, const tl_instant *const *instants, size_t count,
-                                 const tl_timeline *archived, parka_error *err) {
+/* Gives the number of the next file. */
+static parka_status start_archiver(archiver *self, unsigned long *out_number, parka_error *err) {
     tl_log_files files;
     TRY(list_files(self->state, &self->a, &files, err));
-    TRY(avro_schema_parse(&self->a, span_of_text(tl_model_schema(MODEL_ARCHIVED_ENTRY)), &self->schema, err));
+    *out_number = files.count ? files.at[0].number + 1 : 1;
+    return avro_schema_parse(&self->a, span_of_text(tl_model_schema(MODEL_ARCHIVED_ENTRY)), &self->schema, err);
+}
 
-    unsigned long number = files.count ? files.at[0].number + 1 : 1;
+static void archiver_clear(archiver *self) {
+    staged_file_clear(&self->file);
+    buf_clear(&self->datum);
+    arena_clear(&self->a);
+}
+
+static parka_status add_instants(archiver *self, const tl_instant *const *instants, size_t count,
+                                 const tl_timeline *archived, parka_error *err) {
+    unsigned long number;
+    TRY(start_archiver(self, &number, err));
     for (size_t i = 0; i < count; i++) {
         if (archived->count && bsearch(instants[i], archived->at, archived->count, sizeof *archived->at, text_order))
             continue;
@@ -170,9 +192,49 @@ parka_status tl_logs_add(const tbl_state *state, const tl_instant *const *instan
     if (!rc) rc = add_instants(&self, instants, count, &archived, err);
 
     tl_clear(&archived);
-    staged_file_clear(&self.file);
-    buf_clear(&self.datum);
-    arena_clear(&self.a);
+    archiver_clear(&self);
+    return rc;
+}
+
+/* ---- Adding records of the other format ---- */
+
+/* The action that a commit with this body had while it was pending. */
+static tl_action planned_action(tl_action action, const json_t *body) {
+    tl_operation operation = tl_operation_parse(text_or(json_text_at(body, "operationType"), ""));
+    if (operation == OPERATION_LOG_COMPACT && action == ACTION_DELTA_COMMIT) return ACTION_LOG_COMPACTION;
+    return operation == OPERATION_COMPACT && action == ACTION_COMMIT ? ACTION_COMPACTION : action;
+}
+
+static parka_status add_record(archiver *self, const tl_archived *record, parka_error *err) {
+    json_t *body = NULL, *plan = NULL;
+    parka_status rc;
+    TRY_DONE(tl_body_parse(self->a.mem, record->body, &body, err));
+    tl_instant stored = {.requested = record->requested, .action = planned_action(record->action, body)};
+    if (tl_log_entry_body_name(stored.action, TL_REQUESTED))
+        TRY_DONE(tl_body_parse(self->a.mem, record->plan, &plan, err));
+    TRY_DONE(add_entry_with(self, &stored, plan, err));
+
+    stored = (tl_instant){record->requested, record->completed, record->action, .state = TL_COMPLETED};
+    bool is_commit = tl_action_writes(record->action) && json_object_size(body);
+    if (is_commit && !tl_commit_for_version_6(body, record->completed)) TRY_DONE(err_memory(err));
+    rc = add_entry_with(self, &stored, body, err);
+done:
+    json_decref(body);
+    json_decref(plan);
+    return rc;
+}
+
+parka_status tl_logs_append(const tbl_state *state, const tl_archived *records, size_t count, const char *newest,
+                            parka_error *err) {
+    mem_pool *mem = state->env->mem;
+    archiver self = {state, NULL, .a.mem = mem, .file = staged_file_new(state), .datum.mem = mem};
+    unsigned long number = 0;
+    self.file.newest = newest;
+
+    parka_status rc = start_archiver(&self, &number, err);
+    for (size_t i = 0; !rc && i < count; i++) rc = add_record(&self, &records[i], err);
+    if (!rc) rc = store_file(&self.file, number, &self.a, err);
+    archiver_clear(&self);
     return rc;
 }
 
@@ -194,8 +256,9 @@ static parka_status create_instant_file(rewinder *self, const tl_log_entry *entr
     if (!requested) return err_memory(err);
     if (requested[text_digits(requested)]) return err_set(err, PARKA_CORRUPT, "an instant's time is no number");
 
-    const char *key =
-        instant_key(&self->state->config, requested, requested, tl_action_parse(entry->action), state, &self->a);
+    const tbl_config *config = &self->state->config;
+    tl_action action = tl_revived_action(config, tl_action_parse(entry->action));
+    const char *key = instant_key(config, requested, requested, action, state, &self->a);
     parka_status rc = key ? s->ops->create(s, key, body, err) : err_memory(err);
     return rc == PARKA_EXISTS ? PARKA_OK : rc;
 }

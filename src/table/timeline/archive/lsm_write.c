@@ -226,36 +226,41 @@ static parka_status publish(lsm_writer *lsm, parka_error *err) {
     return PARKA_OK;
 }
 
-/* Appends the bytes of a file on the timeline, or a null if it is empty or `name` is NULL. */
-static parka_status append_body(lsm_writer *lsm, const char *name, size_t column, parka_error *err) {
-    const char *key = store_join(&lsm->a, lsm->state->config.timeline_folder, text_or(name, ""));
-    buf body = {.mem = lsm->a.mem};
-    parka_status rc = key ? PARKA_OK : err_memory(err);
-    if (!rc && name) rc = store_read(lsm->state->env->store, key, &body, err);
-    if (!rc)
-        rc = body.size ? col_append_value(&lsm->rows.children[column], buf_span(&body), err)
-                       : col_append_nulls(&lsm->rows.children[column], 1, err);
-    buf_clear(&body);
-    return rc;
+/* An empty body or plan is stored as a null. */
+static parka_status append_record(lsm_writer *lsm, const tl_archived *record, parka_error *err) {
+    span values[] = {span_of_text(record->requested), span_of_text(record->completed),
+                     span_of_text(tl_action_name(record->action)), record->body, record->plan};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        col_array *column = &lsm->rows.children[i];
+        TRY(values[i].size ? col_append_value(column, values[i], err) : col_append_nulls(column, 1, err));
+    }
+    TRY(col_append_integer(&lsm->rows.children[VERSION], 1, err));
+    TRY(col_append_nested(&lsm->rows, err));
+    return flush_rows(lsm, ROW_GROUP_BYTES, err);
+}
+
+static parka_status read_timeline_file(lsm_writer *lsm, const char *name, buf *out, parka_error *err) {
+    const char *key = store_join(&lsm->a, lsm->state->config.timeline_folder, name);
+    return key ? store_read(lsm->state->env->store, key, out, err) : err_memory(err);
 }
 
 static parka_status append_instant(lsm_writer *lsm, const tl_instant *instant, const store_listing *names,
                                    parka_error *err) {
-    const char *texts[] = {instant->requested, instant->completed, tl_instant_action_name(instant)}, *plan = NULL;
-
+    const char *plan_name = NULL;
     bool has_plan = !instant->commit || instant->commit->moves_rows_only || instant->commit->replaced.count;
     for (size_t i = 0; has_plan && i < names->count; i++) {
         const char *name = names->at[i].name;
-        if (text_starts(name, instant->requested) && text_ends(name, ".requested")) plan = name;
+        if (text_starts(name, instant->requested) && text_ends(name, ".requested")) plan_name = name;
     }
 
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        TRY(col_append_value(&lsm->rows.children[i], span_of_text(texts[i]), err));
-    TRY(append_body(lsm, instant->file_name, METADATA, err));
-    TRY(append_body(lsm, plan, PLAN, err));
-    TRY(col_append_integer(&lsm->rows.children[VERSION], 1, err));
-    TRY(col_append_nested(&lsm->rows, err));
-    return flush_rows(lsm, ROW_GROUP_BYTES, err);
+    buf body = {.mem = lsm->a.mem}, plan = body;
+    parka_status rc = read_timeline_file(lsm, instant->file_name, &body, err);
+    if (!rc && plan_name) rc = read_timeline_file(lsm, plan_name, &plan, err);
+    tl_archived record = {instant->requested, instant->completed, instant->action, buf_span(&body), buf_span(&plan)};
+    if (!rc) rc = append_record(lsm, &record, err);
+    buf_clear(&body);
+    buf_clear(&plan);
+    return rc;
 }
 
 /* An archival that was cut short leaves instants in both places. */
@@ -277,19 +282,15 @@ static parka_status count_archived(lsm_writer *lsm, const tl_instant *const *ins
     return PARKA_OK;
 }
 
-static parka_status add_instants(lsm_writer *lsm, const tl_instant *const *instants, size_t count,
-                                 const store_listing *names, parka_error *err) {
-    tl_named_file *file = &lsm->manifest.files[lsm->manifest.count];
+static parka_status start_new_file(lsm_writer *lsm, const char *first, const char *last, parka_error *err) {
     file_range whole = {0};
-    size_t first;
+    stpncpy(whole.first.text, first, sizeof whole.first.text - 1);
+    stpncpy(whole.last.text, last, sizeof whole.last.text - 1);
+    return start_file(lsm, whole, &lsm->manifest.files[lsm->manifest.count], err);
+}
 
-    TRY(count_archived(lsm, instants, count, &first, err));
-    if (first == count) return PARKA_OK;
-    stpncpy(whole.first.text, instants[first]->requested, sizeof whole.first.text - 1);
-    stpncpy(whole.last.text, instants[count - 1]->requested, sizeof whole.last.text - 1);
-    TRY(start_file(lsm, whole, file, err));
-    for (size_t i = first; i < count; i++) TRY(append_instant(lsm, instants[i], names, err));
-    TRY(finish_file(lsm, file, err));
+static parka_status publish_new_file(lsm_writer *lsm, parka_error *err) {
+    TRY(finish_file(lsm, &lsm->manifest.files[lsm->manifest.count], err));
     lsm->manifest.count++;
 
     bool merged = true;
@@ -297,11 +298,66 @@ static parka_status add_instants(lsm_writer *lsm, const tl_instant *const *insta
     return publish(lsm, err);
 }
 
+static parka_status add_instants(lsm_writer *lsm, const tl_instant *const *instants, size_t count,
+                                 const store_listing *names, parka_error *err) {
+    size_t first;
+
+    TRY(count_archived(lsm, instants, count, &first, err));
+    if (first == count) return PARKA_OK;
+    TRY(start_new_file(lsm, instants[first]->requested, instants[count - 1]->requested, err));
+    for (size_t i = first; i < count; i++) TRY(append_instant(lsm, instants[i], names, err));
+    return publish_new_file(lsm, err);
+}
+
 parka_status tl_lsm_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
                         const store_listing *names, parka_error *err) {
     lsm_writer lsm;
     parka_status rc = open_writer(state, &lsm, err);
     if (!rc) rc = add_instants(&lsm, instants, count, names, err);
+    close_writer(&lsm);
+    return rc;
+}
+
+parka_status tl_lsm_append(const tbl_state *state, const tl_archived *records, size_t count, parka_error *err) {
+    lsm_writer lsm;
+    parka_status rc = open_writer(state, &lsm, err);
+    if (!rc) rc = start_new_file(&lsm, records[0].requested, records[count - 1].requested, err);
+    for (size_t i = 0; !rc && i < count; i++) rc = append_record(&lsm, &records[i], err);
+    if (!rc) rc = publish_new_file(&lsm, err);
+    close_writer(&lsm);
+    return rc;
+}
+
+typedef struct {
+    tl_archived_fn *visit;
+    void *context;
+} record_visitor;
+
+static parka_status visit_rows(lsm_writer *lsm, const col_array *rows, void *context, parka_error *err) {
+    const record_visitor *visitor = context;
+    const col_array *values = rows->children;
+    (void)lsm;
+    for (size_t row = 0; row < rows->length; row++) {
+        tl_time times[ACTION] = {0};
+        for (size_t i = 0; i < COUNT_OF(times); i++) {
+            span time = col_bytes_at(&values[i], row);
+            if (time.size >= sizeof times[i].text) return err_set(err, PARKA_CORRUPT, "an instant is too long");
+            if (time.size) memcpy(times[i].text, time.at, time.size);
+        }
+
+        tl_archived record = {times[REQUESTED].text, times[*times[COMPLETED].text ? COMPLETED : REQUESTED].text,
+                              tl_action_when_completed(tl_action_parse(col_bytes_at(&values[ACTION], row))),
+                              col_bytes_at(&values[METADATA], row), col_bytes_at(&values[PLAN], row)};
+        TRY(visitor->visit(visitor->context, &record, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status tl_lsm_visit(const tbl_state *state, tl_archived_fn *visit, void *context, parka_error *err) {
+    lsm_writer lsm;
+    parka_status rc = open_writer(state, &lsm, err);
+    for (size_t i = 0; !rc && i < lsm.manifest.count; i++)
+        rc = visit_file(&lsm, lsm.manifest.files[i].name, visit_rows, &(record_visitor){visit, context}, err);
     close_writer(&lsm);
     return rc;
 }
@@ -314,7 +370,7 @@ static parka_status revive(lsm_writer *lsm, const col_array *rows, size_t row, p
         span text = col_bytes_at(&rows->children[i], row);
         if (!(texts[i] = arena_strndup(&lsm->a, text.at, text.size))) return err_memory(err);
     }
-    tl_action action = tl_action_parse(span_of_text(texts[ACTION]));
+    tl_action action = tl_revived_action(&lsm->state->config, tl_action_parse(span_of_text(texts[ACTION])));
     if (!tl_action_writes(action)) return PARKA_OK;
 
     const char *key =

@@ -3,6 +3,7 @@
 #include "format/parquet/reader.h"
 #include "table/timeline/archive/log_files.h"
 #include "table/timeline/archive/manifest.h"
+#include "table/timeline/layout.h"
 #include "util/vec.h"
 
 #define INSTANT_BYTES 128 /* About what one takes in memory. */
@@ -18,6 +19,7 @@ typedef struct {
     const text_list *only, *only_commits; /* Sorted requested times; NULL for all. */
     const char *from, *before;            /* Bounds of the requested times, or NULL. */
     uint64_t last_writes, num_writes;     /* See tl_archive_part. */
+    bool may_have_moved;                  /* See table/timeline/layout.h. */
 } archive_reader;
 
 /* How many of the sorted times are before `time`. */
@@ -156,6 +158,7 @@ static parka_status read_levels(archive_reader *r, parka_error *err) {
     store_listing names;
     tl_manifest manifest;
     TRY(r->env->store->ops->list(r->env->store, r->folder, false, r->a, &names, err));
+    r->may_have_moved = store_find(&names, LAYOUT_MARKER);
     TRY(tl_manifest_load(r->env, r->folder, &names, r->a, &manifest, err));
     sort_items(manifest.files, manifest.count, sizeof *manifest.files, text_order);
     for (size_t i = manifest.count; !has_enough(r) && i-- > 0;) {
@@ -199,6 +202,7 @@ static parka_status read_logs(archive_reader *r, parka_error *err) {
     store_listing names;
     tl_log_files files;
     TRY(tl_list_steadily(r->env, r->folder, r->a, &names, err));
+    r->may_have_moved = store_find(&names, LAYOUT_MARKER);
     TRY(tl_log_files_pick(&names, r->a, &files, err));
     for (const tl_log_file *file = files.at; file < files.at + files.count; file++) {
         const char *key = store_join(r->a, r->folder, file->name);
@@ -224,6 +228,11 @@ static parka_status read_files(archive_reader *r, const tbl_config *config, park
 static parka_status load(archive_reader r, const tbl_config *config, tl_timeline *out, parka_error *err) {
     *out = (tl_timeline){0};
     parka_status rc = read_files(&r, config, err);
+    if (rc == PARKA_NOT_FOUND || (!rc && r.may_have_moved)) {
+        parka_status moved = tl_layout_check(r.env, config, err);
+        if (moved) rc = moved;
+    }
+
     tl_timeline found = {.count = r.instants.count, .at = r.instants.at};
     if (!rc) rc = ARENA_NEW(r.a, out->at, found.count + 1, err);
     if (rc) tl_clear(&found);

@@ -1,0 +1,6 @@
+/* What the properties alone cannot tell: whether the table's keys, change files, indexes and views allow a change. */
+#pragma once
+
+#include "table/state.h"
+
+parka_status settings_check_table(const tbl_state *state, const tbl_config *next, arena *a, parka_error *err);
