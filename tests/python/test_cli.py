@@ -25,6 +25,7 @@ COMMANDS = [
         "delete",
         "erase",
         "drop-partitions",
+        "alter",
         "ingest",
         "mirror",
         "read",

@@ -156,7 +156,8 @@ static parka_status reconsider_archive(const tbl_env *env, tbl_config *config, p
     return props_status(&config->props, err);
 }
 
-static parka_status change_writers_options(const config_changes *changes, const tbl_env *env, tbl_config *config, parka_error *err) {
+static parka_status change_writers_options(const config_changes *changes, const tbl_env *env, tbl_config *config,
+                                           parka_error *err) {
     properties *table = &config->props;
     bool changes_policy = names_policy(&changes->set) || (names_policy(&changes->unset) && options_have_policy(config));
     bool is_own_table = options_were_stored(config);
