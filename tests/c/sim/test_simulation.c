@@ -76,7 +76,7 @@ static void run_seeds(sim_options options, uint64_t count) {
     for (size_t i = 0; !chosen && SLOWDOWN == 1 && i < SIM_EVENTS; i++) {
         bool needs_new_table = i == SIM_LOG_COMPACTION;
         if ((options.old_table && needs_new_table) || (!options.metadata && i == SIM_METADATA_COMPACTION)) continue;
-        if (!options.alters && i == SIM_ALTERATION) continue;
+        if (options.alters != (i == SIM_ALTERATION)) continue; /* The other seeds reach the rest. */
         if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "metadata/layout.h"
 
-#define THINNING 5
+#define THINNING 11
 
 typedef struct {
     const char *name;

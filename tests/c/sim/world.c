@@ -272,7 +272,7 @@ static void created(process *p, const char *key, span bytes) {
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
     events[SIM_ARCHIVAL] += text_ends(key, "_version_") || strstr(key, ".commits_.archive");
     if (text_ends(key, "commit")) land_commit(a, key + strlen(timeline), bytes);
-    if (text_ends(key, ".restore.requested")) land_restore(a);
+    if (text_ends(key, ".restore.requested") && !a->is_altering) land_restore(a); /* Else it is a copy. */
 }
 
 void actor_start(actor *a) {
