@@ -253,8 +253,14 @@ typedef struct {
     size_t num_partitions;
     /* Runs the write, and the services after it, as tasks. The input then gives a schema and no rows. */
     const parka_executor *executor;
+    /* Since version 2. PARKA_OVERWRITE: writes only the rows that differ from the stored ones, and deletes the rest. It
+     * implies `unique_keys`. Every row is written all the same if the columns change, or if a table without a key loses
+     * a row. */
+    bool only_changes;
+    /* In any mode, a checkpoint's range from the beginning may follow any other. */
+    bool restarts_checkpoints;
 } parka_write_options;
-#define PARKA_WRITE_OPTIONS_INIT {.version = 1}
+#define PARKA_WRITE_OPTIONS_INIT {.version = 2}
 
 typedef struct {
     char requested_time[PARKA_INSTANT_SIZE];
@@ -299,10 +305,28 @@ PARKA_API void parka_table_end_turn(parka_table *table);
 /* The checkpoint that a write stored under `name`, or NULL if there is none. It is opaque text, to give as the `start`
  * of the next scan of its source. */
 PARKA_API parka_status parka_table_checkpoint(parka_table *table, const char *name, char **out_text, parka_error *err);
+/* A JSON object of the commits that stored that checkpoint: each one's completion time, and the text that it stored. */
+PARKA_API parka_status parka_table_checkpoint_history(parka_table *table, const char *name, bool archived,
+                                                      char **out_json, parka_error *err);
 
 /* Keeps parka from cleaning the snapshot at `timestamp`, by completion, and the changes after it. The hold is stored
  * with the table until one of the same name replaces it, or a NULL `timestamp` ends it. */
 PARKA_API parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err);
+/* A JSON object of the holds' names and completion times. */
+PARKA_API parka_status parka_table_holds(parka_table *table, char **out_json, parka_error *err);
+
+/* For another table that will hold some of this one's data, such as a quarantine: makes the folder at `uri` if it is
+ * missing, and lets nobody read it who cannot read this table. It does nothing on S3. */
+PARKA_API parka_status parka_table_protect(parka_table *table, const char *uri, const parka_open_options *options,
+                                           parka_error *err);
+
+/* Gives the rows that only `before` has, and then those that only `after` has, with a last column _hoodie_is_deleted
+ * that is true for the former. Values are compared bit for bit, in types that a table of `before` would grow to. With
+ * the columns of a `key`, all rows of a key are given if any is. It reads all of `after` and then all of `before`,
+ * within the memory limit of `options`, and releases both whatever the outcome. */
+PARKA_API parka_status parka_difference(struct ArrowArrayStream *before, struct ArrowArrayStream *after,
+                                        const char *const *key, size_t num_key, const parka_open_options *options,
+                                        struct ArrowArrayStream *out, parka_error *err);
 
 /* ---- Metrics and health; see docs/monitoring.md. Every function here is thread-safe. ---- */
 
@@ -348,6 +372,8 @@ PARKA_API void parka_job_set(parka_job *job, parka_gauge gauge, double value);
 /* `num_records` were read for the commit, with the `num_bad` that went to a quarantine. */
 PARKA_API void parka_job_committed(parka_job *job, const parka_commit *commit, uint64_t num_records, uint64_t num_bad,
                                    double duration_seconds);
+/* Of the job's expectation `name`: how many more rows have failed it, and how many do now. */
+PARKA_API void parka_job_expectation(parka_job *job, const char *name, uint64_t num_failed, uint64_t num_failing);
 /* Counts an error that will be retried. The part is failing from its first error until it has succeeded. */
 PARKA_API void parka_job_failed(parka_job *job, parka_job_part part);
 PARKA_API void parka_job_succeeded(parka_job *job, parka_job_part part);

@@ -80,6 +80,15 @@ static PyObject *job_committed(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *job_expectation(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_job *job;
+    const char *name;
+    unsigned long long failed, failing;
+    if (!PyArg_ParseTuple(args, "O&yKK", to_job, &job, &name, &failed, &failing)) return NULL;
+    parka_job_expectation(job, name, failed, failing);
+    Py_RETURN_NONE;
+}
+
 static PyObject *job_outcome(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_job *job;
     int part, has_succeeded;
@@ -114,6 +123,7 @@ PyMethodDef monitor_functions[] = {
     {"monitor_job", monitor_job, METH_VARARGS, NULL},
     {"job_set", job_set, METH_VARARGS, NULL},
     {"job_committed", job_committed, METH_VARARGS, NULL},
+    {"job_expectation", job_expectation, METH_VARARGS, NULL},
     {"job_outcome", job_outcome, METH_VARARGS, NULL},
     {"job_stopped", job_stopped, METH_VARARGS, NULL},
     {"error_is_temporary", error_is_temporary, METH_VARARGS, NULL},

@@ -135,6 +135,23 @@ static PyObject *files_read(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+static PyObject *difference(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct ArrowArrayStream *before, *after, stream;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    text_list key = {0};
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&O&O&", to_stream, &before, to_stream, &after, to_text_list, &key, to_open_options,
+                         &options)) {
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_difference(before, after, key.items, key.count, &options, &stream, &err));
+        result = rc ? raise_error(rc, err.message) : from_stream(&stream);
+    }
+    open_options_clear(&options);
+    PyMem_Free(key.items);
+    return result;
+}
+
 static PyObject *stream_original_name(PyObject *Py_UNUSED(module), PyObject *args) {
     struct ArrowArrayStream *stream;
     Py_ssize_t column;
@@ -225,6 +242,7 @@ PyMethodDef read_functions[] = {
     {"scan_stream", scan_stream, METH_O, NULL},
     {"scan_explain", scan_explain, METH_O, NULL},
     {"scan_checkpoint", scan_checkpoint, METH_O, NULL},
+    {"difference", difference, METH_VARARGS, NULL},
     {"files_read", files_read, METH_VARARGS, NULL},
     {"stream_original_name", stream_original_name, METH_VARARGS, NULL},
     {"table_match_names", table_match_names, METH_VARARGS, NULL},

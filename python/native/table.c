@@ -107,6 +107,37 @@ static PyObject *table_checkpoint(PyObject *Py_UNUSED(module), PyObject *args) {
     return text ? from_text(text) : Py_NewRef(Py_None);
 }
 
+static PyObject *table_checkpoint_history(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *name;
+    int archived;
+    char *json;
+    parka_error err;
+    parka_status rc;
+    if (!PyArg_ParseTuple(args, "O&yp", to_table, &table, &name, &archived)) return NULL;
+    WITHOUT_GIL(rc = parka_table_checkpoint_history(table, name, archived, &json, &err));
+    return rc ? raise_error(rc, err.message) : from_text(json);
+}
+
+static PyObject *table_protect(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *uri;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&yO&", to_table, &table, &uri, to_open_options, &options)) {
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_table_protect(table, uri, &options, &err));
+        result = rc ? raise_error(rc, err.message) : Py_NewRef(Py_None);
+    }
+    open_options_clear(&options);
+    return result;
+}
+
+static PyObject *table_holds(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_holds);
+}
+
 static PyObject *table_hold(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_table *table;
     const char *name, *timestamp;
@@ -135,6 +166,9 @@ static PyObject *table_end_turn(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 PyMethodDef table_functions[] = {
+    {"table_checkpoint_history", table_checkpoint_history, METH_VARARGS, NULL},
+    {"table_protect", table_protect, METH_VARARGS, NULL},
+    {"table_holds", table_holds, METH_O, NULL},
     {"table_take_turn", table_take_turn, METH_VARARGS, NULL},
     {"table_end_turn", table_end_turn, METH_VARARGS, NULL},
     {"table_hold", table_hold, METH_VARARGS, NULL},

@@ -80,6 +80,9 @@ class Job:
         counts = commit.num_inserts or 0, commit.num_updates or 0, commit.num_deletes or 0, commit.num_late or 0
         _native.job_committed(self.handle, *counts, seconds)
 
+    def expectation(self, name: str, failed: int, failing: int) -> None:
+        _native.job_expectation(self.handle, name.encode(), failed, failing)
+
     def failed(self, part: Part) -> None:
         _native.job_outcome(self.handle, part, False)
 

@@ -48,6 +48,8 @@ class _Mode(IntEnum):
     UNIQUE_KEYS = 0x100
     REPLACE_SCHEMA = 0x200
     DECLARES_TYPES = 0x400
+    ONLY_CHANGES = 0x10000
+    RESTARTS_CHECKPOINTS = 0x20000
 
 
 LOAD_MODES = {mode.name.lower(): mode for mode in _Mode if mode < _Mode.DELETE_KEYS}
@@ -200,14 +202,20 @@ class HudiTable(Upkeep, Settings):
         checkpoint: Checkpoints | None = None,
         unique_keys: bool = False,
         replace_schema: bool = False,
+        only_changes: bool = False,
         file_options: Options | None = None,
     ) -> Commit:
         """Replaces all rows of the table, or with `only_partitions` the partitions that `data` has rows for.
 
         `unique_keys` refuses a repeated key. With `replace_schema`, the columns of `data` become the table's.
+
+        `only_changes` compares `data` with the stored rows, and writes only those that differ, so that an incremental
+        query gives just them. It implies `unique_keys`. Every row is written all the same if the columns change, or if
+        a table without a key loses a row.
         """
         mode = _Mode.OVERWRITE_PARTITIONS if only_partitions else _Mode.OVERWRITE
         flags = (_Mode.UNIQUE_KEYS if unique_keys else 0) | (_Mode.REPLACE_SCHEMA if replace_schema else 0)
+        flags |= _Mode.ONLY_CHANGES if only_changes else 0
         return _commit(self._write(data, mode | flags, checkpoint, file_options))
 
     def delete_keys(

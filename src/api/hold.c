@@ -5,6 +5,7 @@
 #include "table/config/shared_settings.h"
 #include "table/files/view.h"
 #include "table/timeline/time/as_of.h"
+#include "util/encoding/json.h"
 #include "util/encoding/utf8.h"
 
 static parka_status parse_time(parka_table *table, const tbl_state *state, const char *text, tl_time *out,
@@ -70,5 +71,26 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
 done:
     if (lock) lock->release(lock);
     tbl_state_release(state);
+    return rc;
+}
+
+parka_status parka_table_holds(parka_table *table, char **out_json, parka_error *err) {
+    API_REQUIRE(table, err);
+    API_REQUIRE(out_json, err);
+    *out_json = NULL;
+
+    arena a = {.mem = table->env.mem};
+    buf text = {.mem = a.mem};
+    properties holds;
+    parka_status rc = holds_load(&table->env, &a, &holds, err);
+    if (!rc) {
+        json_t *json = json_object();
+        for (size_t i = 0; i < holds.count; i++)
+            json = json_with_member(json, holds.at[i].key, json_of_text(holds.at[i].value));
+        rc = json_print_new(json, &text, err);
+    }
+    if (!rc) rc = api_text_out(&text, out_json, err);
+    buf_clear(&text);
+    arena_clear(&a);
     return rc;
 }

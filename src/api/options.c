@@ -11,7 +11,8 @@ const api_struct api_open_options = {STRUCT(parka_open_options, PARKA_OPEN_OPTIO
 const api_struct api_layout = {STRUCT(parka_layout, PARKA_LAYOUT_INIT),
                                .older_sizes = {offsetof(parka_layout, publish)}};
 const api_struct api_input = {STRUCT(parka_input, PARKA_INPUT_INIT), .older_sizes = {offsetof(parka_input, on_notice)}};
-const api_struct api_write_options = {STRUCT(parka_write_options, PARKA_WRITE_OPTIONS_INIT)};
+const api_struct api_write_options = {STRUCT(parka_write_options, PARKA_WRITE_OPTIONS_INIT),
+                                      .older_sizes = {offsetof(parka_write_options, only_changes)}};
 const api_struct api_ingest_options = {STRUCT(parka_ingest_options, PARKA_INGEST_OPTIONS_INIT),
                                        .older_sizes = {offsetof(parka_ingest_options, retry_quarantine)}};
 const api_struct api_mirror_options = {STRUCT(parka_mirror_options, PARKA_MIRROR_OPTIONS_INIT)};

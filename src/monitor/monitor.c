@@ -36,6 +36,7 @@ parka_status parka_monitor_new(const char *address, parka_monitor **out, parka_e
 void parka_monitor_free(parka_monitor *monitor) {
     if (!monitor) return;
     http_server_stop(monitor->server);
+    for (size_t i = 0; i < monitor->jobs.count; i++) VEC_CLEAR(&monitor->jobs.at[i]->expectations);
     VEC_CLEAR(&monitor->jobs);
     arena_clear(&monitor->a);
     mem_free(monitor);
@@ -76,7 +77,7 @@ static parka_job *find_or_add(parka_monitor *monitor, const char *labels) {
     parka_job *job = arena_alloc(&monitor->a, 1, sizeof *job);
     const char *kept = arena_strdup(&monitor->a, labels);
     if (!job || !kept || !VEC_RESERVE(&monitor->jobs, 1)) return NULL;
-    *job = (parka_job){monitor, .labels = kept};
+    *job = (parka_job){monitor, .labels = kept, .expectations.mem = monitor->a.mem};
     VEC_PUSH(&monitor->jobs, job);
     return job;
 }
@@ -144,6 +145,33 @@ void parka_job_committed(parka_job *job, const parka_commit *commit, uint64_t nu
         job->commits_within[i] += duration_seconds <= duration_bounds_seconds[i];
     job->commit_seconds += isfinite(duration_seconds) ? duration_seconds : 0;
     job->committed_ms = clock_system()->now_ms(clock_system());
+    unlock_job(job);
+}
+
+/* NULL if there is no memory to add it. */
+static job_expectation *find_expectation(parka_job *job, const char *label) {
+    for (size_t i = 0; i < job->expectations.count; i++) {
+        if (!strcmp(job->expectations.at[i].label, label)) return &job->expectations.at[i];
+    }
+
+    const char *kept = arena_strdup(&job->monitor->a, label);
+    job_expectation *added = kept ? VEC_EXTEND(&job->expectations, 1) : NULL;
+    if (added) *added = (job_expectation){.label = kept};
+    return added;
+}
+
+void parka_job_expectation(parka_job *job, const char *name, uint64_t num_failed, uint64_t num_failing) {
+    if (!name || !lock_job(job)) return;
+    buf label = {.mem = job->monitor->a.mem};
+    put_label(&label, "expectation", name);
+    const char *text = buf_text(&label);
+
+    job_expectation *expectation = label.failed ? NULL : find_expectation(job, text);
+    if (expectation) {
+        expectation->failed += num_failed;
+        expectation->failing = num_failing;
+    }
+    buf_clear(&label);
     unlock_job(job);
 }
 

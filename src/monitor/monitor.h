@@ -29,6 +29,11 @@ typedef enum {
     NUM_COUNTS,
 } job_count;
 
+typedef struct {
+    const char *label; /* As it stands between a sample's braces. */
+    uint64_t failed, failing;
+} job_expectation;
+
 struct parka_job {
     parka_monitor *monitor;
     const char *labels; /* As they stand between a sample's braces. They are the job's identity. */
@@ -44,6 +49,7 @@ struct parka_job {
         bool is_failing;
         int64_t since_ms; /* By clock_steady_ms. */
     } parts[NUM_JOB_PARTS];
+    VEC(job_expectation) expectations;
     bool is_table, has_stopped;
 };
 

@@ -102,6 +102,22 @@ static void put_gauges(const parka_monitor *monitor, buf *out) {
     }
 }
 
+static void put_expectations(const parka_monitor *monitor, bool as_counter, buf *out) {
+    const char *name = as_counter ? "parka_expectation_failures_total" : "parka_expectation_failing_rows";
+    const char *help = as_counter ? "Rows that failed an expectation." : "Rows that fail an expectation at present.";
+    bool has_heading = false;
+    for (size_t i = 0; i < monitor->jobs.count; i++) {
+        const parka_job *job = monitor->jobs.at[i];
+        for (size_t j = 0; j < job->expectations.count; j++) {
+            const job_expectation *expectation = &job->expectations.at[j];
+            if (!has_heading) put_heading(out, name, as_counter ? "counter" : "gauge", help);
+            has_heading = true;
+            buf_printf(out, "%s{%s,%s} %" PRIu64 "\n", name, job->labels, expectation->label,
+                       as_counter ? expectation->failed : expectation->failing);
+        }
+    }
+}
+
 static void put_durations(const parka_job *job, buf *out) {
     uint64_t commits = job->counts[COUNT_COMMITS];
     for (size_t i = 0; i < NUM_DURATION_BOUNDS; i++) {
@@ -121,6 +137,8 @@ void monitor_put_metrics(parka_monitor *monitor, buf *out) {
     pthread_mutex_lock(&monitor->lock);
     put_gauges(monitor, out);
     put_counters(monitor, out);
+    put_expectations(monitor, false, out);
+    put_expectations(monitor, true, out);
     put_heading(out, DURATION, "histogram", "How long commits took, without the table services after them.");
     for (size_t i = 0; i < monitor->jobs.count; i++) put_durations(monitor->jobs.at[i], out);
     pthread_mutex_unlock(&monitor->lock);

@@ -18,6 +18,9 @@ static inline uint64_t budget_tagging_keys(const mem_pool *mem, unsigned threads
 /* Keys that a write checks for being absent from other files. More are split by hash too. */
 static inline uint64_t budget_absent_keys(const mem_pool *mem) { return mem_limit(mem) / 4; }
 
+/* Rows that are held while the stored ones are compared with them. More are split by hash too. */
+static inline uint64_t budget_compared_rows(const mem_pool *mem) { return mem_limit(mem) / 8; }
+
 /* One column of a row group that is being patched, for each thread. */
 static inline uint64_t budget_patched_column(const mem_pool *mem) { return mem_limit(mem) / 32; }
 

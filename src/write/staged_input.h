@@ -74,7 +74,7 @@ static inline bool staged_may_stop_at_home(const staged_input *staged) {
 
 static inline checkpoint_store_update staged_checkpoints(const staged_input *staged) {
     return (checkpoint_store_update){staged->options.checkpoints, staged->options.num_checkpoints,
-                                     staged->options.mode == PARKA_OVERWRITE};
+                                     staged->options.mode == PARKA_OVERWRITE || staged->options.restarts_checkpoints};
 }
 
 /* Also drops the files that are still being streamed, so it comes before the end of the transaction. Accepts a zeroed

@@ -3,6 +3,7 @@
 #include "read/stream.h"
 #include "table/config/changes.h"
 #include "write/attempt.h"
+#include "write/only_changes.h"
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
 
@@ -42,8 +43,11 @@ parka_status write_rows(parka_table *table, tbl_state *state, const write_steps 
     job->staged.bad_records = bad_records;
     if (!rc) rc = steps->stage(job, source, err);
 
+    bool writes_all = rc || !only_changes_is_possible(&job->staged);
+    if (!writes_all) rc = only_changes_commit(job, &writes_all, out, err);
+
     retry_policy restagings = {0};
-    while (!rc) {
+    while (!rc && writes_all) {
         attempt_outcome outcome;
         rc = attempt_until_committed(job, NULL, &outcome, out, err);
         bool columns_changed = outcome == ATTEMPT_SCHEMA_CHANGED || outcome == ATTEMPT_LOST_TO_SCHEMA_CHANGE;

@@ -71,17 +71,25 @@ static parka_status take_commit(const tbl_state *state, const tl_instant *instan
                    : rc;
 }
 
-bool checkpoint_store_was_set_by(const tl_instant *instant, const char *name) {
+json_t *checkpoint_store_text_set_by(const tl_instant *instant, const char *name) {
     json_t *notes = json_loads(text_or(instant->commit->checkpoint_notes, "{}"), 0, NULL);
     json_t *carried = json_loads(text_or(json_text_at(notes, COMMIT_NOTE_CHECKPOINTS), "{}"), 0, NULL), *entry;
     const char *key;
-    bool was_set = false;
+    json_t *text = NULL;
     json_object_foreach(carried, key, entry) {
-        if (text_starts(key, OURS) && !strcmp(key + strlen(OURS), name))
-            was_set = text_equal(json_text_at(entry, "commit"), instant->requested);
+        if (text_starts(key, OURS) && !strcmp(key + strlen(OURS), name) &&
+            text_equal(json_text_at(entry, "commit"), instant->requested))
+            text = json_incref(json_object_get(entry, "value"));
     }
     json_decref(carried);
     json_decref(notes);
+    return text;
+}
+
+bool checkpoint_store_was_set_by(const tl_instant *instant, const char *name) {
+    json_t *text = checkpoint_store_text_set_by(instant, name);
+    bool was_set = text;
+    json_decref(text);
     return was_set;
 }
 

@@ -18,6 +18,8 @@ parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, c
 parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out,
                                    parka_error *err);
 
+/* The text that this completed write stored under `name`, as a new JSON string. NULL if it just carried one on. */
+struct json_t *checkpoint_store_text_set_by(const tl_instant *instant, const char *name);
 /* Whether this completed write set the checkpoint `name` itself, and did not just carry it on. */
 bool checkpoint_store_was_set_by(const tl_instant *instant, const char *name);
 

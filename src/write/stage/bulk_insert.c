@@ -4,6 +4,7 @@
 #include "datafile/rolling_writer.h"
 #include "util/budget.h"
 #include "write/begin.h"
+#include "write/only_changes.h"
 
 #define MOST_OPEN_STREAMS 128
 
@@ -58,6 +59,7 @@ static bool write_may_stream(const staged_input *staged) {
     if (target->first_state->is_task_state) return false; /* A task only stages its rows. */
     if (staged->rests_on_stored_rows) return false;       /* Any other commit would make it stage them again. */
     if (target->settings.index.buckets) return false;     /* Its rows have yet to be sorted into buckets. */
+    if (only_changes_is_possible(staged)) return false;   /* Most of its rows may be stored already. */
 
     bool no_row_loses = !target_is_keyed(target) ||
                         (staged->options.unique_keys && !staged->has_flag && staged->scope != KEY_SCOPE_TABLE);
