@@ -37,6 +37,7 @@ def log_commit(name: str, commit: Commit) -> None:
     fields = {key: value for key, value in asdict(commit).items() if key != "checkpoint"}
     counts = {"inserted": commit.num_inserts, "updated": commit.num_updates, "deleted": commit.num_deletes}
     counts |= {"late": commit.num_late or 0, "moved": commit.num_moved, "quarantined": fields.get("num_quarantined", 0)}
+    counts |= {f"failed {expectation}": count for expectation, count in fields.get("failed", {}).items()}
     shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no row changed"
     place = f" in {fields['folder']}" if fields.get("folder", name) != name else ""  # A mirror's hop has many tables.
     _log.info(

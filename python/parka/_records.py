@@ -33,6 +33,17 @@ class Commit(_Record):
 
 
 @dataclass(frozen=True)
+class HopCommit(Commit):
+    """A commit of a hop that has expectations.
+
+    By each one's name, `failed` counts the rows that this commit found to fail it, and `failing` all that fail it now.
+    """
+
+    failed: dict[str, int] = field(hash=False)
+    failing: dict[str, int] = field(hash=False)
+
+
+@dataclass(frozen=True)
 class Instant(Commit):
     """An entry of the timeline: a write or a table service, finished or not."""
 

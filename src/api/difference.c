@@ -102,8 +102,8 @@ parka_status parka_difference(struct ArrowArrayStream *before, struct ArrowArray
                               parka_error *err) {
     parka_open_options taken;
     mem_pool *mem = NULL;
-    parka_status rc = out ? api_read_options(options, &taken, err)
-                          : err_set(err, PARKA_BAD_INPUT, "the argument 'out' is NULL");
+    parka_status rc =
+        out ? api_read_options(options, &taken, err) : err_set(err, PARKA_BAD_INPUT, "the argument 'out' is NULL");
     if (out) *out = (struct ArrowArrayStream){0};
     if (!rc && !(mem = mem_pool_new(taken.memory_limit_bytes))) rc = err_memory(err);
     if (mem) {

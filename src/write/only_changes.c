@@ -68,8 +68,8 @@ static parka_status compare(comparison *self, tbl_state *state, parka_error *err
     self->needs_overwrite = !has_same_columns(&plan->schema.user, &target->schema.user);
     if (self->needs_overwrite) return PARKA_OK;
 
-    self->difference =
-        (row_difference){.spill = &target->spill, .schema = &self->overwrite->staged.row, .progress = &target->progress};
+    self->difference = (row_difference){
+        .spill = &target->spill, .schema = &self->overwrite->staged.row, .progress = &target->progress};
     progress_enter_phase(&target->progress, "locating", 0);
     parka_status rc = choose_columns(self, err);
     if (!rc) rc = restage_open(&self->overwrite->staged, &incoming, err);

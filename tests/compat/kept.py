@@ -140,6 +140,35 @@ def write_pipeline(folder):
     return {"orders": [order for orders in days for order in orders if order[1] != "ten"], "bad_records": ["cy,ten"]}
 
 
+HOPS = """
+[[hop]]
+name = "checked"
+source = { table = "orders" }
+table = "checked"
+record_key = "id"
+expect = [{ name = "positive", check = "amount > 0", on_failure = "quarantine" }]
+
+[[hop]]
+name = "history"
+sources = { orders = { table = "orders" }, checked = { table = "checked" }, rates = { file = "rates.csv" } }
+sql = "SELECT id, orders.amount AS given, checked.amount * rate AS euros FROM orders JOIN checked USING (id), rates"
+table = "history"
+record_key = "id"
+history = true
+"""
+
+
+def write_hops(folder):
+    """They store origins, counts of failures, a file's digest, the time of a history, and a view's definition."""
+    (folder / "hops.toml").write_text(HOPS)
+    (folder / "rates.csv").write_text("rate\n2\n")
+    for amounts in [1, -1], [2, -1]:
+        parka.write_hudi(folder / "orders", pa.table({"id": [1, 2], "amount": amounts}), record_key="id")
+        parka.Pipeline.load(folder / "hops.toml").run(once=True)
+    parka.sql("CREATE MATERIALIZED VIEW total AS SELECT sum(amount) AS amount FROM orders", warehouse=folder)
+    return {}
+
+
 def visits(*rows):
     """Each is (id, ts, city)."""
     return pa.Table.from_pylist([dict(zip(["id", "ts", "city"], row, strict=True)) for row in rows])
@@ -323,6 +352,7 @@ def write_moved(folder):
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
+    "hops": write_hops,
     "tombstones": write_tombstones,
     "overlap_version_6": write_overlap,
     "moved": write_moved,

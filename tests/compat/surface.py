@@ -171,6 +171,15 @@ def listed_breaks(changelog):
     return set(re.findall(r"^\| `(.+?)` \| [^|\s].* \|$", "".join(sections), re.MULTILINE))
 
 
+def requires_less(line, present):
+    """Whether the line's function has since given defaults to some of its parameters."""
+    function, found, names = line.removesuffix(")").partition(" requires (")
+    now = (
+        each.removesuffix(")").partition(found)[2] for each in present if found and each.startswith(function + found)
+    )
+    return any(set(each.split(", ")) - {""} <= set(names.split(", ")) for each in now)
+
+
 def broken(promised, present, changelog=None):
     """The promises that are neither kept nor taken back. An options struct may differ once it has a later version."""
     promised = promised - listed_breaks((ROOT / "CHANGELOG.md").read_text() if changelog is None else changelog)
@@ -180,4 +189,5 @@ def broken(promised, present, changelog=None):
         line
         for line in promised - present
         if not ((found := versioned.match(line)) and newest.get(found[1], 0) > int(found[2]))
+        and not requires_less(line, present)
     )

@@ -123,6 +123,21 @@ def test_a_pipeline_goes_on_where_it_stopped(archive, answers):
     assert len(parka.HudiTable("bronze").describe()["holds"]) == 1
 
 
+@each("hops")
+def test_hops_keep_their_matching_points_their_counts_and_their_history(archive, answers):
+    pipeline = parka.Pipeline.load("hops.toml")
+    assert pipeline.run(once=True) == {} and pipeline.status()[0].failing == {"positive": 1}
+    parka.write_hudi("orders", pa.table({"id": [1, 2], "amount": [3, 4]}))
+    assert parka.Pipeline(pipeline.hops[1:]).run(once=True) == {}
+
+    assert pipeline.run(once=True)["checked"].failing == {"positive": 0}
+    assert stored("checked_quarantine", "id") == []
+    versions = [(1, 1, 2, False), (1, 2, 4, False), (1, 3, 6, True), (2, 4, 8, True)]
+    assert stored("history", "id", "given", "euros", "is_current") == versions
+    parka.sql("REFRESH MATERIALIZED VIEW total", warehouse=".")
+    assert stored("total", "amount") == [(7,)]
+
+
 @each("mor_version_6", "mor_version_8", but_of="0.1.0")
 def test_settings_that_spark_dropped_come_back_from_their_copy(archive, answers):
     before = stored_properties("table")

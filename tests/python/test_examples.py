@@ -62,13 +62,16 @@ def test_the_demo_leaves_the_rows_that_duckdb_computes(demo):
 def test_the_demo_s_pipeline_leaves_the_rows_that_duckdb_computes(demo):
     folder, printed, judge = demo
     wanted = """
-        SELECT carrier, count(*) AS flights, count(*) FILTER (arr_delay > 15) AS late, max(arr_delay) AS worst_delay
-        FROM final WHERE arr_delay IS NOT NULL AND carrier != 'OO' GROUP BY carrier"""
+        SELECT carrier, name AS airline, count(*) AS flights, count(*) FILTER (arr_delay > 15) AS late,
+            max(arr_delay) AS worst_delay
+        FROM final JOIN airlines USING (carrier) WHERE arr_delay IS NOT NULL AND carrier != 'OO' GROUP BY ALL"""
+    judge.read_csv(str(folder / "airlines.csv")).create("airlines")
     gold = parka.HudiTable(folder / "lake/gold")
     assert_same_rows(judge, gold.read_snapshot().to_arrow(), wanted)
-    assert (gold.latest_commit().num_updates, gold.latest_commit().num_deletes) == (0, 1)
-    before, after = (part.split("\n(")[0] for part in printed.split("$ parka read lake/gold")[1:])
-    assert "OO" in before and "OO" not in after
+    assert [(commit.num_updates, commit.num_deletes) for commit in gold.timeline()[1:]] == [(0, 1), (1, 0)]
+    before, after, renamed = (part.split("\n(")[0] for part in printed.split("$ parka read lake/gold")[1:])
+    assert "SkyWest" in before and "SkyWest" not in after
+    assert "Mesa Air Group" in renamed and "Mesa Air Group" not in after
 
 
 def test_the_demo_prints_the_rows_that_duckdb_computes(demo):

@@ -13,7 +13,7 @@ from .._rows import View
 from .._table import HudiTable
 
 DELETED = "_hoodie_is_deleted"
-_SERVICES = ("COMPACT", "LOG_COMPACT", "CLUSTER")
+SERVICES = ("COMPACT", "LOG_COMPACT", "CLUSTER")
 
 
 def loosened(schema: pa.Schema) -> pa.Schema:
@@ -40,7 +40,7 @@ def writes_after(table: HudiTable, checkpoint: str | None) -> list[Instant]:
         instant
         for instant in timeline
         if instant.operation is not None
-        and instant.operation not in _SERVICES
+        and instant.operation not in SERVICES
         and (instant.completion_time or "") > start
     ]
 

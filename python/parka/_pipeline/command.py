@@ -102,6 +102,10 @@ def _print_status(hops: list[HopStatus]) -> None:
     for hop in hops:
         if hop.reason:
             print(f"\n{hop.name} is recomputed whole, as {hop.reason}.")
+        if hop.waiting:
+            print(f"\n{hop.name} is waiting, as {hop.waiting}.")
+        if failing := [f"{count:,} fail {name}" for name, count in hop.failing.items() if count]:
+            print(f"\nOf the rows of {hop.name}, {', '.join(failing)}.")
         if hop.last_error:
             print(f"\nThe last error of {hop.name}: {hop.last_error}")
     if killed := [hop.name for hop in hops if hop.state == "killed"]:

@@ -37,12 +37,19 @@ def _of_function(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
+def is_of_hop(table: HudiTable) -> bool:
+    return table.checkpoint(_NAME) is not None
+
+
 class Definition:
     def __init__(self, hop: Hop) -> None:
         if hop.function is None:
             text = _of_sql(hop.sql or "")
         else:
             text = _of_function(hop.function) if hop.version is None else hop.version
+        # These too decide which rows the table has.
+        text += "".join(f"\nexpect {[each.name, _of_sql(each.check), each.on_failure]}" for each in hop.expectations)
+        text += "\nhistory" * hop.history + f"\nzone {hop.time_zone}" * (hop.time_zone is not None)
         self._digest = hashlib.sha256(f"{hop.name}\n{text}".encode()).hexdigest()[:32]
 
     def checkpoints(self, is_first: bool) -> dict[str, str]:

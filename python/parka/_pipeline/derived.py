@@ -19,15 +19,16 @@ from .._errors import BadInputError, CommitUnknownError, HistoryCleanedError, Pa
 from .._extras import require
 from .._ingest import milliseconds
 from .._monitor import Gauge
-from .._records import Commit
+from .._records import Commit, HopCommit
 from .._table import HudiTable
-from . import moment
 from .change import loosened
 from .definition import Definition
 from .edits import Edits, Identity
 from .follow_up import FollowUp
 from .function_transform import FunctionTransform
 from .hop import Hop
+from .lineage import NOTE as ORIGINS
+from .moment import Moment, Moments
 from .output import Output
 from .source import Span, open_sources
 from .stage import HopStatus, Stage
@@ -53,12 +54,15 @@ class Derived(Stage):
         super().__init__(hop)
         self.rebuilds = False
         self.sources = open_sources(hop, hops)
-        self._output, self._definition = Output(hop, self._layout(), self._settings()), Definition(hop)
+        self._output, self._definition = Output(hop, self._layout(), self._settings(), self._new_duck), Definition(hop)
+        self._moments = Moments(hop, self.sources)
+        self._has_more = False
+        self._is_joined = any(len(other.inputs) > 1 for other in hops)
         self._duck: Duck | None = None
         self._gives_up: Event | None = None
         self._follow_up: FollowUp | None = None
         self._bound: tuple[dict[str, pa.Schema], Transform] | None = None
-        if hop.function is None:
+        if hop.function is None or hop.history:
             require("duckdb", "sql")
 
     def close(self) -> None:
@@ -66,6 +70,8 @@ class Derived(Stage):
             self._duck.close()
         for source in self.sources.values():
             source.close()
+        self._moments.close()
+        self._output.close()
         self._duck = self._bound = None
         super().close()
 
@@ -89,14 +95,26 @@ class Derived(Stage):
     def hold_sources(self) -> None:
         self._hold(self._checkpoints())
 
+    def prepare(self) -> None:
+        if self._has_sources() and not self.rebuilds:
+            self._moments.prepare(self._checkpoints())
+
     def release_sources(self) -> None:
+        if self._has_sources():
+            self._moments.release()
         for source in self.sources.values():
             if source.exists():
                 source.release()
 
-    def _spans(self, starts: Checkpoints) -> Spans | None:
-        ends = moment.choose(self.sources, starts, self.hop)
-        return None if ends is None else {name: Span(self.sources[name], starts[name], ends[name]) for name in starts}
+    def _choose(self, starts: Checkpoints, even_in_place: bool = False) -> Moment | None:
+        was_waiting, moment = self._moments.waiting, self._moments.choose(starts, self.rebuilds, even_in_place)
+        if self._gives_up is not None and self._moments.waiting not in (None, was_waiting):
+            _log.warning("hop %s: it is waiting, as %s", self.hop.name, self._moments.waiting)
+        self._has_more = moment is not None and moment.has_more
+        return moment
+
+    def _spans(self, starts: Checkpoints, moment: Moment) -> Spans:
+        return {name: Span(self.sources[name], starts[name], moment.ends[name]) for name in starts}
 
     def _present(self) -> Spans:
         return {name: Span(source, None, source.reach(None)) for name, source in self.sources.items()}
@@ -107,16 +125,19 @@ class Derived(Stage):
         if self._gives_up is not None and self._gives_up.is_set():
             raise _Stopped
 
+    def _new_duck(self) -> "Duck":
+        from .duck import Duck
+
+        limits = arguments.open_options(None, None, self.hop.memory_limit, self.hop.threads)
+        return Duck(limits.memory_limit_bytes, limits.threads, self._check_stop, list(self.sources), self.hop.time_zone)
+
     def _transform(self, spans: Spans) -> Transform:
         if self.hop.function is not None:
             target = self.target()
             return FunctionTransform(self.hop.function, self.hop.row_wise, None if target is None else target.schema)
-        from .duck import Duck
         from .sql_transform import SqlTransform
 
-        if self._duck is None:
-            limits = arguments.open_options(None, None, self.hop.memory_limit, self.hop.threads)
-            self._duck = Duck(limits.memory_limit_bytes, limits.threads, self._check_stop, list(self.sources))
+        self._duck = self._duck or self._new_duck()
 
         schemas = {name: span.schema for name, span in spans.items()}
         if self._bound is None or self._bound[0] != schemas:
@@ -126,16 +147,21 @@ class Derived(Stage):
     def _check_definition(self, target: HudiTable, starts: Checkpoints) -> None:
         if not self._definition.made(target):
             what = "SQL" if self.hop.function is None else "function"
+            what += ", with its expect and history," * bool(self.hop.expect or self.hop.history)
             raise BadInputError(f"its {what} is not the one that made the table's rows; {_REBUILD}")
         if new := [name for name, start in starts.items() if start is None]:
             raise BadInputError(f"its source {new[0]} is not one of those that made the table's rows; {_REBUILD}")
 
     # Steps.
 
-    def _commit(self, spans: Spans, target: HudiTable | None, edits: Edits, identity: Identity) -> Commit:
+    def _commit(
+        self, moment: Moment, spans: Spans, target: HudiTable | None, edits: Edits, identity: Identity
+    ) -> Commit:
+        starts = {name: span.start for name, span in spans.items()}
         checkpoints = {span.source.checkpoint_name: span.end for span in spans.values()}
         checkpoints |= self._definition.checkpoints(is_first=edits.kind == "build")
-        return self._output.write(target, edits, identity, checkpoints)
+        checkpoints |= self._moments.note(target, moment) | self.hop._notes(target)
+        return self._output.write(target, edits, identity, checkpoints, lambda: self._moments.time(moment, starts))
 
     def _build(self) -> Commit | None:
         target = self.target()
@@ -148,13 +174,15 @@ class Derived(Stage):
         self._transform(self._present())
         for source in self.sources.values():
             source.hold_present()
-        if (spans := self._spans(dict.fromkeys(self.sources))) is None:
+        if (moment := self._choose(dict.fromkeys(self.sources))) is None:
             return None
+        self._hold(moment.ends)
+        spans = self._spans(dict.fromkeys(self.sources), moment)
 
         identity, answer = self._output.identity(target), self._transform(spans).answer(spans)
         if not answer.schema.names:
             return None
-        return self._commit(spans, target, replace(answer, kind="build", has_new_columns=True), identity)
+        return self._commit(moment, spans, target, replace(answer, kind="build", has_new_columns=True), identity)
 
     def _edits(self, spans: Spans, target: HudiTable, identity: Identity) -> Edits:
         transform = self._transform(spans)
@@ -173,10 +201,22 @@ class Derived(Stage):
 
     def _advance(self, target: HudiTable, starts: Checkpoints) -> Commit | None:
         self._check_definition(target, starts)
-        spans, identity = self._spans(starts), self._output.identity(target)
-        if spans is None or not any(span.has_moved for span in spans.values()):
+        identity, needs_whole = self._output.identity(target), self._output.needs_whole(target)
+        must_commit = needs_whole or (self._is_joined and target.checkpoint(ORIGINS) is None)
+        if (moment := self._choose(starts, must_commit)) is None:
             return None
-        return self._commit(spans, target, self._edits(spans, target, identity), identity)
+        spans = self._spans(starts, moment)
+        if not must_commit and not any(span.has_moved for span in spans.values()):
+            return None
+
+        if not needs_whole:
+            try:
+                return self._commit(moment, spans, target, self._edits(spans, target, identity), identity)
+            except Recompute as reason:
+                _log.debug("hop %s: this step is computed whole, as %s", self.hop.name, reason)
+        has_new_columns = any(span.has_new_columns for span in spans.values())
+        answer = replace(self._transform(spans).answer(spans), has_new_columns=has_new_columns)
+        return self._commit(moment, spans, target, answer, identity)
 
     def _step(self, starts: Checkpoints) -> Commit | None:
         target = self.target()
@@ -190,7 +230,7 @@ class Derived(Stage):
             raise _stranded(error) from None
 
     def step(self) -> Commit | None:
-        """Makes at most one commit, which brings the table up to the snapshots that `moment.choose` names."""
+        """Makes at most one commit, which brings the table up to the snapshots that `Moments.choose` names."""
         while True:
             starts = self._checkpoints()
             try:
@@ -208,6 +248,8 @@ class Derived(Stage):
 
         self.rebuilds &= commit is None
         self.hold_sources()
+        if (target := self.target()) is not None:
+            self._output.deliver(target)
         return commit
 
     def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
@@ -216,6 +258,7 @@ class Derived(Stage):
         follow_up = self._follow_up = self._follow_up or FollowUp(self.hop, self.job)
         while not stop.is_set():
             self._report_lag()
+            self._report_failures(None)
             began = time.monotonic()
             with follow_up.listening():
                 try:
@@ -228,10 +271,11 @@ class Derived(Stage):
             on_health()
             if commit is not None:
                 self.job.committed(commit, time.monotonic() - began)
+                self._report_failures(commit)
                 follow_up.settle()
                 on_commit(commit)
                 self._report_lag()
-                if moment.is_stepwise(self.hop):
+                if self._has_more:
                     continue
             if once or stop.wait(milliseconds("commit_every", self.hop.commit_every or 1) / 1000):
                 return
@@ -250,6 +294,13 @@ class Derived(Stage):
             self.job.set(Gauge.LAG_COMMITS, commits)
             self.job.set(Gauge.LAG_SECONDS, seconds)
 
+    def _report_failures(self, commit: Commit | None) -> None:
+        if self.job.handle is None or self._output.expectations is None:
+            return
+        with suppress(ParkaError):
+            for name, failing in self._output.expectations.failing(self.target()).items():
+                self.job.expectation(name, commit.failed[name] if isinstance(commit, HopCommit) else 0, failing)
+
     def watch(self, stop: Event) -> None:
         while self.job.handle is not None and not stop.is_set():
             self._report_lag()
@@ -260,6 +311,8 @@ class Derived(Stage):
         status.checkpoint = starts["source"] if self.hop.sources is None else None
         status.checkpoints = {name: start for name, start in starts.items() if start is not None}
         status.lag, seconds = self._lag(starts)
+        if self._output.expectations is not None:
+            status.failing = self._output.expectations.failing(target)
         if not self._has_sources():
             return
 
@@ -277,6 +330,7 @@ class Derived(Stage):
                     source.reach(starts[name])
             except HistoryCleanedError as error:
                 raise _stranded(error) from None
+        status.waiting = self._moments.why_waiting(starts)
 
 
 def _stranded(error: HistoryCleanedError) -> HistoryCleanedError:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
@@ -38,11 +39,19 @@ class Duck(Connection):
         threads: int,
         check_stop: Callable[[], None],
         sources: Sequence[str] = ("source",),
+        time_zone: str | None = None,
     ) -> None:
         limit_bytes = memory_limit_bytes and max(memory_limit_bytes, _LEAST_MEMORY_BYTES)
         super().__init__(Database(limit_bytes, threads, _set_up, loads_extensions=False))
         self._check_stop, self._sources = check_stop, sources
         self._streams: list[Generator[pa.RecordBatch, None, None]] = []
+        if time_zone is not None:
+            self.execute("SET SESSION TimeZone = ?", [time_zone])
+
+    def before_query(self, query: str) -> None:
+        """A materialized view's SQL may call the functions that stand in for Spark's. Translating it loads them."""
+        if callbacks := sys.modules.get("parka._sql.spark.callbacks"):
+            callbacks.install_those_in(query, self.database)
 
     def on_tick(self, has_given_rows: bool) -> None:
         self._check_stop()

@@ -30,6 +30,11 @@ class Identity:
         key, partition = outline["record_key"], outline["partition_by"]
         return cls(key, partition, is_plain, outline["global_index"] and not set(partition) <= set(key))
 
+    @property
+    def fields(self) -> list[str]:
+        """Those on which no two rows agree."""
+        return self.key if self.is_global else list(dict.fromkeys(self.key + self.partition))
+
     def columns(self, schema: pa.Schema) -> list[str]:
         """The columns that are, or hold, those fields."""
         return list(dict.fromkeys(_column(schema, path) for path in self.key + self.partition))
@@ -63,7 +68,7 @@ def _member_index(struct: pa.StructType, name: str) -> int:
     return [member.name.lower() for member in struct].index(name.lower())
 
 
-def _checked(batch: pa.RecordBatch, key: list[str]) -> pa.RecordBatch:
+def checked(batch: pa.RecordBatch, key: list[str]) -> pa.RecordBatch:
     """The writer would store a composite key of which a part is null."""
     for path in key:
         values: Any = batch.column(_column(batch.schema, path))
@@ -74,7 +79,7 @@ def _checked(batch: pa.RecordBatch, key: list[str]) -> pa.RecordBatch:
     return batch
 
 
-def _conformed(batch: pa.RecordBatch, schema: pa.Schema, deleted: bool | None) -> pa.RecordBatch:
+def conformed(batch: pa.RecordBatch, schema: pa.Schema, deleted: bool | None = None) -> pa.RecordBatch:
     names, count = set(batch.schema.names), batch.num_rows
     columns = [
         batch.column(f.name) if f.name in names else pa.nulls(count, f.type) for f in schema if f.name != DELETED
@@ -104,8 +109,8 @@ def as_input(edits: Edits, identity: Identity, flagged: bool) -> pa.RecordBatchR
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in edits.leaving if flagged else ():
-            yield _conformed(batch.select(identity.columns(batch.schema)), schema, True)
+            yield conformed(batch.select(identity.columns(batch.schema)), schema, True)
         for batch in edits.entering:
-            yield _conformed(_checked(batch, identity.key), schema, False if flagged else None)
+            yield conformed(checked(batch, identity.key), schema, False if flagged else None)
 
     return pa.RecordBatchReader.from_batches(schema, batches())

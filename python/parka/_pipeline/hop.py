@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,11 +16,13 @@ from .. import _arguments as arguments
 from .._arguments import Location, Names, Options
 from .._errors import BadInputError
 from .._ingest import Interval, milliseconds
-from .._table import TableType
+from .._table import HudiTable, TableType
+from .expectation import Expectation, expectations_of
 from .variables import expand, hidden
 
 _SOURCE_KEYS = {
     "table": ("storage_options",),
+    "file": ("file_options",),
     "kafka": ("topic", "format", "schema_registry", "unavailable_value", "kafka_options", "skip_lost"),
     "folder": ("format", "file_options"),
     "postgres": ("tables", "exclude", "changelog", "catalog"),
@@ -59,7 +61,9 @@ class Hop:
     it treats each row by itself. A change to its code needs a rebuild; if `version` is given, a change to that does
     instead.
 
-    In place of `source`, `sources` gives several tables, each under the name by which `sql` reads it.
+    In place of `source`, `sources` gives several tables, each under the name by which `sql` reads it. Any of them,
+    and `source` too, may be `{"file": path}`. `expect` lists checks of the rows, each a dict of `name`, `check` and
+    `on_failure`. `history` keeps every version of each row.
     """
 
     name: str
@@ -71,6 +75,9 @@ class Hop:
     function: Callable[[pa.Table], Any] | None = None
     row_wise: bool = False
     version: str | None = None
+    expect: Sequence[Mapping[str, str]] | None = None
+    history: bool = False
+    time_zone: str | None = None
     record_key: Names | None = None
     ordering_fields: Names | None = None
     partition_by: Names | None = None
@@ -97,6 +104,7 @@ class Hop:
             if self.table == "":
                 raise BadInputError("it needs a table to write")
             _check_location("table", self.table)
+            self._check_output()
             arguments.choice("on_error", self.on_error, {"stop": 0, "quarantine": 1})
             arguments.layout(
                 self.record_key, self.ordering_fields, self.partition_by, self.table_type, self.cdc, self.publish
@@ -112,7 +120,21 @@ class Hop:
         """The sources that its SQL or function reads, by name. A hop that ingests or mirrors has none."""
         if self.sources is not None:
             return dict(self.sources)
-        return {"source": self.source} if "table" in self.source else {}
+        return {"source": self.source} if "table" in self.source or "file" in self.source else {}
+
+    @property
+    def expectations(self) -> list[Expectation]:
+        """Those of `expect`."""
+        return expectations_of(self.expect)
+
+    @property
+    def quarantine_table(self) -> Location:
+        """Where the rows go that it quarantines."""
+        return self.quarantine or f"{os.fspath(self.table).rstrip('/')}_quarantine"
+
+    def _notes(self, target: HudiTable | None) -> dict[str, str]:
+        """More checkpoints for its next commit."""
+        return {}
 
     def _hidden(self, message: str) -> str:
         """Without the values that variables gave to the hop's logins and addresses."""
@@ -125,7 +147,7 @@ class Hop:
     def _check_source(self) -> None:
         kinds = [kind for kind in _SOURCE_KEYS if isinstance(self.source, Mapping) and kind in self.source]
         if len(kinds) != 1:
-            raise BadInputError("its source needs exactly one of the keys table, kafka, folder and postgres")
+            raise BadInputError("its source needs exactly one of the keys table, file, kafka, folder and postgres")
         _check_keys(self.source, (kinds[0], *_SOURCE_KEYS[kinds[0]]), f"a {kinds[0]} source")
         if kinds == ["postgres"]:
             arguments.text("postgres", self.source["postgres"])
@@ -149,10 +171,11 @@ class Hop:
                 raise BadInputError("each of its sources needs a name")
             if sum(str(other).lower() == name.lower() for other in sources) > 1:
                 raise BadInputError(f"two of its sources are named {name.lower()}, since SQL ignores case")
-            if not isinstance(keys, Mapping) or "table" not in keys:
-                raise BadInputError(f'its source {name} must be a table, as in {{ table = "lake/orders" }}')
-            _check_keys(keys, ("table", *_SOURCE_KEYS["table"]), f"its source {name}")
-            _check_location(f"source {name}", keys["table"])
+            kind = next((kind for kind in ("table", "file") if isinstance(keys, Mapping) and kind in keys), None)
+            if kind is None:
+                raise BadInputError(f'its source {name} must be a table or a file, as in {{ table = "lake/orders" }}')
+            _check_keys(keys, (kind, *_SOURCE_KEYS[kind]), f"its source {name}")
+            _check_location(f"source {name}", keys[kind])
 
     def _check_transform(self) -> None:
         if self.sql is not None and not arguments.text("sql", self.sql):
@@ -165,8 +188,33 @@ class Hop:
             raise BadInputError("row_wise and version describe a function, and there is none")
         if not self.inputs and (self.sql is not None or self.function is not None):
             raise BadInputError("it stores what it ingests as it is; transform the rows in a hop that reads its table")
-        if (self.inputs or "postgres" in self.source) and (self.on_error != "stop" or self.quarantine is not None):
-            raise BadInputError("only a hop that reads Kafka or a folder can quarantine rows")
+        if self.time_zone is not None and not (arguments.text("time_zone", self.time_zone) and self.inputs):
+            raise BadInputError("time_zone is the zone in which its SQL runs, such as Europe/Oslo")
+        if any("://" in os.fspath(keys.get("file", "")) for keys in self.inputs.values()):
+            raise BadInputError("a file source must be a path on this machine; ingest others from their folder")
+
+    def _check_output(self) -> None:
+        has_quarantine = any(each.on_failure == "quarantine" for each in self.expectations)
+        if not isinstance(self.history, bool):
+            raise arguments.wrong_type("history", "true or false", self.history)
+        if not self.inputs and (self.expectations or self.history):
+            raise BadInputError(
+                "it stores what it ingests as it is; give expect or history to a hop that reads its table"
+            )
+        if self.history and not self.record_key:
+            raise BadInputError("history needs a record_key, which says whose versions the rows are")
+
+        if (self.inputs or "postgres" in self.source) and (
+            self.on_error != "stop" or (self.quarantine is not None and not has_quarantine)
+        ):
+            raise BadInputError(
+                "only a hop that reads Kafka or a folder can quarantine rows by on_error; others need an expectation "
+                'with on_failure = "quarantine"'
+            )
+        if has_quarantine:
+            _check_location("quarantine", self.quarantine_table)
+            if place(self.quarantine_table) == place(self.table):
+                raise BadInputError("its quarantine must be another table than its own")
 
 
 def _flat(options: object, prefix: str = "") -> Any:
@@ -181,7 +229,7 @@ def _flat(options: object, prefix: str = "") -> Any:
 
 def _settled(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     def settle(key: str, value: object) -> object:
-        if key in ("table", "folder", "quarantine") and isinstance(value, str):
+        if key in ("table", "file", "folder", "quarantine") and isinstance(value, str):
             return value if "://" in value or value.startswith("file:") else str(folder / value)
         if key == "source" and isinstance(value, dict):
             return _settled(value, folder)
@@ -267,6 +315,8 @@ def reads_from_outside(hop: Hop, hops: list[Hop]) -> bool:
 
 def writer_of(keys: Mapping[str, Any], hops: list[Hop]) -> Hop | None:
     """The hop that writes the source with these keys."""
+    if "table" not in keys:
+        return None
     source = place(keys["table"])
     lake = source.rsplit("/", 2)[0]  # A mirror writes LAKE/schema.db/table.
     return next(

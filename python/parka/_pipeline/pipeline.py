@@ -190,6 +190,8 @@ class Pipeline:
             for derived in self._derived(stages, None):
                 with suppress(ParkaError):
                     derived.hold_sources()
+                    if once:
+                        derived.prepare()
             if once:
                 for stage in stages:
                     run.work(stage, once=True)

@@ -191,7 +191,12 @@ class TableSource(Source):
 
 def open_sources(hop: Hop, hops: list[Hop]) -> dict[str, Source]:
     """`hops` are those of the whole pipeline."""
-    return {name: TableSource(hop, name, writer_of(keys, hops) is not None) for name, keys in hop.inputs.items()}
+    from .file_source import FileSource
+
+    return {
+        name: FileSource(hop, name) if "file" in keys else TableSource(hop, name, writer_of(keys, hops) is not None)
+        for name, keys in hop.inputs.items()
+    }
 
 
 @dataclass(frozen=True)

@@ -3,37 +3,18 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._duckdb import quoted
-from .._filters import literal_text
 from .._rows import View
 from .._table import HudiTable
-from .._uuids import is_uuid, with_text
 from .change import Change, loosened, snapshot
 from .duck import Duck
 from .edits import Edits, Identity
+from .listing import listing
 from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
 from .transform import Recompute, Spans, Transform
 
 _MOST_LISTED_VALUES = 200_000
-
-
-def _listing(columns: list[str | None], groups: pa.Table) -> str | None:
-    """A filter that lets through all rows of the groups, so that a scan can skip most of the others."""
-    conditions = []
-    for name, values in zip(columns, groups.columns, strict=True):
-        exact = pa.types.is_integer, pa.types.is_string, pa.types.is_date32, pa.types.is_boolean, is_uuid
-        if name is None or not any(test(values.type) for test in exact):
-            continue
-        texts = with_text(pa.table([values], [name]))[name]
-        listed = pc.unique(texts.drop_null()).to_pylist()
-        if len(listed) > _MOST_LISTED_VALUES or any("\0" in value for value in listed if isinstance(value, str)):
-            continue
-        literals = ", ".join(map(str if pa.types.is_integer(values.type) else literal_text, listed))
-        tests = [f"`{name}` IN ({literals})"] * bool(listed)
-        conditions.append(" OR ".join(tests + [f"`{name}` IS NULL"] * bool(values.null_count)))
-    return " AND ".join(f"({condition})" for condition in conditions) or None
 
 
 class SqlTransform(Transform):
@@ -71,7 +52,7 @@ class SqlTransform(Transform):
         if not groups.num_rows:
             return Edits(self._schema, ())
         is_listed = groups.num_rows < 10 * _MOST_LISTED_VALUES
-        condition = _listing(shape.source_columns, groups) if is_listed else None
+        condition = listing(shape.source_columns, groups) if is_listed else None
         entering = self._duck.batches(shape.restricted_sql, source=change.after(condition))
         shown = [name for name in shape.answer_columns if name is not None]
         if len(shown) < len(shape.answer_columns):
@@ -80,7 +61,7 @@ class SqlTransform(Transform):
         tests = (f"{quoted(name)} IS NOT DISTINCT FROM {group_column(number)}" for number, name in enumerate(shown))
         names = ", ".join(map(quoted, identity.columns(self._schema)))
         stored = snapshot(
-            target, loosened(target.schema), None, _listing(shape.answer_columns, groups) if is_listed else None
+            target, loosened(target.schema), None, listing(shape.answer_columns, groups) if is_listed else None
         )
         sql = f"SELECT {names} FROM stored SEMI JOIN {TOUCHED} ON {' AND '.join(tests)}"
         return Edits(self._schema, entering, self._duck.batches(sql, stored=stored))

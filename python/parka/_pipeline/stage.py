@@ -23,6 +23,7 @@ class HopStatus:
     `lag` counts the "commits", "messages", "files" or "bytes" (`lag_unit`) that it has yet to read, and `lag_seconds`
     is the age of the first such commit. `rows` are those of its table, and `updated` is the completion time of its
     latest commit. A hop that reads tables has `checkpoints`, by the names of its sources.
+    `waiting` says why its sources have no later matching point, and `failing` how many rows fail each expectation.
     `state` is "running", "idle", "failing" with an error that may pass, "stopped" by an error, or "killed".
     """
 
@@ -39,6 +40,8 @@ class HopStatus:
     last_error: str | None = None
     state: Literal["running", "idle", "failing", "stopped", "killed"] = "idle"
     checkpoints: dict[str, str] = field(default_factory=dict)
+    waiting: str | None = None
+    failing: dict[str, int] = field(default_factory=dict)
 
 
 class Stage(ABC):

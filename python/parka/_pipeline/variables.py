@@ -16,7 +16,7 @@ _SECRET_NAME = re.compile(
 )
 # No table stores these, and no status shows them.
 _PRIVATE_KEYS = ("storage_options", "kafka_options", "schema_registry", "postgres")
-_PLACES = ("table", "folder", "quarantine")
+_PLACES = ("table", "file", "folder", "quarantine")
 _SHORTEST_HIDDEN = 4  # A shorter value would be found everywhere.
 
 _SQL_TOKEN = re.compile(
@@ -121,7 +121,7 @@ def _expanded_sql(sql: str) -> str:
 
 def _typed(key: str, text: str) -> object:
     """TOML needs quotes around a variable, even where the key takes a number or a boolean."""
-    if key in ("cdc", "skip_lost"):
+    if key in ("cdc", "skip_lost", "history"):
         if text.lower() not in ("true", "false"):
             raise BadInputError("must be true or false")
         return text.lower() == "true"
@@ -134,7 +134,7 @@ def _expanded_text(path: tuple[str, ...], text: str) -> object:
     if any(key in _PRIVATE_KEYS for key in path):
         variables: dict[str, str] = {}
         return Private.of(_substituted(text, lambda name: variables.setdefault(name, _value(name))), variables)
-    if path == ("sql",):
+    if path in (("sql",), ("expect", "check")):
         return _expanded_sql(text)
     return _typed(path[-1], _substituted(text, _part_of_place if path[-1] in _PLACES else _public_value))
 

@@ -20,6 +20,7 @@ from .._table import HudiTable
 from .syntax import refuse
 
 QUERY_TYPE = "hoodie.datasource.query.type"
+MATERIALIZED_VIEW = "pipeline.view"  # The checkpoint that has its definition.
 _SUFFIXES = {"_ro": "read_optimized", "_rt": "snapshot"}
 _FILE_FORMATS = {"csv": "csv", "json": "jsonl", "parquet": "parquet"}
 
@@ -198,6 +199,12 @@ class Catalog:
         if options:
             raise BadInputError(f"{name} is a read-optimized view; name the table itself")
         return found
+
+    def writable(self, name: Name) -> HudiTable:
+        table = self.table(name)
+        if table.checkpoint(MATERIALIZED_VIEW) is not None:
+            raise BadInputError(f"{name} is a materialized view, so only REFRESH changes its rows")
+        return table
 
     def names(self) -> list[str]:
         marks = glob.glob("*/.hoodie", root_dir=self._warehouse) if self._warehouse is not None else []

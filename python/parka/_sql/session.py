@@ -95,7 +95,7 @@ class Session:
         target = target_of(statement)
         if isinstance(target, exp.Directory):
             raise refuse("INSERT OVERWRITE DIRECTORY")
-        table = self._catalog.table(Name.of_table(target))
+        table = self._catalog.writable(Name.of_table(target))
         if target.meta.get("options"):
             raise refuse("an OPTIONS hint on the table that is written")
         return of_commit(until_committed(table, lambda: run(statement.copy(), self._binding())))
@@ -116,6 +116,19 @@ class Session:
                 from .define import create_table
 
                 return _of_any_commit(create_table(statement, self._binding()))
+            case exp.Create() if statement.kind == "VIEW" and statement.find(exp.MaterializedProperty):
+                from .materialized import create
+
+                return _of_any_commit(create(statement, self._binding()))
+            case exp.Refresh() if statement.args.get("kind") == "MATERIALIZED VIEW":
+                from .materialized import refresh
+
+                name = (
+                    Name.of_table(statement.this)
+                    if isinstance(statement.this, exp.Table)
+                    else Name(statement.name, "", True)
+                )
+                return _of_any_commit(refresh(name, self._binding(), "full" in statement.meta))
             case exp.Create() if statement.kind == "VIEW" and statement.find(exp.TemporaryProperty):
                 return self._create_view(statement)
             case exp.Drop() if statement.kind == "VIEW":
@@ -131,6 +144,7 @@ class Session:
                 return _of_any_commit(self._alter(statement))
             case exp.TruncateTable() if len(statement.expressions) == 1:
                 allow_only(statement, "TRUNCATE", "expressions")
+                self._catalog.writable(Name.of_table(statement.expressions[0]))
                 table = self._table(statement.expressions[0])
                 return of_commit(until_committed(table, lambda: table.overwrite(empty_table(table.schema))))
             case exp.Describe():

@@ -244,7 +244,15 @@ class _Script:
             tree = self.statement(limited[1])
             tree.meta["limit"] = int(limited[2])
             return tree
+        if full := re.fullmatch(r"(REFRESH\s+MATERIALIZED\s+VIEW\s.*)\sFULL\s*", text, re.IGNORECASE | re.DOTALL):
+            tree = self.statement(full[1])
+            tree.meta["full"] = True
+            return tree
         tree = _tree(self._numbered(text))
+        if isinstance(tree, exp.Create) and tree.find(exp.MaterializedProperty):
+            if tree.find(exp.Placeholder):
+                raise refuse("a parameter in a materialized view")
+            tree.meta["text"] = text  # It is stored as it was written.
         if isinstance(tree, exp.Command):
             raise refuse(f"the statement `{' '.join(text.split())[:80]}`")
         return tree

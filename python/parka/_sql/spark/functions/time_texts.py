@@ -5,13 +5,14 @@ reads the usual forms, on which it agrees with Spark, and only the rare forms re
 """
 
 import re
+from contextvars import ContextVar
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from .. import types
 from ..callbacks import callback
 from ..types import BIGINT, BOOLEAN, DATE, INT, STRING, TIMESTAMP, TIMESTAMP_NTZ, Type
-from ..values import Value, constant, let, member, null, sql, string
+from ..values import Value, constant, failure, let, member, null, sql, string
 from .time_zones import (
     DAY,
     HOUR,
@@ -93,6 +94,8 @@ _rare_timestamp = callback([STRING], _PARSED)(_read_timestamp)
 _word_of_constant = callback([STRING], STRING)(_special_word)
 
 NOW = Value("now()", TIMESTAMP, is_constant=True, is_cheap=True)
+# False in a materialized view, which could otherwise cast no text to a timestamp.
+HAS_CLOCK = ContextVar("has_clock", default=True)
 
 
 def _special_time(word: str, kind: Type) -> Value:
@@ -106,7 +109,8 @@ def _special_time(word: str, kind: Type) -> Value:
 
 
 def _of_parsed(count: Value, zone: Value, is_today: Value) -> Value:
-    midnight = sql("CASE WHEN {0} THEN epoch_us(CAST({1} AS DATE)) ELSE 0 END", BIGINT, is_today, wall_clock(NOW, zone))
+    now = NOW if HAS_CLOCK.get() else failure("a time of day without a date would depend on the present", TIMESTAMP)
+    midnight = sql("CASE WHEN {0} THEN epoch_us(CAST({1} AS DATE)) ELSE 0 END", BIGINT, is_today, wall_clock(now, zone))
     return instant(of_micros(sql("{0} + {1}", BIGINT, midnight, count), TIMESTAMP_NTZ), zone)
 
 
