@@ -14,6 +14,7 @@ from growth import growth
 from harness import COW, MOR, Bench
 from history import history
 from indexes import record_index
+from joins import join_hops
 from limits import memory_limit, memory_limit_with_index
 from planning import planning
 from report import Target
@@ -48,6 +49,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "view-scan": views.scan,
     "silver-hop": hops.silver,
     "gold-hop": hops.gold,
+    "join-hops": join_hops,
     "record-index": record_index,
     "threads": writes.two_threads,
     "shapes": shapes,
@@ -72,6 +74,6 @@ STEPS: dict[str, Callable[[Bench], None]] = {
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
-ON_REQUEST |= {"day-uuid", "day-integer", "small-commits", "flat", "wide-sql"}
+ON_REQUEST |= {"day-uuid", "day-integer", "small-commits", "flat", "wide-sql", "join-hops"}
 ON_REQUEST |= {"memory", "index-memory", "skew", "ingest-memory"}
 ON_REQUEST |= {"mirror-copy", "mirror-backlog", "mirror-tables"}

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
@@ -39,9 +39,10 @@ TABLES = {
 }
 
 
-def generate(folder: Path, scale: float) -> None:
+def generate(folder: Path, scale: float, tables: Iterable[str] = TABLES) -> None:
     tool = Path(sys.executable).with_name("tpchgen-cli")
-    subprocess.run([tool, "parquet", "-s", str(scale), f"--output-dir={folder}"], check=True)
+    chosen = f"--tables={','.join(tables)}"
+    subprocess.run([tool, "parquet", "-s", str(scale), chosen, f"--output-dir={folder}"], check=True)
 
 
 def load(source: Path, warehouse: Path, table_type: Literal["cow", "mor"]) -> None:

@@ -17,7 +17,7 @@ const helper helpers[] = {
     },
     {
         .syntax = {.name = "pipeline",
-                   .verbs = "run|status|release",
+                   .verbs = "run|status|explain|release",
                    .summary = "Keep a chain of derived tables up to date",
                    .flags = COMMON_FLAGS | FLAG(ONCE) | FLAG(JSON) | FLAG(METRICS) | FLAG(LOG_FORMAT)},
         .own_flags = "--rebuild",

@@ -53,6 +53,7 @@ class View:
 
     schema: pa.Schema
     scan: Callable[[list[str]], Iterable[pa.RecordBatch]]
+    num_rows: int | None = None
 
     def schema_of(self, names: list[str] | None) -> pa.Schema:
         return self.schema if names is None else pa.schema(map(self.schema.field, names))

@@ -101,6 +101,7 @@ static parka_status check_place(const parka_table *table, arena *a, parka_error 
     const char *above, *below = NULL;
     store_listing own;
 
+    if (strstr(s->uri, "/" HOP_GROUPS_FOLDER "/")) return PARKA_OK;
     TRY(find_table_above(a, s->uri, table->storage_options, &above, err));
     if (!above) TRY(search_below(s, a, &below, err));
     if (!above && !below) return PARKA_OK;

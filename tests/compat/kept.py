@@ -169,6 +169,29 @@ def write_hops(folder):
     return {}
 
 
+SALES = """
+[[hop]]
+name = "sales"
+sources = { orders = { table = "orders" }, customers = { table = "customers" } }
+sql = "SELECT city, sum(amount) AS revenue FROM orders JOIN customers USING (customer) GROUP BY city"
+table = "sales"
+record_key = "city"
+"""
+
+
+def write_joins(folder):
+    """It stores a checkpoint for each source, and the groups of its sums."""
+    (folder / "sales.toml").write_text(SALES)
+    parka.write_hudi(
+        folder / "customers", pa.table({"customer": [7, 8], "city": ["oslo", "rome"]}), record_key="customer"
+    )
+    for number, customer in enumerate([7, 8, 7]):
+        order = pa.table({"id": [number], "customer": [customer], "amount": [10**number]})
+        parka.write_hudi(folder / "orders", order, record_key="id")
+        parka.Pipeline.load(folder / "sales.toml").run(once=True)
+    return {}
+
+
 def visits(*rows):
     """Each is (id, ts, city)."""
     return pa.Table.from_pylist([dict(zip(["id", "ts", "city"], row, strict=True)) for row in rows])
@@ -353,6 +376,7 @@ def write_moved(folder):
 CASES = {
     "pipeline": write_pipeline,
     "hops": write_hops,
+    "joins": write_joins,
     "tombstones": write_tombstones,
     "overlap_version_6": write_overlap,
     "moved": write_moved,

@@ -106,6 +106,16 @@ def test_a_table(archive, answers):
     assert table.verify() == []
 
 
+@each("joins")
+def test_a_hop_goes_on_from_its_stored_groups(archive, answers):
+    pipeline = parka.Pipeline.load("sales.toml")
+    assert pipeline.run(once=True) == {}
+    parka.HudiTable("orders").delete_keys([0])
+    assert pipeline.explain().endswith("Its next step is incremental.")
+    pipeline.run(once=True)
+    assert stored("sales", "city", "revenue") == [("oslo", 100), ("rome", 10)]
+
+
 @each("pipeline")
 def test_a_pipeline_goes_on_where_it_stopped(archive, answers):
     pipeline = parka.Pipeline.load("orders.toml")

@@ -1,5 +1,6 @@
 """DuckDB's own answer to a hop's SQL."""
 
+import json
 from uuid import UUID
 
 import duckdb
@@ -24,15 +25,30 @@ def answer(sql, source=None, **sources):
     return rows
 
 
-def assert_promise(hop, sql=None):
-    """The hop's table equals its SQL over the sources' snapshots at the checkpoints, which are their latest."""
-    table, sources = parka.HudiTable(hop.table), {}
+def _snapshot(location, checkpoint, may_lag):
+    source = parka.HudiTable(location)
+    rows, latest = source.read_snapshot(checkpoint, "completion").to_arrow(), source.read_snapshot()
+    if not may_lag and json.loads(latest.checkpoint)["to"] != json.loads(checkpoint)["to"]:
+        assert_same_rows(rows, latest, f"the checkpoint in {location}")
+    return rows
+
+
+def assert_promise(hop, sql=None, may_lag=False, snapshots=None, is_exact=True):
+    """The hop's table equals its SQL over the sources' snapshots at the checkpoints, which are their latest.
+
+    `snapshots` is a dict in which several calls share what they have read. Unless `is_exact`, doubles are compared as
+    floats: the last digit of DuckDB's `avg` depends on which other aggregates a query has.
+    """
+    table, sources, snapshots = parka.HudiTable(hop.table), {}, {} if snapshots is None else snapshots
     for name, keys in hop.inputs.items():
-        source = parka.HudiTable(keys["table"])
         checkpoint = table.checkpoint(hop.name if hop.sources is None else f"{hop.name}:{name}")
-        sources[name] = source.read_snapshot(checkpoint, "completion").to_arrow()
-        assert_same_rows(sources[name], source.read_snapshot(), f"the checkpoint of {hop.name}")
+        key = keys["table"], json.loads(checkpoint)["to"]
+        if key not in snapshots:
+            snapshots[key] = _snapshot(keys["table"], checkpoint, may_lag)
+        sources[name] = snapshots[key]
 
     found, wanted = table.read_snapshot().to_arrow(), answer(sql or hop.sql, **sources)
     assert found.column_names == wanted.column_names
+    if not is_exact:
+        found = found.cast(pa.schema(f.with_type(pa.float32()) if f.type == pa.float64() else f for f in found.schema))
     assert_same_rows(found, wanted.cast(found.schema), f"{hop.name}: {sql or hop.sql}")

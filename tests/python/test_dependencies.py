@@ -19,7 +19,8 @@ from test_pushdown import narrowed  # noqa: F401
 import parka
 from parka._duckdb.source import TESTED_RELEASE
 from parka._pipeline.duck import Duck
-from parka._pipeline.shape import Grouped, RowWise, Whole, analyze
+from parka._pipeline.plan.planner import _analyzed
+from parka._pipeline.source import Span, TableSource
 from parka._pipeline.volatile import objects_in
 from parka._rows import View
 from support import ROOT
@@ -120,17 +121,16 @@ def test_a_hop_reads_only_the_columns_that_it_uses(duck):
     assert asked == [["n"]]
 
 
-@pytest.mark.parametrize("function", ["syntax", "plan"])
 @pytest.mark.parametrize(
-    ("sql", "shape"),
+    ("sql", "strategy"),
     [
-        ("SELECT id, abs(n) FROM source, range(2) WHERE n > 0", Whole),
-        ("SELECT id, abs(n) FROM source WHERE n > 0", RowWise),
-        ("WITH q AS (FROM source) SELECT n, count(*) FROM q GROUP BY n", Grouped),
+        ("SELECT id, abs(n) FROM source WHERE n > 0", "row-wise"),
+        ("WITH q AS (FROM source) SELECT n, count(*) FROM q GROUP BY n", "grouped"),
     ],
 )
-def test_a_description_of_another_form_has_the_query_recomputed_whole(duck, monkeypatch, function, sql, shape):
-    schema, describe, names = pa.schema({"id": pa.int64(), "n": pa.int64()}), getattr(duck, function), set()
+def test_a_parse_tree_of_another_form_has_the_query_recomputed_whole(table, duck, monkeypatch, sql, strategy):
+    source = TableSource(parka.Hop("h", {"table": table.describe()["uri"]}, "t"), "source", False)
+    spans, describe, names = {"source": Span(source, None, source.reach(None))}, duck.syntax, set()
 
     def renaming(name):
         def described(text):
@@ -141,10 +141,8 @@ def test_a_description_of_another_form_has_the_query_recomputed_whole(duck, monk
                     node[f"new_{name}"] = node.pop(name)
             return tree
 
-        monkeypatch.setattr(duck, function, described)
-        return analyze(duck, sql, {"source": schema})[1]
+        monkeypatch.setattr(duck, "syntax", described)
+        return getattr(_analyzed(duck, sql, spans)[1], "strategy", "whole")
 
-    known = renaming(None)
-    assert type(known) is shape
-    found = [renaming(name) for name in sorted(names - {"statements"})]
-    assert {type(each) for each in found} == {shape, Whole}
+    assert renaming(None) == strategy
+    assert {renaming(name) for name in sorted(names - {"statements"})} == {strategy, "whole"}

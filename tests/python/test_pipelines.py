@@ -148,7 +148,7 @@ def test_wrong_sql_makes_no_table(bronze, tmp_path, sql, message):
         (OPEN, ["id", "customer"], (4, None, "new", 1), "'customer' is null"),
         (TOTALS, "customer", (4, None, "new", 1), "'customer' is null"),
         (TOTALS, "total", (4, "cy", "new", 30), "already in the table|is repeated"),
-        ("SELECT DISTINCT status, amount FROM source", "amount", (4, "cy", "paid", 10), "is repeated"),
+        ("SELECT DISTINCT status, amount FROM source", "amount", (4, "cy", "paid", 10), "already in|is repeated"),
     ],
 )
 def test_a_null_or_repeated_key_stops_the_hop_until_the_source_is_put_right(bronze, sql, key, bad, message):
@@ -180,7 +180,7 @@ def test_a_null_or_repeated_key_stops_the_hop_until_the_source_is_put_right(bron
         ("SELECT customer::INT AS k, count(*) AS n FROM source WHERE customer ~ '[0-9]+' GROUP BY k", "k", "grouped"),
         ("SELECT min(id) AS k, [customer] AS who FROM source GROUP BY who", "k", "grouped"),
         ("SELECT min(id) AS k, count(*) AS n FROM source GROUP BY customer COLLATE NOCASE", "k", "whole"),
-        ("SELECT id, rate FROM source JOIN (VALUES ('ann', 2)) rates(customer, rate) USING (customer)", "id", "whole"),
+        ("SELECT id, r FROM source JOIN (VALUES ('ann', 2)) rates(customer, r) USING (customer)", "id", "incremental"),
     ],
 )
 def test_odd_keys_and_groups(bronze, sql, key, strategy):

@@ -121,9 +121,9 @@ class Connection:
         self._source_failures.clear()
         return self._step(work)
 
-    def together(self, calls: Callable[[], None]) -> None:
+    def together(self, calls: Callable[[], _T]) -> _T:
         """Makes several short calls on this connection for the price of one thread."""
-        self._on_thread(calls, False)
+        return self._on_thread(calls, False)
 
     def register(self, name: str, rows: object) -> None:
         """`rows` are parka's own, or any Arrow data."""

@@ -74,7 +74,7 @@ class Pushdown:
     def rows(self) -> int | None:
         """An estimate will do: DuckDB orders joins by it, and takes no answer from it."""
         if isinstance(self.obj, View):
-            return _MANY_ROWS
+            return _MANY_ROWS if self.obj.num_rows is None else self.obj.num_rows
         return None if self._scan is None else self._scan._estimate_rows()
 
     def accepts(self, predicate: Any) -> bool:

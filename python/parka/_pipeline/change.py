@@ -55,28 +55,27 @@ class Change:
     end: str
 
     @cached_property
-    def has_unique_keys(self) -> bool:
-        """Other engines, and writes that did not look their keys up, may have stored a key twice."""
-        return all(write.num_late is not None for write in writes_after(self.table, self.start))
+    def _writes(self) -> list[Instant]:
+        last = position(self.end)
+        return [write for write in writes_after(self.table, self.start) if (write.completion_time or "") <= last]
 
-    def before(self, condition: str | None = None) -> View:
-        return snapshot(self.table, self.schema, self.start, condition)
-
-    def after(self, condition: str | None = None) -> View:
-        return snapshot(self.table, self.schema, self.end, condition)
+    def counts(self) -> tuple[int, int, int]:
+        """The rows that the commits say that they inserted, updated and deleted."""
+        inserts = sum(write.num_inserts or 0 for write in self._writes)
+        updates = sum(write.num_updates or 0 for write in self._writes)
+        return inserts, updates, sum(write.num_deletes or 0 for write in self._writes)
 
     def old(self) -> View:
         return View(self.schema, lambda names: self.table.read_replaced(self.start, self.end, columns=names))
 
-    def touched(self) -> View:
-        """The rows of `new`, and the key and partition of each row that is gone."""
-        return View(self.schema, lambda names: self.table.read_incremental(self.start, self.end, True, columns=names))
-
     def new(self) -> View:
+        if all(write.num_late is not None for write in self._writes):
+            return View(self.schema, lambda names: self.table.read_incremental(self.start, self.end, columns=names))
         import pyarrow.compute as pc  # Too slow to load with the package.
 
+        # Another engine's write can bring an older version of a row back, which only a query with deletes looks for.
         def live(names: list[str]) -> Iterator[pa.RecordBatch]:
-            for batch in self.touched().scan(names):
+            for batch in self.table.read_incremental(self.start, self.end, True, columns=names):
                 gone = cast("pa.BooleanArray", batch.column(DELETED))
                 yield batch.filter(pc.invert(gone)) if gone.true_count else batch
 

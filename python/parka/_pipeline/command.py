@@ -9,7 +9,7 @@ from threading import Event
 
 from .._errors import ParkaError, exit_status
 from .._logs import LogFormatter
-from .._terminal import DiscreetParser
+from .._terminal import DiscreetParser, one_line
 from .change import position
 from .pipeline import Pipeline
 from .stage import HopStatus
@@ -18,11 +18,13 @@ _log = logging.getLogger("parka")
 
 _USAGE = """parka pipeline run FILE [--once] [--rebuild [HOP...]] [--metrics HOST:PORT]
        parka pipeline status FILE [--json]
+       parka pipeline explain FILE [HOP...]
        parka pipeline release FILE [HOP...]"""
 _ABOUT = """Keep a chain of derived tables up to date. FILE is TOML, with a [[hop]] for each table.
 
   run      Follow the sources until SIGTERM or Ctrl-C
   status   Show each hop's checkpoint, lag, rows and last error; exit with 1 if one has stopped
+  explain  Say how each hop is kept, and why
   release  Let the sources of retired hops be cleaned"""
 
 
@@ -31,7 +33,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         "parka pipeline", _USAGE, _ABOUT, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     add = parser.add_argument
-    add("action", choices=["run", "status", "release"], help=argparse.SUPPRESS)
+    add("action", choices=["run", "status", "explain", "release"], help=argparse.SUPPRESS)
     add("file", help=argparse.SUPPRESS)
     add("hops", nargs="*", default=[], help=argparse.SUPPRESS)
     add("--once", action="store_true", help="catch up, and end")
@@ -50,7 +52,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for flag, action in owners.items():
         if getattr(call, flag) and call.action != action:
             parser.error(f"--{flag.replace('_', '-')} belongs to `parka pipeline {action}`")
-    if call.hops and not call.rebuild and call.action != "release":
+    if call.hops and not call.rebuild and call.action not in ("explain", "release"):
         parser.error(f"unexpected argument: {call.hops[0]}")
     if not all("=" in option for option in call.option + call.storage_option):
         parser.error("-o and --storage-option take KEY=VALUE")
@@ -106,6 +108,8 @@ def _print_status(hops: list[HopStatus]) -> None:
             print(f"\n{hop.name} is waiting, as {hop.waiting}.")
         if failing := [f"{count:,} fail {name}" for name, count in hop.failing.items() if count]:
             print(f"\nOf the rows of {hop.name}, {', '.join(failing)}.")
+        if hop.missing_indexes:
+            print(f"\n{hop.name} would be quicker with a secondary index on {' and on '.join(hop.missing_indexes)}.")
         if hop.last_error:
             print(f"\nThe last error of {hop.name}: {hop.last_error}")
     if killed := [hop.name for hop in hops if hop.state == "killed"]:
@@ -141,6 +145,9 @@ def main(arguments: list[str]) -> int:
     logging.basicConfig(format="parka: %(message)s")
     if call.action == "release":
         _load(call).release(call.hops or None)
+        return 0
+    if call.action == "explain":
+        print("\n".join(map(one_line, _load(call).explain(call.hops or None).split("\n"))))
         return 0
 
     hops = _load(call).status()

@@ -141,8 +141,13 @@ class Derived(Stage):
 
         schemas = {name: span.schema for name, span in spans.items()}
         if self._bound is None or self._bound[0] != schemas:
-            self._bound = schemas, SqlTransform(self._duck, self.hop.sql or "SELECT * FROM source", spans)
+            self._end_step()
+            self._bound = schemas, SqlTransform(self._duck, self.hop, spans)
         return self._bound[1]
+
+    def _end_step(self) -> None:
+        if self._bound is not None:
+            self._bound[1].end_step()
 
     def _check_definition(self, target: HudiTable, starts: Checkpoints) -> None:
         if not self._definition.made(target):
@@ -161,7 +166,12 @@ class Derived(Stage):
         checkpoints = {span.source.checkpoint_name: span.end for span in spans.values()}
         checkpoints |= self._definition.checkpoints(is_first=edits.kind == "build")
         checkpoints |= self._moments.note(target, moment) | self.hop._notes(target)
-        return self._output.write(target, edits, identity, checkpoints, lambda: self._moments.time(moment, starts))
+        transform = self._transform(spans)
+        checkpoints |= transform.checkpoints(target)
+
+        commit = self._output.write(target, edits, identity, checkpoints, lambda: self._moments.time(moment, starts))
+        transform.committed()
+        return commit
 
     def _build(self) -> Commit | None:
         target = self.target()
@@ -243,8 +253,7 @@ class Derived(Stage):
                 if self._checkpoints() == starts:
                     raise
             finally:
-                if self._duck is not None:
-                    self._duck.end_streams()
+                self._end_step()
 
         self.rebuilds &= commit is None
         self.hold_sources()
@@ -306,6 +315,38 @@ class Derived(Stage):
             self._report_lag()
             stop.wait(1)
 
+    def _why_whole(self, spans: Spans) -> str | None:
+        untold = (span.source.why_untold(span.end) for span in spans.values())
+        return self._transform(spans).reason or next(filter(None, untold), None)
+
+    def _next_step(self) -> str:
+        target, starts = self.target(), self._checkpoints()
+        if target is None or not all(starts.values()):
+            return "computes the whole table for the first time"
+        self._check_definition(target, starts)
+        spans = {name: Span(source, starts[name], source.reach(starts[name])) for name, source in self.sources.items()}
+        if not (moved := [span for span in spans.values() if span.has_moved]):
+            return "has nothing to do yet"
+
+        if changed := [span.source.name for span in moved if span.has_new_columns]:
+            return f"is whole, as the columns of {changed[0]} have changed"
+        if untold := [span.source.name for span in moved if not span.change]:
+            return f"is whole, as {untold[0]} does not say which rows have changed"
+        try:
+            self._transform(spans).check_incremental(spans, target, self._output.identity(target))
+        except Recompute as reason:
+            return f"is whole, as {reason}"
+        return "is incremental"
+
+    def explain(self) -> str:
+        if not self._has_sources():
+            return f"{self.hop.name} has no plan until the hops before it have made its sources."
+        present = self._present()
+        if reason := self._why_whole(present):
+            return f"{self.hop.name} is recomputed whole, as {reason}."
+        lines = self._transform(present).explanation(present)
+        return "\n".join([f"{self.hop.name} is kept incrementally.", *lines, f"Its next step {self._next_step()}."])
+
     def report(self, status: HopStatus) -> None:
         target, starts = self.target(), self._checkpoints()
         status.checkpoint = starts["source"] if self.hop.sources is None else None
@@ -318,9 +359,9 @@ class Derived(Stage):
 
         status.lag_seconds, present = seconds, self._present()
         transform = self._transform(present)
-        untold = (span.source.why_untold(span.end) for span in present.values())
-        status.reason = transform.reason or next(filter(None, untold), None)
+        status.reason = self._why_whole(present)
         status.strategy = transform.strategy if status.reason is None else "whole"
+        status.missing_indexes = transform.missing_indexes(present) if status.reason is None else []
 
         self._output.identity(target)
         if target is not None and any(starts.values()):

@@ -222,6 +222,18 @@ class Pipeline:
         with self._stages() as stages:
             return [self._status(stage) for stage in stages]
 
+    def explain(self, hops: Names | None = None) -> str:
+        """Says how these hops, or all that read a table, are kept and why. Reads no rows, and writes nothing."""
+        with self._stages() as stages:
+            return "\n\n".join(self._explained(derived) for derived in self._derived(stages, hops))
+
+    @staticmethod
+    def _explained(derived: Derived) -> str:
+        try:
+            return derived.explain()
+        except ParkaError as error:
+            return f"{derived.hop.name} would stop: {derived.hop._hidden(str(error))}"
+
     def release(self, hops: Names | None = None) -> None:
         """Lets the sources of these hops, or of all, be cleaned past their checkpoints, until they run again."""
         with self._stages() as stages:

@@ -51,6 +51,9 @@ class Source(ABC):
     def estimate_rows(self, checkpoint: str) -> int:
         return 0
 
+    def record_key(self) -> list[str]:
+        return []
+
     def access(self, column: str) -> str | None:
         """What finds the rows that have some values in the column, if anything but statistics does."""
         return None
@@ -93,6 +96,8 @@ class TableSource(Source):
         self._hold = SourceHold(hop, self._keys["table"], is_needed=is_awaited)
         self._table: HudiTable | None = None
         self._present: Scan | None = None
+        self._accesses: dict[str, str] | None = None
+        self._estimate: tuple[str, int] | None = None
         self._schemas: dict[str, pa.Schema] = {}  # By position.
 
     def close(self) -> None:
@@ -116,7 +121,7 @@ class TableSource(Source):
             return self.table().read_cdc(start, end)
 
     def reach(self, start: str | None, upto: str | None = None) -> str:
-        self._present = None
+        self._present = self._accesses = None
         if start is None:
             return self.table().read_incremental(None, upto).checkpoint
         if json.loads(start)["source"] != self.table()._outline()["name"]:
@@ -135,7 +140,7 @@ class TableSource(Source):
         return self._schemas[at]
 
     def _scan(self, checkpoint: str, names: list[str], condition: str | None) -> Scan:
-        """Only a query of the present uses the table's indexes, so it is one as long as the checkpoint is the latest."""
+        """Only a query of the present uses the table's indexes, so it is one while the checkpoint is the latest."""
         table = self.table()
         present = self._present = self._present or table.read_incremental()
         if self.is_same(present.checkpoint, checkpoint) and loosened(present.schema) == self.schema_at(checkpoint):
@@ -149,7 +154,19 @@ class TableSource(Source):
         return self._scan(checkpoint, self.schema_at(checkpoint).names, None)
 
     def estimate_rows(self, checkpoint: str) -> int:
-        return self.rows(checkpoint)._estimate_rows()
+        if self._estimate is None or not self.is_same(self._estimate[0], checkpoint):
+            self._estimate = checkpoint, self.rows(checkpoint)._estimate_rows()
+        return self._estimate[1]
+
+    def record_key(self) -> list[str]:
+        return list(self.table()._outline()["record_key"])
+
+    def access(self, column: str) -> str | None:
+        if self._accesses is None:
+            outline = self.table()._outline()
+            self._accesses = dict.fromkeys(outline["partition_by"], "its partitions")
+            self._accesses |= dict.fromkeys(outline["record_key"][:1], "its record key")
+        return self._accesses.get(column)
 
     def why_untold(self, checkpoint: str) -> str | None:
         try:
@@ -160,7 +177,11 @@ class TableSource(Source):
         return None
 
     def change(self, start: str, end: str) -> Change | None:
-        return None if self.why_untold(start) else Change(self.table(), self.schema_at(end), start, end)
+        try:
+            self.table().read_replaced(start, end)  # Raises if the old rows have been cleaned.
+        except UnsupportedError:
+            return None
+        return Change(self.table(), self.schema_at(end), start, end)
 
     def may_differ(self, start: str, end: str) -> bool:
         return any(batch.num_rows for batch in self._unread(start, end))

@@ -1,67 +1,131 @@
-"""Runs a hop's SQL over a snapshot, or over as little as a change requires."""
+"""Runs a hop's SQL: by its plan over what has changed, or over whole snapshots."""
 
+import logging
 from collections.abc import Iterator
+from contextlib import suppress
 
 import pyarrow as pa
 
 from .._duckdb import quoted
-from .._rows import View
+from .._errors import BadInputError, CorruptTableError, ParkaError
 from .._table import HudiTable
-from .change import Change, loosened, snapshot
+from .cost import check_cheaper, most_stored_rows
 from .duck import Duck
 from .edits import Edits, Identity
-from .listing import listing
-from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
+from .explain import explanation, missing_indexes
+from .groups import FOLDER, GroupStore
+from .hop import Hop
+from .plan.columns import copies
+from .plan.planner import Plan, analyze
+from .plan.step import Step
 from .transform import Recompute, Spans, Transform
 
-_MOST_LISTED_VALUES = 200_000
+_log = logging.getLogger("parka")
 
 
 class SqlTransform(Transform):
-    """A query, bound to one schema of each source."""
+    """A query, bound to one schema of each source. `plan` is None if every step computes it whole."""
 
-    def __init__(self, duck: Duck, sql: str, spans: Spans) -> None:
-        self._duck, self._sql = duck, sql
-        self._schema, self._shape = analyze(duck, sql, {name: span.schema for name, span in spans.items()})
-        self.strategy = {RowWise: "row-wise", Grouped: "grouped", Whole: "whole"}[type(self._shape)]
-        self.reason = self._shape.reason if isinstance(self._shape, Whole) else None
+    def __init__(self, duck: Duck, hop: Hop, spans: Spans) -> None:
+        self._duck, self._hop, self._sql = duck, hop, hop.sql or "SELECT * FROM source"
+        self._schema, planned = analyze(duck, self._sql, spans)
+        self.plan, self.reason = (planned, None) if isinstance(planned, Plan) else (None, planned)
+        self.strategy = "whole" if self.plan is None else self.plan.strategy
+        self._step: Step | None = None
+        self._store: GroupStore | None = None
+        if self.plan is not None and self.plan.owns_rows:
+            self._store = GroupStore(hop, len(self.plan.aggregates), self.plan.signature)
+
+    def _batches(self, plan: Plan, rows: str) -> Iterator[pa.RecordBatch]:
+        named = (f"{column} AS {quoted(name)}" for column, name in zip(plan.outputs, self._schema.names, strict=True))
+        return self._duck.batches(f"SELECT {', '.join(named)} FROM ({rows})")
 
     def answer(self, spans: Spans) -> Edits:
+        self.end_step()
+        if self.plan is not None and self.plan.owns_rows:
+            step = self._step = Step(self._duck, spans)
+            # The plan may evaluate an expression on rows that the SQL would not. Whether it fails is the SQL's to say.
+            with suppress(BadInputError):
+                return Edits(self._schema, self._batches(self.plan, self.plan.root.rows(step, None)), kind="all")
+            self.end_step()
+
         sources = {name: span.source.rows(span.end) for name, span in spans.items()}
         return Edits(self._schema, self._duck.batches(self._sql, **sources), kind="all")
 
-    def _keys(self, sql: str, identity: Identity, rows: View) -> Iterator[pa.RecordBatch]:
-        names = ", ".join(map(quoted, identity.columns(self._schema)))
-        yield from self._duck.batches(f"SELECT {names} FROM ({self._duck.as_subquery(sql)})", source=rows)
+    def missing_indexes(self, spans: Spans) -> list[str]:
+        return [] if self.plan is None else missing_indexes(self.plan, spans)
+
+    def explanation(self, spans: Spans) -> list[str]:
+        return [] if self.plan is None else list(explanation(self.plan, spans))
+
+    def check_incremental(self, spans: Spans, target: HudiTable, identity: Identity) -> None:
+        self._start_step(spans, target, identity)
+
+    def _start_step(self, spans: Spans, target: HudiTable, identity: Identity) -> Step:
+        """An incremental step, if one is possible and likely to be the quicker. Otherwise it raises Recompute."""
+        plan = self.plan
+        assert plan is not None
+        rounded = {
+            name for name, column in zip(self._schema.names, plan.outputs, strict=True) if column in plan.rounded
+        }
+        if rounded.intersection(identity.columns(self._schema)):
+            raise Recompute("its key is a window's sum of floating-point numbers")
+        check_cheaper(plan, spans)
+
+        starts = {name: span.start or "" for name, span in spans.items()}
+        groups = {} if self._store is None else self._store.pin(target, starts)
+        if groups is None:
+            raise Recompute("the last step left nothing to go on from")
+        return Step(self._duck, spans, groups, most_stored_rows(plan, spans))
+
+    def _changes(self, plan: Plan, step: Step, identity: Identity) -> Edits:
+        root = plan.root
+        delta = step.changes(root)
+        if delta is not None and (delta.may_remove or plan.strategy != "row-wise"):
+            delta = step.net_changes(root)
+        if delta is None:
+            return Edits(self._schema, (), is_net=True)
+
+        if not delta.may_remove:
+            return Edits(self._schema, self._batches(plan, delta.sql), is_net=True)
+
+        entering, leaving = (copies(delta.sql, root.columns, sign) for sign in ("", "-"))
+        if identity.key or not self._duck.execute(f"SELECT 1 FROM ({leaving}) LIMIT 1"):
+            return Edits(self._schema, self._batches(plan, entering), self._batches(plan, leaving), is_net=True)
+
+        if not root.is_stored():
+            raise Recompute("its table has no record key to delete a row by")
+        return Edits(self._schema, self._batches(plan, step.store(root.rows(step, None)).sql), kind="all")
 
     def edits(self, spans: Spans, target: HudiTable, identity: Identity) -> Edits:
-        change = spans["source"].change
-        assert change is not None
-        if not identity.key and (isinstance(self._shape, Grouped) or not change.old().is_empty()):
-            raise Recompute("its table has no record key")
-        if isinstance(self._shape, Grouped):
-            return self._regroup(self._shape, change, target, identity)
-        leaving = self._duck.batches(self._sql, source=change.old())
-        return Edits(self._schema, self._duck.batches(self._sql, source=change.new()), leaving)
+        self.end_step()
+        plan, step = self.plan, self._start_step(spans, target, identity)
+        assert plan is not None
+        self._step = step
+        try:
+            return self._duck.together(lambda: self._changes(plan, step, identity))
+        except ParkaError as error:
+            # Stored groups may be damaged, and the algebra pairs rows that never were in the sources at one time.
+            raise Recompute(f"the incremental way failed: {error}") from error
 
-    def _regroup(self, shape: Grouped, change: Change, target: HudiTable, identity: Identity) -> Edits:
-        old, new = change.old(), change.new()
-        both = View(change.schema, lambda names: (batch for side in (old, new) for batch in side.scan(names)))
-        self._duck.run(f"CREATE OR REPLACE TEMP TABLE {TOUCHED} AS {shape.touched_sql}", source=both)
-        groups = self._duck.answer(f"FROM {TOUCHED} LIMIT {10 * _MOST_LISTED_VALUES}")
-        if not groups.num_rows:
-            return Edits(self._schema, ())
-        is_listed = groups.num_rows < 10 * _MOST_LISTED_VALUES
-        condition = listing(shape.source_columns, groups) if is_listed else None
-        entering = self._duck.batches(shape.restricted_sql, source=change.after(condition))
-        shown = [name for name in shape.answer_columns if name is not None]
-        if len(shown) < len(shape.answer_columns):
-            return Edits(self._schema, entering, self._keys(shape.restricted_sql, identity, change.before(condition)))
-        # The table itself says which rows those groups have, which spares a second pass over the source.
-        tests = (f"{quoted(name)} IS NOT DISTINCT FROM {group_column(number)}" for number, name in enumerate(shown))
-        names = ", ".join(map(quoted, identity.columns(self._schema)))
-        stored = snapshot(
-            target, loosened(target.schema), None, listing(shape.answer_columns, groups) if is_listed else None
-        )
-        sql = f"SELECT {names} FROM stored SEMI JOIN {TOUCHED} ON {' AND '.join(tests)}"
-        return Edits(self._schema, entering, self._duck.batches(sql, stored=stored))
+    def checkpoints(self, target: HudiTable | None) -> dict[str, str]:
+        if self._store is None or self._step is None or self.plan is None:
+            return {}
+        edits = {each.number: found for each in self.plan.aggregates if (found := each.group_edits(self._step))}
+        return self._store.prepare(target, {name: span.end for name, span in self._step.spans.items()}, edits)
+
+    def committed(self) -> None:
+        if self._store is None or self._step is None:
+            return
+        try:
+            self._store.write(self._duck)
+        except ParkaError as error:
+            advice = f"; delete {FOLDER} in its table's folder" * isinstance(error, CorruptTableError)
+            message = self._hop._hidden(f"{error}{advice}")
+            _log.warning("hop %s: its next step is whole, as its groups were not stored: %s", self._hop.name, message)
+
+    def end_step(self) -> None:
+        self._duck.end_streams()
+        step, self._step = self._step, None
+        if step is not None:
+            self._duck.together(step.close)

@@ -19,7 +19,8 @@ from .hop import Hop
 class HopStatus:
     """Where a hop stands. What is not known is None.
 
-    `strategy` is "ingest", "mirror", "row-wise", "grouped" or "whole", and `reason` says why a hop is recomputed whole.
+    `strategy` is "ingest", "mirror", "row-wise", "grouped", "incremental" or "whole", and `reason` says why a hop is
+    recomputed whole. `missing_indexes` are the secondary indexes that would help it, each as SOURCE.COLUMN.
     `lag` counts the "commits", "messages", "files" or "bytes" (`lag_unit`) that it has yet to read, and `lag_seconds`
     is the age of the first such commit. `rows` are those of its table, and `updated` is the completion time of its
     latest commit. A hop that reads tables has `checkpoints`, by the names of its sources.
@@ -42,6 +43,7 @@ class HopStatus:
     checkpoints: dict[str, str] = field(default_factory=dict)
     waiting: str | None = None
     failing: dict[str, int] = field(default_factory=dict)
+    missing_indexes: list[str] = field(default_factory=list)
 
 
 class Stage(ABC):

@@ -27,3 +27,24 @@ class Transform(ABC):
     @abstractmethod
     def edits(self, spans: Spans, target: HudiTable, identity: Identity) -> Edits:
         """What the spans did to the answer. Each span that has moved can tell its change. May raise Recompute."""
+
+    def checkpoints(self, target: HudiTable | None) -> dict[str, str]:
+        """Its own, for the commit of the rows that it has last given."""
+        return {}
+
+    def committed(self) -> None:  # noqa: B027 - Only SQL keeps anything.
+        """Called after that commit."""
+
+    def end_step(self) -> None:  # noqa: B027
+        """Called after every step, however it ended."""
+
+    def missing_indexes(self, spans: Spans) -> list[str]:
+        """The secondary indexes that would make its steps quicker, each as SOURCE.COLUMN."""
+        return []
+
+    def explanation(self, spans: Spans) -> list[str]:
+        """Lines that say how it finds the change to its answer."""
+        return []
+
+    def check_incremental(self, spans: Spans, target: HudiTable, identity: Identity) -> None:  # noqa: B027
+        """Raises Recompute if `edits` would, before it read a row."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._errors import BadInputError
-from .duck import volatile_functions
+from .duck import built_in_functions
 
 # DuckDB counts these as constant within a query, as it does every function that needs the time zone.
 _CLOCKS = frozenset(
@@ -29,7 +29,7 @@ def objects_in(tree: Any) -> Iterator[dict[str, Any]]:
 def _is_volatile(name: str, num_arguments: int) -> bool:
     if name == "age":  # With one argument it counts from today.
         return num_arguments == 1
-    return name in _CLOCKS or name in _CLOCK_WORDS or (name != "error" and name in volatile_functions())
+    return name in _CLOCKS or name in _CLOCK_WORDS or (name != "error" and name in built_in_functions().volatile)
 
 
 def _fault(node: dict[str, Any], columns: set[str]) -> str | None:

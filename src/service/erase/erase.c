@@ -13,6 +13,7 @@
 #include "service/service.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/file_cache.h"
+#include "table/nesting.h"
 #include "table/timeline/pending_undo.h"
 #include "util/encoding/json.h"
 #include "write/write.h"
@@ -353,6 +354,7 @@ static parka_status erase(erasure *job, parka_error *err) {
 
     file_cache_drop_all(job->run.env->files);
     TRY(key_cache_remove_all(job->run.env, err));
+    TRY(store_remove_tree(job->run.env->store, HOP_GROUPS_FOLDER, job->run.env->mem, err));
     return renew_metadata(job, err);
 }
 
