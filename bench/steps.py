@@ -16,6 +16,7 @@ from history import history
 from indexes import record_index
 from joins import join_hops
 from limits import memory_limit, memory_limit_with_index
+from partial import partial_upsert
 from planning import planning
 from report import Target
 from s3 import s3
@@ -37,6 +38,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "cow-recent": lambda bench: bench.write("COW upsert of 1%, recent keys", COW, "recent", Target.speedup(15)),
     "mor-uniform": lambda bench: bench.write("MOR upsert of 1%, keys anywhere", MOR, "uniform", Target.speedup(30)),
     "cow-small": lambda bench: bench.write("COW upsert of 1,000 rows", COW, "small", None),
+    "partial-upsert": partial_upsert,
     "commit-stream": writes.commit_stream,
     "compaction": writes.compaction,
     "cow-scan": reads.cow_scan,

@@ -71,6 +71,7 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_ONLY_PARTITIONS] = {.name = "only-partitions", .help = "replace only the partitions that have input rows"},
     [FLAG_REPLACE_SCHEMA] = {.name = "replace-schema", .help = "the input's columns and types become the table's"},
     [FLAG_UNIQUE_KEYS] = {.name = "unique-keys", .help = "refuse a key that is repeated or already there"},
+    [FLAG_PARTIAL] = {.name = "partial", .help = "change only the columns that the input has"},
     [FLAG_AS_OF] = {.name = "as-of",
                     .value = "TIME",
                     .help = "the table as it was then",
@@ -216,7 +217,7 @@ const command commands[] = {
                    "stored row, or to another in the input, is dropped and counted as late.\n" ABOUT_LOADS,
         .examples = "parka upsert trips rides.csv --key id --ordering ts --partition-by city\n"
                     "parka upsert trips corrections.jsonl\n",
-        .flags = LOAD_FLAGS | FLAG(UNIQUE_KEYS),
+        .flags = LOAD_FLAGS | FLAG(UNIQUE_KEYS) | FLAG(PARTIAL),
         .run = run_upsert,
     },
     {

@@ -259,6 +259,8 @@ typedef struct {
     bool only_changes;
     /* In any mode, a checkpoint's range from the beginning may follow any other. */
     bool restarts_checkpoints;
+    /* PARKA_UPSERT: a stored row keeps its values in the columns that the input lacks. */
+    bool partial;
 } parka_write_options;
 #define PARKA_WRITE_OPTIONS_INIT {.version = 2}
 

@@ -37,7 +37,7 @@ bool run_signal_handlers(void *user_data, const parka_progress *progress) {
 
 /* Bits that Python adds to a mode. */
 enum { MODE_MASK = 0xFF, MODE_UNIQUE_KEYS = 0x100, MODE_REPLACE_SCHEMA = 0x200, MODE_DECLARES_TYPES = 0x400 };
-enum { MODE_ONLY_CHANGES = 0x10000, MODE_RESTARTS_CHECKPOINTS = 0x20000 };
+enum { MODE_PARTIAL = 0x1000, MODE_ONLY_CHANGES = 0x10000, MODE_RESTARTS_CHECKPOINTS = 0x20000 };
 
 static void write_begin(write_call *call, int mode, option_list checkpoints) {
     *call = (write_call){.options = PARKA_WRITE_OPTIONS_INIT};
@@ -46,6 +46,7 @@ static void write_begin(write_call *call, int mode, option_list checkpoints) {
     call->options.replace_schema = mode & MODE_REPLACE_SCHEMA;
     call->options.only_changes = mode & MODE_ONLY_CHANGES;
     call->options.restarts_checkpoints = mode & MODE_RESTARTS_CHECKPOINTS;
+    call->options.partial = mode & MODE_PARTIAL;
     call->options.checkpoints = checkpoints.items;
     call->options.num_checkpoints = checkpoints.count;
     call->options.progress = run_signal_handlers;

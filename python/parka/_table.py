@@ -50,9 +50,14 @@ class _Mode(IntEnum):
     DECLARES_TYPES = 0x400
     ONLY_CHANGES = 0x10000
     RESTARTS_CHECKPOINTS = 0x20000
+    PARTIAL = 0x1000
 
 
 LOAD_MODES = {mode.name.lower(): mode for mode in _Mode if mode < _Mode.DELETE_KEYS}
+
+
+def load_mode(mode: Mode, partial: bool) -> int:
+    return arguments.choice("mode", mode, LOAD_MODES) | (_Mode.PARTIAL if partial else 0)
 
 
 class _Query(IntEnum):
@@ -174,6 +179,7 @@ class HudiTable(Upkeep, Settings):
         *,
         checkpoint: Checkpoints | None = None,
         unique_keys: bool = False,
+        partial: bool = False,
         file_options: Options | None = None,
     ) -> Commit:
         """Inserts the rows whose keys are new, and replaces the rows whose keys are in the table.
@@ -183,10 +189,12 @@ class HudiTable(Upkeep, Settings):
 
         `unique_keys` makes a repeated key an error: it refuses a row whose key is in the table or earlier in `data`,
         unless a delete of that key comes between the two.
+
+        With `partial`, a stored row keeps its values in the columns that `data` lacks, and a new row has nulls there. A
+        null in `data` clears the stored value.
         """
-        return _commit(
-            self._write(data, _Mode.UPSERT | (_Mode.UNIQUE_KEYS if unique_keys else 0), checkpoint, file_options)
-        )
+        mode = load_mode("upsert", partial) | (_Mode.UNIQUE_KEYS if unique_keys else 0)
+        return _commit(self._write(data, mode, checkpoint, file_options))
 
     def append(
         self, data: Data, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
@@ -492,13 +500,14 @@ def write_hudi(
     checkpoint: Checkpoints | None = None,
     file_options: Options | None = None,
     publish: Names | None = None,
+    partial: bool = False,
 ) -> Commit:
     """Writes `data` to the table at `uri`, and first creates the table from the data's schema if it is missing.
 
     `mode` chooses the kind of write. The other arguments are those of `HudiTable.create` and of a write. If the table
     exists, any part of its layout that you give must match it.
     """
-    code = arguments.choice("mode", mode, LOAD_MODES)
+    code = load_mode(mode, partial)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish)
     settings = arguments.open_options(options, storage_options, memory_limit, threads)
     checkpoints = arguments.pairs("checkpoint", checkpoint)

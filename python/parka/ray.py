@@ -122,6 +122,7 @@ def write_hudi(
     *,
     checkpoint: Checkpoints | None = None,
     publish: Names | None = None,
+    partial: bool = False,
     **resources: Any,
 ) -> Commit:
     """Writes a Dataset in one commit, as `parka.write_hudi` would. `resources` are as for `from_scan`."""
@@ -138,6 +139,7 @@ def write_hudi(
         storage_options,
         checkpoint=checkpoint,
         publish=publish,
+        partial=partial,
     )
 
 

@@ -13,7 +13,7 @@ from ._data import ArrowStream, write_input
 from ._executor import Executor, Task, as_tasks, bound
 from ._records import Commit
 from ._rows import Scan
-from ._table import LOAD_MODES, Checkpoints, Mode, TableType, _commit, _Mode
+from ._table import Checkpoints, Mode, TableType, _commit, _Mode, load_mode
 
 __all__ = ["Executor", "Task", "Worker", "delete_keys", "split", "write_hudi"]
 
@@ -72,13 +72,14 @@ def write_hudi(
     *,
     checkpoint: Checkpoints | None = None,
     publish: Names | None = None,
+    partial: bool = False,
 ) -> Commit:
     """Does what `parka.write_hudi` does, in one commit, with tasks that `executor` runs.
 
     The rows do not pass through this process. They are in `num_parts` parts, each with the columns of `schema`, and the
     executor gives each task the part that the task names.
     """
-    code = arguments.choice("mode", mode, LOAD_MODES)
+    code = load_mode(mode, partial)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish)
     settings = arguments.open_options(options, storage_options, None, None)
     return _write(uri, schema, num_parts, executor, code, layout, settings, checkpoint)

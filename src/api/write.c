@@ -38,6 +38,8 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
     if (out->only_changes && (out->mode != PARKA_OVERWRITE || out->executor))
         return err_set(err, PARKA_BAD_INPUT, "only_changes is for an overwrite of the whole table, with no executor");
     out->unique_keys |= out->only_changes;
+    if (out->partial && (out->mode != PARKA_UPSERT || out->unique_keys))
+        return err_set(err, PARKA_BAD_INPUT, "only an upsert can be partial, and not one with unique keys");
     if (out->num_partitions && (!out->partitions || out->mode != PARKA_OVERWRITE_PARTITIONS))
         return err_set(err, PARKA_BAD_INPUT, "partitions must be listed, and go with PARKA_OVERWRITE_PARTITIONS");
     TRY(write_check_partitions(&(text_list){out->num_partitions, (const char **)out->partitions}, err));

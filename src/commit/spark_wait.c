@@ -1,6 +1,7 @@
 #include "commit/spark_wait.h"
 
 #include "commit/heartbeat.h"
+#include "index/bucket.h"
 #include "metadata/layout.h"
 #include "table/config/shared_settings.h"
 
@@ -12,9 +13,6 @@
 #define FLINK_LOCK ".hoodie/.aux/lock"
 #define FILE_LOCK_ON_S3 ".hoodie/lock"
 #define FOREIGN_LOCK_LIFE_MS 120000
-
-/* Under non-blocking concurrency, writers agree on a new bucket's file id by making it of the number alone. */
-#define NON_BLOCKING_FILE_ID "-0000-0000-0000-000000000000-0"
 
 /* Why a commit has to wait for another engine. */
 typedef enum {
@@ -53,14 +51,14 @@ static bool writes_file_group(const tl_commit *commit, const tl_file_group_id *i
            bsearch(id, commit->stats, commit->num_stats, sizeof *commit->stats, tl_file_group_order);
 }
 
-/* Whether the table's writers use Hudi's non-blocking concurrency. Its signs are a NON_BLOCKING_FILE_ID, or two writes
- * that ran at once on one file group and both committed. */
+/* Whether the table's writers use Hudi's non-blocking concurrency. Its signs are a bucket's fixed file id, or two
+ * writes that ran at once on one file group and both committed. */
 static bool shows_non_blocking(const tl_timeline *timeline) {
     const tl_instant *end = timeline->at + timeline->count;
     for (const tl_instant *first = timeline->at; first < end; first++) {
         for (size_t i = 0; is_foreign_write(first) && i < first->commit->num_stats; i++) {
             const tl_write_stat *stat = &first->commit->stats[i];
-            if (text_ends(stat->file_id, NON_BLOCKING_FILE_ID)) return true;
+            if (text_ends(stat->file_id, BUCKET_FIXED_ID_ENDING)) return true;
 
             tl_file_group_id id = {stat->partition, stat->file_id};
             for (const tl_instant *later = first + 1; later < end && strcmp(later->requested, first->completed) < 0;
@@ -145,6 +143,7 @@ typedef struct {
     const tl_commit *commit; /* NULL for a clean or a restore. */
     bool keys_are_global;
     bool is_restore;
+    bool passes_logs; /* Under non-blocking concurrency: it stays right whatever logs are committed after it. */
 } own_work;
 
 static parka_status obstacle_from_write(const tbl_state *state, const tl_instant *other, const own_work *ours,
@@ -162,6 +161,7 @@ static parka_status obstacle_from_write(const tbl_state *state, const tl_instant
     bool shares_lock = shared_settings_have_lock(state);
     if (!shares_lock && mdt_listed(&state->config)) *out = NO_SHARED_LOCK;
     if (*out || !ours->commit) return PARKA_OK;
+    if (shares_lock && ours->passes_logs && other->action == ACTION_DELTA_COMMIT) return PARKA_OK;
 
     if (!shares_lock && shows_non_blocking(&state->timeline)) *out = NON_BLOCKING;
     else if (other->state == TL_REQUESTED) *out = LOCATING_KEYS;
@@ -273,8 +273,10 @@ static parka_status enter(parka_table *table, const tbl_settings *settings, own_
 
 parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
                               store_lease **held_lock, locked_table *out, parka_error *err) {
-    return enter(table, settings, (own_work){.commit = commit, .keys_are_global = settings->index.global}, held_lock,
-                 out, err);
+    own_work ours = {.commit = commit, .keys_are_global = settings->index.global};
+    ours.passes_logs =
+        settings->non_blocking && commit && (commit->merges_in_any_order || tl_operation_compacts(commit->operation));
+    return enter(table, settings, ours, held_lock, out, err);
 }
 
 parka_status spark_wait_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,

@@ -6,7 +6,7 @@
  *     that adds the same key.
  *   - A heartbeat does not say that its writer takes our lock, or looks for conflicts.
  * So wherever the two writes could meet, the other engine goes first, and our own conflict check then sees
- * its commit. */
+ * its commit. The exception is non-blocking concurrency, in which logs of whole rows merge rightly in any order. */
 #pragma once
 
 #include "commit/locked_table.h"

@@ -12,6 +12,9 @@
 
 /* A version 4 UUID. Unless it is a bucket's, its first digit is never 0, so it cannot be taken for one. */
 const char *base_file_new_id(const write_target *target, uint32_t bucket, arena *a) {
+    if (target->settings.non_blocking && bucket != BUCKET_NONE)
+        return arena_printf(a, "%08" PRIu32 BUCKET_FIXED_ID_ENDING, bucket);
+
     util_clock *clock = target->env->clock;
     uint64_t high = clock->random(clock) | UINT64_C(1) << 60, low = clock->random(clock);
     const char *head =

@@ -6,6 +6,8 @@
 #include "table/files/view.h"
 
 #define BUCKET_NONE UINT32_MAX
+/* Under non-blocking concurrency, writers agree on a new bucket's file id by making it of the number and this. */
+#define BUCKET_FIXED_ID_ENDING "-0000-0000-0000-000000000000-0"
 
 uint32_t bucket_of_key(const tbl_index *index, span record_key);
 

@@ -122,6 +122,13 @@ bool index_lookup_into(const index_lookup *lookup, const view_file_group *file_g
     return true;
 }
 
+bool index_lookup_rules_out(const index_lookup *lookup, const view_file_group *file_group) {
+    key_numbers numbers = {.mem = lookup->a.mem};
+    bool is_ruled_out = index_lookup_into(lookup, file_group, &numbers) && !numbers.count && !numbers.failed;
+    VEC_CLEAR(&numbers);
+    return is_ruled_out;
+}
+
 parka_status index_lookup_pick(const keymap *keys, const key_numbers *numbers, keymap *out, parka_error *err) {
     col_array picked;
     TRY(VEC_STATUS(numbers, err));

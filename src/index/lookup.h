@@ -35,6 +35,8 @@ static inline void index_lookup_clear(index_lookup *lookup) { arena_clear(&looku
 /* Appends the numbers of the keys that may be live in the file group. Gives false, and appends nothing, if any key may
  * be. */
 bool index_lookup_into(const index_lookup *lookup, const view_file_group *file_group, key_numbers *numbers);
+/* Whether none may be. */
+bool index_lookup_rules_out(const index_lookup *lookup, const view_file_group *file_group);
 
 /* The file group that has the key, by the record index's word, or NULL. */
 static inline const tl_file_group_id *index_lookup_holder(const index_lookup *lookup, uint32_t key) {

@@ -15,6 +15,7 @@
 #include "input/list.h"
 #include "input/parquet_source.h"
 #include "input/watch.h"
+#include "table/schema/schema.h"
 #include "util/budget.h"
 
 /* One input file, and what the survey found out about it. */
@@ -207,7 +208,8 @@ static parka_status settle_schema(files_source *self, const col_field *table_sch
     }
     if (!self->texts) return PARKA_OK;
 
-    TRY(text_settle(self->texts, self->first_parquet || (!any_header && !only_named), &self->schema, err));
+    bool adds_known = !any_header && !only_named && !self->options.needs_every_key;
+    TRY(text_settle(self->texts, self->first_parquet || adds_known, &self->schema, err));
     for (size_t i = 0; self->first_parquet && i < self->schema.num_children; i++) {
         const char *name = self->schema.children[i].name;
         if (col_field_find(known, name) != COL_ABSENT) continue;
@@ -359,6 +361,8 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->options.partition_fields = request->partition_fields;
     self->options.ordering_fields = request->ordering_fields;
     self->options.is_excerpt = request->is_excerpt;
+    self->options.needs_every_key = write && write->partial;
+    self->options.delete_flag = DELETED_FLAG;
 
     TRY_DONE(add_parts(self, input, request, err));
     if (self->folders) TRY_DONE(folder_columns_take_types(self->folders, &self->options.declared, err));

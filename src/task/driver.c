@@ -44,9 +44,11 @@ static void pack_head(const task_driver *driver, const driver_lease *lease, bool
     buf_put_varint(out, staged->options.mode);
     buf_put_varint(out, staged->options.unique_keys);
     buf_put_varint(out, staged->options.replace_schema);
+    buf_put_varint(out, staged->options.partial);
     buf_put_varint(out, target->settings.null_for_missing_columns);
     buf_put_varint(out, staged->scope == KEY_SCOPE_HOME_FIRST);
     buf_put_varint(out, staged->keys_are_unique);
+    buf_put_varint(out, staged->partial.skips_stored_values);
     col_field_pack(driver->input_schema, out);
 }
 

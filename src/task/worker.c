@@ -39,11 +39,13 @@ static parka_status open_write(task_worker *worker, bool names_in_keys, tl_opera
     parka_write_options options = {.mode = (parka_write_mode)wire_number_below(r, PARKA_DELETE_KEYS + 1)};
     options.unique_keys = wire_number(r);
     options.replace_schema = wire_number(r);
+    options.partial = wire_number(r);
     TRY(job_open(task->table, task->state, &write_local_steps, &options, &worker->job, err));
     target->keys.names_in_keys = names_in_keys;
     target->settings.null_for_missing_columns = wire_number(r);
     staged->may_tag_home_first = wire_number(r);
     staged->keys_are_unique = wire_number(r);
+    bool skips_stored_values = wire_number(r);
 
     col_field *declared;
     TRY(ARENA_NEW(&target->a, declared, 1, err));
@@ -54,6 +56,7 @@ static parka_status open_write(task_worker *worker, bool names_in_keys, tl_opera
     /* A task that has rows settles its schemas as it stages them. */
     stager unused;
     if (!worker->rows) TRY(stage_bind(staged, &(col_source){.schema = declared}, false, &unused, err));
+    staged->partial.skips_stored_values &= skips_stored_values;
     target->state = tbl_state_retain(task->state);
     target_begin_commit(target, operation);
     worker->job.plan.view.state = target->state;

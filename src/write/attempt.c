@@ -35,6 +35,8 @@
 #include "write/apply/plan.h"
 #include "write/begin.h"
 #include "write/conflict.h"
+#include "write/overlap.h"
+#include "write/partial_upsert.h"
 #include "write/read_set.h"
 #include "write/steps.h"
 #include "write/tag/all.h"
@@ -105,6 +107,7 @@ static parka_status check_services(attempt *self, const tbl_state *state, const 
 /* Compares the keys now, or puts that off until the lock is released: see commit_plan. */
 static parka_status check_keys(attempt *self, const tbl_state *fresh, parka_error *err) {
     bool is_quick = self->suspects.work <= MOST_KEYS_UNDER_LOCK && !store_is_remote(fresh->env->store);
+    is_quick |= overlap_is_allowed(&self->job->target); /* That check needs all unseen commits in one round. */
     if (!self->suspects.file_groups.count || is_quick || self->unlocked_rounds == MOST_UNLOCKED_ROUNDS)
         return conflict_compare_keys(&self->job->plan, job_absent_finder(self->job), fresh, &self->suspects, err);
     self->deferred = tbl_state_retain(fresh);
@@ -203,6 +206,13 @@ static void pack_small_files(write_plan *plan) {
     apply_pack_small_files(plan);
 }
 
+static void describe_logs(const write_plan *plan) {
+    tl_commit *commit = &plan->target->commit;
+    commit->has_partial_logs = partial_upsert_has_partial_logs(plan);
+    commit->log_rows_won &= !commit->has_partial_logs;
+    commit->merges_in_any_order = overlap_merges_in_any_order(plan);
+}
+
 /* Each round takes the lock. A round that put off the comparison of keys makes it without the lock, and the next round
  * checks only what was committed since. */
 static parka_status commit_plan(attempt *self, tl_time *out_completed, parka_error *err) {
@@ -247,6 +257,7 @@ static parka_status run_attempt(attempt *self, parka_commit *out, parka_error *e
     /* Spark's CDC query takes the rows that an overwrite deleted from the replaced file groups' latest slices. */
     if (!target->state->config.cdc) TRY(note_if_outdated(self, closing_files_write(&job->target, err)));
     TRY(note_if_outdated(self, tombstones_write(plan, err)));
+    describe_logs(plan);
     TRY(commit_plan(self, &completed, err));
     if (out) report(target, &completed, out);
     return PARKA_OK;

@@ -9,7 +9,7 @@
  *   schema      The table's layout, index or columns are no longer those that the rows were staged for.
  *   services    A restore is pending, or a clustering of a file group that the plan writes or replaces.
  *   files       An unseen commit changed a file group that the plan writes, a partition that it overwrites, or a bucket
- *               that it starts.
+ *               that it starts. Under non-blocking concurrency two logs conflict only by their keys (write/overlap.h).
  *   compaction  A compaction that the plan did not allow for has a file group in which the plan needs more than a log.
  *   keys        An unseen commit added a key that the plan found absent, so the key would be stored twice.
  *
@@ -30,6 +30,8 @@
 #include "index/record_index.h"
 #include "table/timeline/pending_undo.h"
 #include "util/vec.h"
+#include "write/overlap.h"
+#include "write/partial_upsert.h"
 #include "write/tag/absent.h"
 
 /* ---- The schema ---- */
@@ -130,7 +132,7 @@ static bool disturbs_compaction(const write_plan *plan, const tl_file_group_id *
 
     /* A compaction carries on beside a log. It cannot beside a new base file, and it would drop a deleted key that our
      * log brings back, which Spark's index then could not find. */
-    return file_group->rewrites || file_group->counts.inserts;
+    return file_group->rewrites || (file_group->counts.inserts && !plan->target->settings.non_blocking);
 }
 
 /* Whether another commit's change to the file group `id` makes the plan wrong. */
@@ -149,8 +151,11 @@ static bool overlaps(const write_plan *plan, const tl_file_group_id *id) {
 static bool shares_files(const write_plan *plan, const unseen_commit *unseen) {
     const tl_commit *other = unseen->commit;
     bool is_compaction = other->moves_rows_only && !other->replaced.count;
+    if (other->has_partial_logs && partial_logs_are_outdated(plan->staged)) return true;
+
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
         tl_file_group_id id = {stat->partition, stat->file_id};
+        if (overlap_find_own_log(plan, stat)) continue;
         if (is_compaction ? disturbs_compaction(plan, &id, unseen->was_pending) : overlaps(plan, &id)) return true;
     }
     for (size_t i = 0; i < other->replaced.count; i++) {
@@ -318,6 +323,7 @@ parka_status conflict_check_commits(write_plan *plan, const tl_timeline *seen, c
         if (shares_files(plan, other))
             rc = err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
     }
+    if (!rc) rc = overlap_check(plan, &unseen, pending, err);
     if (!rc) rc = list_suspects(plan, &unseen, out_suspects, err);
     if (!rc && record_index_is_listed(&fresh->config))
         rc = check_record_index(plan->target, &unseen, &out_suspects->file_groups, err);

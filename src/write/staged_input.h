@@ -36,12 +36,24 @@ typedef struct {
     int64_t streamed_rows;
 } write_input;
 
+/* What is particular to a partial upsert (write/partial_upsert.h). It is zeroed for any other write, and for one whose
+ * input has every column. */
+typedef struct {
+    const bool *is_lacking;          /* For each staged column. */
+    bool lacks_partition;            /* So each row stays in the partition that has its key. */
+    const char *needed_by_new_rows;  /* A column that the input lacks, and that cannot be null; or NULL. */
+    const struct log_layout *layout; /* Of its partial logs. NULL if it has to log whole rows. */
+    bool skips_stored_values;        /* So far, no row has had to be completed. */
+} staged_partial;
+
 typedef struct staged_input {
     write_target *target;
     parka_write_options options;
     bad_record_sink *bad_records; /* Takes bad rows, which otherwise fail the write. */
     bool reloads;                 /* The write overwrites partitions with their own rows, for a repair. */
     tl_file_group_ids renewed;    /* File groups that get a new base file in any case. */
+    bool renews_all;              /* Those are all that the table has. */
+    staged_partial partial;
 
     /* The layouts of a staged row, of an edit, and of a row that is only a key. A staged row has the table's columns,
      * or in a delete just those that find a row. With `has_flag`, a last boolean column marks the deletes. */

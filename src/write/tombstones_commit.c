@@ -3,6 +3,7 @@
  * The file takes in every old file that is at most twice as large as what it has so far. So a table has few files, and
  * an entry is written again only as often as the entries around it double. */
 #include "util/vec.h"
+#include "write/overlap.h"
 #include "write/tombstones.h"
 
 #define MERGE_RATIO 2
@@ -165,9 +166,11 @@ static uint64_t earliest_unseen(const tl_timeline *seen) {
 }
 
 static parka_status conflict_if_found(const write_plan *plan, tombstone *found, size_t count, parka_error *err) {
-    (void)plan;
+    /* Where logs may overlap, two writers may both end a tombstone. */
+    bool may_share_ends =
+        overlap_is_allowed(plan->target) && !plan->staged->has_flag && plan->staged->options.mode == PARKA_UPSERT;
     for (size_t i = 0; i < count; i++) {
-        if (found[i].time) return report_conflict(err);
+        if (found[i].time && (found[i].stands || !may_share_ends)) return report_conflict(err);
     }
     return PARKA_OK;
 }

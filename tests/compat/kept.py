@@ -230,6 +230,26 @@ def write_overlap(folder):
     return {"slow": spelt(slow), "fast": spelt(*fast)}
 
 
+def write_non_blocking(folder):
+    """Key 1 is in two logs that overlap, and the later loses. Key 2 has a partial log. All three are folded."""
+    options = {
+        "hoodie.bucket.index.num.buckets": 1,
+        "hoodie.write.concurrency.mode": "NON_BLOCKING_CONCURRENCY_CONTROL",
+    }
+    table = parka.HudiTable.create(folder / "table", SCHEMA, "id", "ts", options=KEEP_HISTORY | MOR | options)
+    table.append(rides([1, 2], 10))
+    passed = []
+
+    def batches():
+        yield from rides([1], 20).to_batches()
+        passed.append(table.upsert(rides([1], 30)))
+
+    parka.HudiTable(folder / "table").upsert(pa.RecordBatchReader.from_batches(SCHEMA, batches()))
+    table.upsert(rides([2], 40).select(["id", "fare"]), partial=True)
+    table.compact(logs=True)
+    return {"passed": spelt(*passed)}
+
+
 def write_erased(folder):
     """Key 2 is erased. Key 3's tombstone was in one file with its own."""
     table, before = create_visits(folder, visits((1, 10, "oslo"), (3, 10, "lima")), MOR)
@@ -380,6 +400,7 @@ CASES = {
     "tombstones": write_tombstones,
     "overlap_version_6": write_overlap,
     "moved": write_moved,
+    "non_blocking": write_non_blocking,
     "erased": write_erased,
     "inferred": write_inferred,
     "types": write_types,

@@ -207,6 +207,18 @@ def test_a_table_that_changed_its_version_and_type_keeps_its_history(archive, an
         assert table.verify() == []
 
 
+@each("non_blocking")
+def test_overlapping_and_partial_logs_give_whole_rows_that_won(archive, answers):
+    table, changed = parka.HudiTable("table"), kept.ride(2, 10) | {"fare": kept.ride(2, 40)["fare"]}
+    assert table.read_incremental(answers["passed"]).to_arrow().to_pylist() == [changed]
+    for _ in range(2):
+        assert table.read_snapshot().to_arrow().sort_by("id").to_pylist() == [kept.ride(1, 30), changed]
+        table.compact()
+    with pytest.raises(parka.UnsupportedError, match="non-blocking"):
+        table.overwrite(kept.rides([1], 50))
+    assert table.verify() == []
+
+
 @each("erased")
 def test_an_erasure_ends_only_the_history_that_had_its_rows(archive, answers):
     table = parka.HudiTable("table")

@@ -180,7 +180,6 @@ def test_a_table_that_came_from_s3_gets_the_lock_of_its_folder(tmp_path):
 @pytest.mark.parametrize(
     ("stored", "named"),
     [
-        (f"{MODE}=non_blocking_concurrency_control", "non-blocking"),
         (f"{PROVIDER}={LOCKS}ZookeeperBasedLockProvider", "Zookeeper"),
         (f"{PROVIDER}={LOCKS}InProcessLockProvider", "InProcess"),
         (f"{PROVIDER}=org.apache.hudi.aws.transaction.lock.DynamoDBBasedLockProvider", "DynamoDB"),

@@ -3,7 +3,7 @@
 import pytest
 
 from support import soak_count
-from turns import Turns
+from turns import NonBlockingTurns, Turns
 
 
 @pytest.mark.parametrize("record_index", [False, True], ids=["plain", "record_index"])
@@ -12,3 +12,10 @@ from turns import Turns
 def test_the_engines_take_turns(spark, tmp_path_factory, storage, record_index):
     turns = Turns(spark, tmp_path_factory.mktemp("turns"), storage, f"{storage} {record_index}", record_index)
     turns.run(soak_count(4, 50))
+
+
+@pytest.mark.usefixtures("set_zone")
+def test_the_engines_take_turns_without_blocking(spark, tmp_path_factory):
+    turns = NonBlockingTurns(spark, tmp_path_factory.mktemp("turns"), "non-blocking")
+    turns.run(soak_count(2, 40))
+    turns.take("parka_upsert")

@@ -29,6 +29,11 @@ RECORD_INDEX = {
     "hoodie.metadata.record.index.min.filegroup.count": "3",
     "hoodie.index.type": "RECORD_INDEX",
 }
+NON_BLOCKING = {
+    "hoodie.index.type": "BUCKET",
+    "hoodie.bucket.index.num.buckets": "2",
+    "hoodie.write.concurrency.mode": "NON_BLOCKING_CONCURRENCY_CONTROL",
+}
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
 FIRST_DAY = date(2025, 1, 1)
 FIRST_SEEN = datetime(2025, 1, 1, tzinfo=UTC)
@@ -54,10 +59,10 @@ def filters(ts, key):
     return [
         (f"ts >= {ts}", lambda r: r["ts"] >= ts),
         (f"rider = '{row['rider']}'", lambda r: r["rider"] == row["rider"]),
-        (f"fare >= {ts} AND fare < {ts + 1}", lambda r: ts <= r["fare"] < ts + 1),
-        (f"tip >= {ts}.00", lambda r: r["tip"] >= ts),
+        (f"fare >= {ts} AND fare < {ts + 1}", lambda r: ts <= (r["fare"] or 0) < ts + 1),
+        (f"tip >= {ts}.00", lambda r: (r["tip"] or 0) >= ts),
         (f"day = '{row['day']}'", lambda r: r["day"] == row["day"]),
-        (f"seen >= '{row['seen']:%Y-%m-%d %H:%M:%S}'", lambda r: r["seen"] >= row["seen"]),
+        (f"seen >= '{row['seen']:%Y-%m-%d %H:%M:%S}'", lambda r: (r["seen"] or FIRST_SEEN) >= row["seen"]),
         (f"ts < {ts} AND rider IS NULL", lambda r: r["ts"] < ts and r["rider"] is None),
         (f"id = '{key}'", lambda r: r["id"] == key),
     ]
@@ -73,7 +78,7 @@ class Turns:
     def __init__(self, spark, path, storage, seed, record_index=False, options=None, left_out=()):
         self.spark, self.path, self.storage = spark, path, storage
         self.options = HUDI_DEFAULTS | (RECORD_INDEX if record_index else {}) | (options or {})
-        self.record_index, self.read_options = record_index, {}
+        self.record_index, self.read_options, self.parka_options = record_index, {}, {}
         self.left_out = set(left_out) | (set() if storage == "mor" else {"spark_compact", "parka_compact_logs"})
         if record_index:  # Hudi 1.2.0 throws on this step, also on a table that only Spark has written.
             self.left_out.add("spark_overwrite")
@@ -89,7 +94,7 @@ class Turns:
             (name,) = self.random.choices(list(weights), list(weights.values()))
             # parka's steps are cheap, and several of them together reach its compactions and archival.
             for _ in range(0 if number % 2 else self.random.choice([0, 0, 4, 12])):
-                self.take(self.random.choice(["parka_upsert", "parka_delete"]), check=False)
+                self.take(self.random.choice(["parka_upsert", "parka_partial_upsert", "parka_delete"]), check=False)
             self.take(name)
 
     def take(self, name, check=True):
@@ -108,7 +113,7 @@ class Turns:
 
     @property
     def parka(self):
-        return parka.HudiTable(self.path)
+        return parka.HudiTable(self.path, self.parka_options)
 
     def check(self, every_filter=False):
         self.check_reads(filters(self.ts, f"k{self.random.randrange(KEYS):03}"), every_filter)
@@ -204,6 +209,7 @@ class Turns:
 
     PARKA_STEPS = (
         ("parka_upsert", 4),
+        ("parka_partial_upsert", 3),
         ("parka_delete", 2),
         ("parka_overwrite", 1),
         ("parka_overwrite_table", 1),
@@ -223,6 +229,12 @@ class Turns:
 
     def parka_upsert(self):
         self.parka.upsert(arrow(self.put(self.some_trips())))
+
+    def parka_partial_upsert(self):
+        names = ["id", "city", "ts", *self.random.sample(["rider", "fare", "tip", "day", "seen"], 2)]
+        given = [{name: row[name] for name in names} for row in self.some_trips()]
+        self.put([self.rows.get(row["id"], dict.fromkeys(SCHEMA.names)) | row for row in given])
+        self.parka.upsert(arrow(given).select(names), partial=True)
 
     def parka_delete(self):
         self.parka.delete_keys(arrow(self.remove(self.some_stored())).select(["id", "city"]))
@@ -294,3 +306,29 @@ class Turns:
 
     def parka_build_index(self):
         self.parka.build_index()
+
+
+class NonBlockingTurns(Turns):
+    """Both engines are told the mode. No step may replace a file group, and parka's upserts overlap each other."""
+
+    def __init__(self, spark, path, seed):
+        replacing = ["spark_overwrite", "spark_cluster", "parka_overwrite", "parka_overwrite_table"]
+        super().__init__(
+            spark, path, "mor", seed, False, NON_BLOCKING, [*replacing, "parka_drop_partition", "parka_cluster"]
+        )
+        self.parka_options = NON_BLOCKING
+        self.options["hoodie.table.type"] = "MERGE_ON_READ"
+        self.options["hoodie.write.lock.provider"] = (
+            "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider"
+        )
+
+    def parka_upsert(self):
+        """Where the two share a key, the one that commits last has the older row."""
+        slow = arrow(self.put(self.some_trips()))
+        self.ts += 1
+
+        def batches():
+            yield from slow.to_batches()
+            self.parka.upsert(arrow(self.put(self.some_trips())))
+
+        self.parka.upsert(pa.RecordBatchReader.from_batches(SCHEMA, batches()))

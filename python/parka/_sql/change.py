@@ -1,6 +1,6 @@
 """UPDATE, DELETE and MERGE. DuckDB works out the changed rows, and one upsert commits them."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -315,6 +315,10 @@ class _Change:
     def has_ordered_deletes(self) -> bool:
         return bool(self._delete_order)
 
+    @property
+    def assigned_columns(self) -> set[str]:
+        return {name for columns in self._values.values() for name in columns}
+
     def _excepted(self, star: exp.Star) -> set[str]:
         """In lower case. Each is a column of the table or of the source."""
         known = Spellings(dict.fromkeys([*self._layout.schema.names, *(each.name for each in self._source_columns)]))
@@ -417,7 +421,15 @@ class _Change:
         self._connection.store(CHANGES, f"{self._sides.common_tables} {rows}")
 
 
-def _upserts(layout: Layout) -> tuple[str, str]:
+def _untouched_columns(layout: Layout, actions: set[Action], assigned: set[str]) -> set[str]:
+    """Those that a partial upsert can leave out. A row that is inserted, or that moves, has to be whole."""
+    if Action.INSERT in actions or any(path[0] in assigned for path in layout.partition):
+        return set()
+    needed = {path[0] for path in layout.key + layout.partition + layout.ordering}
+    return set(layout.schema.names) - assigned - needed - {DELETED_FLAG}
+
+
+def _upserts(layout: Layout, left_out: Container[str]) -> tuple[str, str]:
     """The deletes, and the rows to put. A row that needs its own delete is in both, unless it is late."""
     moves, late = layout.moves(), layout.is_late()
     old = {field.name: f"old{number}" for number, field in enumerate(layout.identity)}
@@ -437,7 +449,7 @@ def _upserts(layout: Layout) -> tuple[str, str]:
     put.setdefault(DELETED_FLAG, "false")
 
     def select(values: dict[str, str], where: str) -> str:
-        columns = ", ".join(f"{value} AS {quoted(name)}" for name, value in values.items())
+        columns = ", ".join(f"{value} AS {quoted(name)}" for name, value in values.items() if name not in left_out)
         return f"SELECT {columns} FROM {CHANGES} WHERE {where}"
 
     return (
@@ -465,11 +477,13 @@ def _rewrite(layout: Layout, connection: Connection, source_name: str) -> tuple[
     return _Mode.OVERWRITE_PARTITIONS if changed else _Mode.APPEND, changed, queries
 
 
-def _queries(layout: Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
+def _queries(
+    layout: Layout, actions: set[Action], has_ordered_deletes: bool, left_out: set[str]
+) -> tuple[int, tuple[str, ...]]:
     if has_ordered_deletes or (actions != {Action.DELETE} and layout.keyed):
-        deletes, puts = _upserts(layout)
+        deletes, puts = _upserts(layout, left_out)
         may_delete = Action.DELETE in actions or (Action.UPDATE in actions and layout.may_need_own_delete())
-        return _Mode.UPSERT, (deletes, puts) if may_delete else (puts,)
+        return _Mode.UPSERT | (_Mode.PARTIAL if left_out else 0), (deletes, puts) if may_delete else (puts,)
     mode, side, fields = (
         (_Mode.APPEND, "new", list(layout.schema))
         if Action.INSERT in actions
@@ -503,5 +517,8 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
         if needs_meta and actions != {Action.DELETE}:
             mode, partitions, queries = _rewrite(layout, connection, whole_target)
             return commits.write(table, connection.reader(*queries), mode, snapshot, partitions)
-        mode, queries = _queries(layout, actions, rows.has_ordered_deletes)
-        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table, [*filters, *lookups]))
+
+        is_partial = commits.option(table, outline, "parka.partial.logs", "auto").lower() == "always"
+        left_out = _untouched_columns(layout, actions, rows.assigned_columns) if is_partial else set()
+        code, queries = _queries(layout, actions, rows.has_ordered_deletes, left_out)
+        return commits.write(table, connection.reader(*queries), code, binding.part_read(table, [*filters, *lookups]))

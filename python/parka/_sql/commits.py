@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,10 +16,16 @@ from .._rows import Scan
 from .._table import HudiTable, _commit
 
 _RETRIES = "hoodie.write.num.retries.on.conflict.failures"
-_DEFAULT_RETRIES = 100
+_DEFAULT_RETRIES = "100"
 _LONGEST_WAIT_SECONDS = 0.25
 _LONG_ATTEMPT_SECONDS = 5
 _LOSSES_BEFORE_A_TURN = 3
+
+
+def option(table: HudiTable, outline: Any, name: str, default: str) -> str:
+    """A writer's option: the handle's, or else the one that the table stores."""
+    given = dict(table._settings.options).get(name.encode())
+    return given.decode() if given else str(outline["properties"].get(f"parka.option.{name}", default))
 
 
 def write(
@@ -44,8 +51,7 @@ def until_committed(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
 def _retry(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
     """A failure is final if the table has not changed since the attempt began."""
     before = table._outline()
-    given = dict(table._settings.options).get(_RETRIES.encode())
-    retries = int(given or before["properties"].get(f"parka.option.{_RETRIES}", _DEFAULT_RETRIES))
+    retries = int(option(table, before, _RETRIES, _DEFAULT_RETRIES))
     for losses in range(retries):
         started = time.monotonic()
         try:

@@ -253,6 +253,9 @@ static parka_status record_proof(const tbl_state *state, arena *a, parka_error *
 parka_status mdt_build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
     mdt_indexes listed = mdt_listed(&locked->state->config);
     mdt_indexes all = listed | mdt_complete_set(&locked->state->config, wanted);
+    if (locked->settings->non_blocking && all & ~listed & MDT_BIT(MDT_RECORD_INDEX))
+        return err_set(err, PARKA_UNSUPPORTED, "non-blocking concurrency does not go with a record index");
+
     TRY(run(locked, locked->state, all, out_instant, err));
     TRY(spark_wait_confirm(locked, err)); /* A write that began meanwhile would not update the new indexes. */
     TRY(locked->lock->renew(locked->lock, err));

@@ -19,6 +19,7 @@ typedef struct {
     mdt_stats *stats;        /* For each column. */
     bool *needs_rows;        /* For each column: the footer had no statistics for the row group in hand. */
     col_set columns_to_read; /* The top-level columns that hold those. */
+    bool is_partial;         /* It is a log with a partial block. */
 } file_stats;
 
 static parka_status add_values(file_stats *gathered, size_t column, const col_array *values, parka_error *err) {
@@ -118,6 +119,7 @@ static parka_status add_log(file_stats *gathered, const view_file *file, parka_e
         LOGS_FOR_ALL_ROWS, &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const data_file *rows = &blocks.at[i].rows;
+        gathered->is_partial |= blocks.at[i].partial;
         if (rows->block) rc = add_rows(gathered, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
     }
     log_blocks_clear(&blocks);
@@ -154,7 +156,7 @@ static parka_status new_stats(const mdt_columns *columns, arena *a, mdt_stats **
 static parka_status gather_file(void *self, size_t index, parka_error *err) {
     stats_job *job = self;
     const view_file *file = &job->files->at[index];
-    file_stats gathered = {job, {.mem = job->a->mem}, NULL, NULL, {0}};
+    file_stats gathered = {job, .a.mem = job->a->mem};
     parka_status rc;
     if (file->kind == FILE_CHANGES) return PARKA_OK;
 
@@ -162,7 +164,9 @@ static parka_status gather_file(void *self, size_t index, parka_error *err) {
     TRY_DONE(ARENA_NEW(&gathered.a, gathered.needs_rows, job->columns->count + 1, err));
     TRY_DONE(col_set_init(&gathered.a, job->columns->count + 1, &gathered.columns_to_read, err));
     TRY_DONE(file->kind == FILE_BASE ? add_base(&gathered, file, err) : add_log(&gathered, file, err));
-    if (job->edits)
+
+    /* Spark tests a whole filter against each file, and a partial log's rows have values from other files. */
+    if (job->edits && !gathered.is_partial)
         TRY_DONE(add_edits(job->columns, file->partition, file->name, gathered.stats, gathered.a.mem, job->edits, err));
     pthread_mutex_lock(&job->lock);
     for (size_t i = 0; !rc && i < job->columns->count; i++)

@@ -27,6 +27,9 @@ typedef struct {
     text_list column_names; /* In place of a header's. */
     /* Of the table that the rows are for. No user sets them. */
     text_list key_fields, partition_fields, ordering_fields;
+    /* A key that a JSON record leaves out must not pass for a null, unless it is `delete_flag` or that is true. */
+    bool needs_every_key;
+    const char *delete_flag;
     bool is_excerpt;    /* The lines were taken out of their files, so one says nothing of how to read another. */
     col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];

@@ -141,10 +141,17 @@ static bool drop_older_files(const read_plan *plan, view_slice *slice) {
         !tl_sees_time(&plan->state->timeline, start, slice->base->instant))
         return false;
 
-    while (older < slice->num_logs && tl_sees_time(&plan->state->timeline, start, slice->logs[older]->instant)) older++;
+    const char *older_completed = "";
+    for (; older < slice->num_logs && tl_sees_time(&plan->state->timeline, start, slice->logs[older]->instant);
+         older++) {
+        if (strcmp(slice->logs[older]->completed, older_completed) > 0) older_completed = slice->logs[older]->completed;
+    }
     for (size_t i = older; i < slice->num_logs; i++) {
         const tl_instant *writer = slice->logs[i]->writer;
         if (!writer || !writer->commit->log_rows_won || tl_sees(start, writer)) return false;
+
+        /* Under non-blocking concurrency an earlier log may complete later, and its rows were not compared. */
+        if (strcmp(writer->completed, older_completed) < 0) return false;
     }
 
     if (tbl_logs_name_slices(&plan->state->config) || older == slice->num_logs) return false;

@@ -12,6 +12,7 @@
 #define LEAST_LOGS 5
 #define LEAST_DEBT_BYTES ((uint64_t)1 << 20)
 #define MANY_LOGS 20
+#define MOST_WAITING_LOGS 64 /* Beside slow writers there may never be a moment at which no log has overtaken one. */
 
 bool compact_is_due(const view_slice *slice) {
     uint64_t base_bytes = slice->base ? slice->base->size : 0;
@@ -32,6 +33,28 @@ parka_status compact_candidates(const tbl_state *state, const text_list *partiti
         TRY(view_slice_at(view, file_group, TL_NOW, a, &out->at[out->count], err));
         out->count +=
             out->at[out->count].num_logs && !pending_has(&pending, file_group->partition, file_group->file_id);
+    }
+    return PARKA_OK;
+}
+
+static void leave_later_logs(const char *instant, size_t most_logs, slice_list *slices) {
+    size_t kept = 0;
+    for (const view_slice *slice = slices->at; slice < slices->at + slices->count; slice++) {
+        bool overtakes = strcmp(slice->logs[slice->num_logs - 1]->instant, instant) > 0;
+        if (!overtakes || slice->num_logs >= most_logs) slices->at[kept++] = *slice;
+    }
+    slices->count = kept;
+}
+
+parka_status compact_leave_overtaking(const service_run *run, const tbl_state *state, size_t most_logs,
+                                      slice_list *slices, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    for (size_t i = 0; run->settings.non_blocking && slices->count && i < timeline->count; i++) {
+        const tl_instant *write = &timeline->at[i];
+        bool is_foreign;
+        if (write->completed || write->being_undone || !tl_changes_rows(write)) continue;
+        TRY(heartbeat_beats_elsewhere(run->env, write->requested, &is_foreign, err));
+        leave_later_logs(write->requested, is_foreign ? SIZE_MAX : most_logs, slices);
     }
     return PARKA_OK;
 }
@@ -85,7 +108,7 @@ static parka_status choose_slices(const service_run *run, const tbl_state *state
         if (all || (by_size && compact_is_due(&out->at[i]))) out->at[kept++] = out->at[i];
     }
     out->count = kept;
-    return PARKA_OK;
+    return compact_leave_overtaking(run, state, run->only_due ? MOST_WAITING_LOGS : 0, out, err);
 }
 
 typedef struct {

@@ -23,5 +23,10 @@ parka_status compact_slices(service_run *run, tbl_state *state, locked_table *lo
 /* The live slices that have logs and are in no pending plan, with no compacted log in use. */
 parka_status compact_candidates(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *view,
                                 slice_list *out, parka_error *err);
+/* Under non-blocking concurrency, takes out of the list the slices with a log that has overtaken a pending write. That
+ * write's log would belong before it, and could no longer get there once it is compacted. A write of parka's sees that
+ * as it commits, so it holds back only slices with fewer than `most_logs`. */
+parka_status compact_leave_overtaking(const service_run *run, const tbl_state *state, size_t most_logs,
+                                      slice_list *slices, parka_error *err);
 /* A CompactionPlan, or NULL when out of memory. */
 json_t *compact_plan(const tbl_env *env, slice_list slices);

@@ -5,6 +5,7 @@
 #include "format/log/delete.h"
 #include "read/slice/merge.h"
 #include "service/rewrite/compact.h"
+#include "service/rewrite/fold_partial.h"
 #include "table/timeline/pending_services.h"
 
 /* Folding rewrites the rows of every log, and until then each commit has to open every log. The sum of the two costs
@@ -71,15 +72,17 @@ done:
     return rc;
 }
 
-/* Leaves `kept` NULL if there is nothing to fold. Partial blocks have no common schema, so they wait for a full
- * compaction. */
+/* Marks the log rows that stay as they are. A row that draws on several is written at once, since the next shard's
+ * merge forgets it. */
 static parka_status mark_kept(log_fold *fold, arena *a, parka_error *err) {
     slice_merge *m = &fold->merge;
     for (size_t shard = 0; shard < m->num_shards; shard++) {
         TRY(merge_decide(m, shard, err));
-        if (m->gathers || !m->num_log_rows) break;
         if (!fold->kept) TRY(ARENA_NEW(a, fold->kept, m->num_log_rows + MEM_SLACK, err));
-        for (size_t i = 0; i < m->entries.count; i++) fold->kept[m->entries.at[i].ref] = 1;
+        for (const merge_entry *entry = m->entries.at; entry < m->entries.at + m->entries.count; entry++) {
+            if (!m->gathers || entry->deleted) fold->kept[entry->ref] = 1;
+        }
+        if (m->gathers) TRY(fold_partial_rows(m, &fold->log, err));
     }
     merge_forget(m);
     return PARKA_OK;
@@ -118,6 +121,23 @@ static const char *list_instants(const view_slice *slice, arena *a) {
     return arena_adopt(a, &text);
 }
 
+/* Under a partial update mode the logs wait for a full compaction. So do partial blocks that other engines would
+ * misread already, or that have no ordering value of their own. */
+static bool can_be_folded(const slice_merge *m) {
+    const read_context *context = m->context;
+    const col_set *ordering = &context->keys->ordering_columns;
+    uint64_t rows = 0;
+    for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
+        rows += block->rows.block ? log_data_rows(block->rows.block) : 1;
+        if (!block->partial || !block->rows.block) continue;
+        if (context->schema->history) return false;
+        for (size_t i = 0; i < ordering->count; i++) {
+            if (data_file_column(&block->rows, ordering->at[i]) == COL_ABSENT) return false;
+        }
+    }
+    return rows && !context->state->config.partial;
+}
+
 static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     log_compaction *c = context;
     view_slice *slice = &c->slices.at[index];
@@ -131,9 +151,9 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
     TRY_DONE(merge_begin(&c->target->reader, &logs, NULL, &fold.merge, err));
-    TRY_DONE(mark_kept(&fold, &a, err));
-    if (!fold.kept) goto done;
+    if (!can_be_folded(&fold.merge)) goto done;
     TRY_DONE(log_writer_open(c->target, slice, instants, &fold.log, err));
+    TRY_DONE(mark_kept(&fold, &a, err));
     rc = write_folded(&fold, &a, err);
 
 done:
@@ -200,7 +220,9 @@ parka_status compact_logs(service_run *run, tbl_state *state, locked_table *lock
         if (is_due(run, &all.at[i])) c.slices.at[c.slices.count++] = all.at[i];
     }
 
-    *out_has_work = c.slices.count;
+    if (!rc) rc = compact_leave_overtaking(run, state, SIZE_MAX, &c.slices, err);
+
+    *out_has_work = !rc && c.slices.count;
     /* Before version 8, readers would apply the folded log on top of the others, so those go into a base file. */
     if (*out_has_work && tbl_logs_name_slices(&state->config))
         rc = compact_slices(run, state, locked, &c.view, c.slices, err);

@@ -41,6 +41,9 @@ static inline bool tbl_version_marks_logs_as_appends(int version) { return versi
 /* Whether the metadata table's indexes are described in a file of definitions. */
 static inline bool tbl_has_index_definitions(const tbl_config *config) { return config->version >= 8; }
 
+/* Whether a log block may hold only some of the columns. */
+static inline bool tbl_has_partial_blocks(const tbl_config *config) { return config->mor && config->version >= 8; }
+
 /* ---- Since version 9 ---- */
 
 /* Whether a delete in a log can have an ordering value of several fields. */

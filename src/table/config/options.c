@@ -16,6 +16,7 @@
 #define CODEC "hoodie.parquet.compression.codec"
 #define ENCODINGS "parka.parquet.encodings"
 #define LOG_FORMAT "hoodie.logfile.data.block.format"
+#define PARTIAL_LOGS "parka.partial.logs"
 #define NULL_FOR_MISSING "hoodie.write.set.null.for.missing.columns"
 #define RETRIES "hoodie.write.num.retries.on.conflict.failures"
 #define COMPACT_INLINE "hoodie.compact.inline"
@@ -81,9 +82,11 @@ static const option_spec specs[] = {
     {PROP_PUBLISH, NULL, false, TEXT, NULL, NULL},
     {OPTION_ICEBERG_SNAPSHOTS, NULL, false, POSITIVE, NULL, NULL},
     {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
+    {PARTIAL_LOGS, NULL, false, CHOICE, "auto always never ", "auto"},
     {NULL_FOR_MISSING, NULL, false, FLAG},
     {OPTION_LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
-    {OPTION_CONCURRENCY, NULL, false, CHOICE, "OPTIMISTIC_CONCURRENCY_CONTROL SINGLE_WRITER ", NULL},
+    {OPTION_CONCURRENCY, NULL, false, CHOICE,
+     "OPTIMISTIC_CONCURRENCY_CONTROL " CONCURRENCY_NON_BLOCKING " SINGLE_WRITER ", NULL},
     {OPTION_ZONE, NULL, false, ZONE_NAME, NULL, NULL},
     {RETRIES, NULL, false, NUMBER, NULL, NULL},
     {SPILL_FOLDER, NULL, false, TEXT, NULL, NULL},
@@ -489,6 +492,35 @@ static bool wants_portable_encodings(const properties *options, const tbl_config
     return encodings ? text_equal(encodings, "portable") : tbl_has_hudi_0_readers(config) || config->is_published;
 }
 
+static partial_logs_choice settle_partial_logs(const properties *options, const tbl_config *config) {
+    const char *choice = options_setting(options, config, PARTIAL_LOGS);
+    if (text_equal(choice, "always")) return PARTIAL_LOGS_ALWAYS;
+    return text_equal(choice, "never") ? PARTIAL_LOGS_NEVER : PARTIAL_LOGS_AUTO;
+}
+
+/* Once the table stores this mode, it binds a handle that asks for another. */
+static parka_status settle_non_blocking(const properties *options, const tbl_config *config, tbl_settings *out,
+                                        parka_error *err) {
+    bool is_asked = text_equal(options_setting(options, config, OPTION_CONCURRENCY), CONCURRENCY_NON_BLOCKING);
+    bool fits = shared_settings_fit_non_blocking(&config->props) && out->index.kind == INDEX_BUCKET;
+    out->non_blocking = fits && (is_asked || shared_settings_are_non_blocking(&config->props));
+
+    if (is_asked && !fits) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       "non-blocking concurrency needs a merge-on-read table of version 8 or later, with a bucket "
+                       "index (" OPTION_BUCKETS ")");
+    }
+    if (is_asked && out->metadata_partitions & MDT_BIT(MDT_RECORD_INDEX))
+        return err_set(err, PARKA_BAD_INPUT, "non-blocking concurrency does not go with a record index");
+
+    /* Spark's CDC query takes the state before a log from the logs that its writer saw. */
+    if (is_asked && props_flag(&config->props, PROP_CDC, false)) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       "non-blocking concurrency does not go with " PROP_CDC "; parka's CDC query works without it");
+    }
+    return PARKA_OK;
+}
+
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err) {
     *out = (tbl_settings){
         .parquet = pq_write_defaults(),
@@ -497,6 +529,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
         .avro_logs = text_equal(
             text_or(options_setting(options, config, LOG_FORMAT), tbl_has_hudi_0_readers(config) ? "avro" : NULL),
             "avro"),
+        .partial_logs = settle_partial_logs(options, config),
         .null_for_missing_columns = text_equal(options_setting(options, config, NULL_FOR_MISSING), "true"),
         .lock.wait_ms = number_or(options_setting(options, config, OPTION_LOCK_WAIT), 60000),
         .lock_wait_is_given = options_setting(options, config, OPTION_LOCK_WAIT),
@@ -509,6 +542,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     TRY(settle_services(options, config, out, err));
     TRY(index_choice_settle(options, config, &out->index, err));
     settle_metadata(options, config, out);
+    TRY(settle_non_blocking(options, config, out, err));
     const char *codec = options_setting(options, config, CODEC);
     /* Version 6 is for old engines, some of which read zstd only with Hadoop's native library. */
     out->parquet.codec_by_data = !codec && !tbl_has_hudi_0_readers(config);

@@ -25,11 +25,16 @@ typedef struct {
     bool needs_all; /* All the triggers that are on must be reached, rather than any. */
 } tbl_compaction_trigger;
 
+/* In the order of the option's values. */
+typedef enum { PARTIAL_LOGS_AUTO, PARTIAL_LOGS_ALWAYS, PARTIAL_LOGS_NEVER } partial_logs_choice;
+
 /* What a write or a service goes by: the handle's options, else those stored with the table, else the defaults. */
 typedef struct {
     pq_write_options parquet;
     uint64_t max_file_bytes, small_file_bytes;
     bool avro_logs;
+    partial_logs_choice partial_logs;
+    bool non_blocking; /* The table's writers use Hudi's non-blocking concurrency. */
     bool null_for_missing_columns;
     wait_policy lock;
     bool passes_over_future; /* A new instant need not be later than those from the future, since it will undo them. */

@@ -7,7 +7,6 @@
 #include "table/timeline/time/writer_zone.h"
 
 #define OPTIMISTIC "OPTIMISTIC_CONCURRENCY_CONTROL"
-#define NON_BLOCKING "NON_BLOCKING_CONCURRENCY_CONTROL"
 #define SINGLE_WRITER "SINGLE_WRITER"
 #define LOCK_PROVIDER "hoodie.write.lock.provider"
 #define LOCK_PATH "hoodie.write.lock.filesystem.path"
@@ -76,20 +75,29 @@ static bool has_own_lock(const properties *table, const store *s) {
     return text_equal(rest, "/.hoodie") || text_equal(rest, "/.hoodie/");
 }
 
+bool shared_settings_are_non_blocking(const properties *table) {
+    return equals_ignoring_case(props_get(table, OPTION_CONCURRENCY), CONCURRENCY_NON_BLOCKING);
+}
+
+bool shared_settings_fit_non_blocking(const properties *table) {
+    return text_equal(props_get(table, PROP_TYPE), "MERGE_ON_READ") &&
+           strtol(text_or(props_get(table, PROP_VERSION), "0"), NULL, 10) >= 8;
+}
+
 bool shared_settings_have_lock(const tbl_state *state) {
     const properties *table = &state->config.props;
     return has_own_lock(table, state->env->store) &&
-           equals_ignoring_case(props_get(table, OPTION_CONCURRENCY), OPTIMISTIC);
+           (equals_ignoring_case(props_get(table, OPTION_CONCURRENCY), OPTIMISTIC) ||
+            shared_settings_are_non_blocking(table));
 }
 
-static bool is_non_blocking(const properties *table) {
-    return equals_ignoring_case(props_get(table, OPTION_CONCURRENCY), NON_BLOCKING);
+static bool has_foreign_lock(const properties *table, const store *s) {
+    return props_get(table, LOCK_PROVIDER) && !has_own_lock(table, s) && !has_lock_of_other_storage(table, s);
 }
 
-static bool has_foreign_concurrency(const properties *table, const store *s) {
-    bool foreign_lock =
-        props_get(table, LOCK_PROVIDER) && !has_own_lock(table, s) && !has_lock_of_other_storage(table, s);
-    return foreign_lock || is_non_blocking(table);
+/* Whether the table's concurrency is one that no handle's option may turn off. */
+static bool has_fixed_concurrency(const properties *table, const store *s) {
+    return has_foreign_lock(table, s) || shared_settings_are_non_blocking(table);
 }
 
 parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
@@ -97,15 +105,15 @@ parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
         "if no other engine writes meanwhile, give the option " OPTION_CONCURRENCY "=" SINGLE_WRITER;
     const properties *table = &state->config.props;
 
-    if (state->takes_turns || state->is_task_state || !has_foreign_concurrency(table, state->env->store))
-        return PARKA_OK;
+    if (state->takes_turns || state->is_task_state) return PARKA_OK;
 
-    if (is_non_blocking(table)) {
+    if (shared_settings_are_non_blocking(table) && !shared_settings_fit_non_blocking(table)) {
         return err_set(err, PARKA_UNSUPPORTED,
-                       "writing beside non-blocking concurrency (" OPTION_CONCURRENCY "=" NON_BLOCKING
-                       ") is not supported, since such writers look for no conflict; %s",
+                       "the table stores non-blocking concurrency, which needs a merge-on-read table of version 8 or "
+                       "later; %s",
                        way_out);
     }
+    if (!has_foreign_lock(table, state->env->store)) return PARKA_OK;
 
     const char *folder = props_get(table, LOCK_PATH);
     return err_set(err, PARKA_UNSUPPORTED,
@@ -118,6 +126,12 @@ parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
  * Hudi's AWS bundle, and another engine's table may have jobs with a lock of their own. */
 static void add_lock(settings_edit *edit) {
     const char *chosen = get(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY);
+    if (equals_ignoring_case(chosen, CONCURRENCY_NON_BLOCKING) && !has_foreign_lock(edit->table, edit->store)) {
+        put(edit, OPTION_CONCURRENCY, CONCURRENCY_NON_BLOCKING);
+        put(edit, LOCK_PROVIDER, own_provider(edit->store));
+        return;
+    }
+
     bool wanted =
         chosen ? equals_ignoring_case(chosen, OPTIMISTIC) : parka_made(edit->table) && !store_is_remote(edit->store);
     bool withdrawn = equals_ignoring_case(chosen, SINGLE_WRITER) && has_own_lock(edit->table, edit->store);
@@ -129,7 +143,7 @@ static void add_lock(settings_edit *edit) {
 
     const char *mode = get(edit, OPTION_CONCURRENCY);
     bool edited_off = mode && !equals_ignoring_case(mode, OPTIMISTIC) && !chosen;
-    if (!wanted || edited_off || has_foreign_concurrency(edit->table, edit->store)) return;
+    if (!wanted || edited_off || has_fixed_concurrency(edit->table, edit->store)) return;
     if (!equals_ignoring_case(mode, OPTIMISTIC)) put(edit, OPTION_CONCURRENCY, OPTIMISTIC);
     put(edit, LOCK_PROVIDER, own_provider(edit->store));
 }
@@ -140,7 +154,7 @@ static void add_lock(settings_edit *edit) {
 static void add_lazy_rollback(settings_edit *edit) {
     if (!equals_ignoring_case(get(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY), SINGLE_WRITER)) {
         put_if_absent(edit, FAILED_WRITES, OLD_FAILED_WRITES, "LAZY");
-    } else if (!has_foreign_concurrency(edit->table, edit->store)) {
+    } else if (!has_fixed_concurrency(edit->table, edit->store)) {
         put(edit, FAILED_WRITES, NULL);
         put(edit, OLD_FAILED_WRITES, NULL);
     }
@@ -262,12 +276,13 @@ static void add_all(settings_edit *edit) {
 
 void shared_settings_add(properties *table, const store *s) { add_all(&(settings_edit){.table = table, .store = s}); }
 
-/* Adds the handle's concurrency mode and time zone. If the table has a lock that we do not take, SINGLE_WRITER
- * speaks only for this handle and is not stored. */
+/* Adds the handle's concurrency mode and time zone. If the table has a lock that we do not take, or is non-blocking,
+ * another mode speaks only for this handle and is not stored. */
 static void add_given(settings_edit *edit, const properties *options, const writer_zone *zone) {
     const char *mode = props_get(options, OPTION_CONCURRENCY);
-    if (mode && !has_foreign_concurrency(edit->table, edit->store))
-        put(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY, mode);
+    bool (*is_barred)(const properties *, const store *) =
+        text_equal(mode, CONCURRENCY_NON_BLOCKING) ? has_foreign_lock : has_fixed_concurrency;
+    if (mode && !is_barred(edit->table, edit->store)) put(edit, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY, mode);
     if (writer_zone_is_stored(edit->table, zone)) return;
     edit->changed = true;
     if (!edit->looks_only) writer_zone_store(edit->table, zone);

@@ -8,6 +8,7 @@
 #include "table/state.h"
 
 #define OPTION_CONCURRENCY "hoodie.write.concurrency.mode"
+#define CONCURRENCY_NON_BLOCKING "NON_BLOCKING_CONCURRENCY_CONTROL"
 
 /* Adds what the table's properties lack, going by parka's own settings among them. */
 void shared_settings_add(properties *table, const store *s);
@@ -37,8 +38,12 @@ parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err);
  * while the archive has history that the policy keeps. The caller has the lock. */
 parka_status shared_settings_follow_archive(const tbl_state *state, bool has_history, parka_error *err);
 
-/* Whether the table makes Spark take the lock that parka takes, and look for conflicts under it. */
+/* Whether the table makes its writers use non-blocking concurrency, and whether its type and version allow that. */
+bool shared_settings_are_non_blocking(const properties *table);
+bool shared_settings_fit_non_blocking(const properties *table);
+
+/* Whether the table makes Spark take the lock that parka takes. */
 bool shared_settings_have_lock(const tbl_state *state);
-/* PARKA_UNSUPPORTED if the table makes its writers use non-blocking concurrency or a lock that parka does not take,
+/* PARKA_UNSUPPORTED if the table makes its writers use a lock that parka does not take, or a mode that it cannot have,
  * unless the handle's options say that the writers take turns. */
 parka_status shared_settings_check(const tbl_state *state, parka_error *err);

@@ -284,6 +284,8 @@ static void copy_notes(commit_copier *copier, const json_t *json, tl_commit *com
     }
 
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
+    commit->has_partial_logs = json_text_at(notes, COMMIT_NOTE_PARTIAL_LOGS);
+    commit->merges_in_any_order = json_text_at(notes, COMMIT_NOTE_ANY_ORDER);
     commit->num_late = late ? clamp_count(strtoll(late, NULL, 10)) : -1;
     commit->num_moved =
         late ? clamp_count(strtoll(text_or(json_text_at(notes, COMMIT_NOTE_MOVED), "0"), NULL, 10)) : -1;

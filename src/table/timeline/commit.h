@@ -14,6 +14,8 @@
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_RETIRES "parka.retires"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
+#define COMMIT_NOTE_PARTIAL_LOGS "parka.partial.logs"
+#define COMMIT_NOTE_ANY_ORDER "parka.logs.in.any.order"
 #define COMMIT_NOTE_UNTYPED "parka.keeps.untyped"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
 #define COMMIT_NOTE_COMPLETED "parka.completed"
@@ -42,6 +44,9 @@ typedef struct {
     size_t num_cdc_files;
     tl_named_file *cdc_files;
 } tl_write_stat;
+
+/* Only a log's name starts with a dot. */
+static inline bool tl_stat_is_log(const tl_write_stat *stat) { return stat->name && *stat->name == '.'; }
 
 /* Names a file group. */
 typedef struct {
@@ -89,8 +94,10 @@ typedef struct {
     tl_file_group_ids retired;
     bool moves_rows_only; /* A compaction or clustering. */
     bool by_parka;
-    bool log_rows_won;  /* Its writer compared ordering values, and logged only rows that won. */
-    bool keeps_untyped; /* Its writer put no value in a column that the schema marks as untyped. */
+    bool log_rows_won;        /* Its writer compared ordering values, and logged only whole rows that won. */
+    bool has_partial_logs;    /* Known only of parka's writes. */
+    bool merges_in_any_order; /* Non-blocking: it has only logs, of whole rows that depend on no stored row. */
+    bool keeps_untyped;       /* Its writer put no value in a column that the schema marks as untyped. */
     keys_note keys_note;
     int64_t num_late;     /* Rows dropped for an older ordering value; -1 if unknown. */
     int64_t num_moved;    /* Rows that changed their partition; -1 if unknown. */

@@ -66,6 +66,8 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
     if (commit->num_moved > 0) ok = ok && add_count_note(notes, COMMIT_NOTE_MOVED, commit->num_moved);
     if (replaces) ok = ok && add_count_note(notes, COMMIT_NOTE_REPLACED, commit->num_replaced);
     ok = ok && add_text_note(notes, COMMIT_NOTE_RETIRES, commit->retired.count ? "true" : NULL);
+    ok = ok && add_text_note(notes, COMMIT_NOTE_PARTIAL_LOGS, commit->has_partial_logs ? "true" : NULL);
+    ok = ok && add_text_note(notes, COMMIT_NOTE_ANY_ORDER, commit->merges_in_any_order ? "true" : NULL);
     return ok && add_text_note(notes, COMMIT_NOTE_LOGS_WON, commit->log_rows_won ? "true" : NULL);
 }
 

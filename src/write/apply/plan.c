@@ -4,6 +4,7 @@
 #include "util/vec.h"
 #include "write/apply/to_base_file.h"
 #include "write/apply/to_log.h"
+#include "write/partial_upsert.h"
 
 /* A file of this size may always be rewritten to take new rows. A further file would cost about as much. */
 #define ALWAYS_FILLED_BYTES ((uint64_t)32 << 10)
@@ -45,7 +46,8 @@ static small_files find_small_files(const write_plan *plan, const write_partitio
          file_group < partition->file_groups + partition->num_file_groups; file_group++) {
         uint64_t bytes = view_slice_bytes(&file_group->slice);
         found.partition_bytes += bytes;
-        if (file_group->blind || file_group->contested || !is_small(plan, file_group)) continue;
+        bool needs_log = file_group->blind || partial_upsert_logs_partially(plan->staged, file_group);
+        if (needs_log || file_group->contested || !is_small(plan, file_group)) continue;
         found.num_small++;
         if (bytes > most_bytes) continue;
 
@@ -137,10 +139,12 @@ done:
     return rc;
 }
 
+/* Under non-blocking concurrency several writers may start a bucket, and only one of them could give it a base file. */
 static bool starts_with_log(const staged_input *staged, const write_bucket *bucket) {
     const tbl_config *config = staged->target->keys.config;
     return bucket && config->mor && !tbl_logs_name_slices(config) && !config->cdc &&
-           staged->options.mode == PARKA_UPSERT && bucket->rows.bytes <= FIRST_LOG_MOST_BYTES;
+           staged->options.mode == PARKA_UPSERT &&
+           (staged->target->settings.non_blocking || bucket->rows.bytes <= FIRST_LOG_MOST_BYTES);
 }
 
 static parka_status write_first_log(const staged_input *staged, const output_item *item, parka_error *err) {

@@ -3,11 +3,13 @@
 #include "datafile/log_writer.h"
 #include "util/vec.h"
 #include "write/apply/edits.h"
+#include "write/partial_upsert.h"
 
 /* Gathers edits until they fill a block. */
 typedef struct {
     const staged_input *staged;
     log_writer log;
+    const log_layout *partial_layout; /* Of `puts`, or NULL while they are logged whole. */
     col_array puts;
     VEC(uint32_t) positions; /* For each of `puts` that replaces a known row of the base file. */
     col_array deleted_keys, deleted_orders;
@@ -40,7 +42,8 @@ static parka_status flush_puts(edit_logger *logger, parka_error *err) {
     for (size_t i = META_COUNT; i < batch.num_children; i++)
         batch.children[i] = col_move(&logger->puts.children[i - META_COUNT]);
     bool all_known = logger->positions.count == batch.length;
-    rc = log_writer_add_rows(&logger->log, &batch, all_known ? logger->positions.at : NULL, err);
+    if (logger->partial_layout) rc = log_writer_add_columns(&logger->log, logger->partial_layout, &batch, err);
+    else rc = log_writer_add_rows(&logger->log, &batch, all_known ? logger->positions.at : NULL, err);
 done:
     col_clear(&batch);
     col_clear(&logger->puts);
@@ -139,7 +142,12 @@ parka_status apply_to_log(const staged_input *staged, const write_file_group *fi
     TRY_DONE(col_init(target->env->mem, &keymap_strings, &logger.deleted_keys, err));
     if (target->keys.order_type)
         TRY_DONE(col_init(target->env->mem, &target->keys.ordering, &logger.deleted_orders, err));
+
+    if (partial_upsert_logs_partially(staged, file_group)) logger.partial_layout = staged->partial.layout;
     TRY_DONE(edits_visit(file_group, buffer_edits, &logger, err));
+    if (logger.partial_layout) TRY_DONE(flush_puts(&logger, err));
+    logger.partial_layout = NULL;
+
     if (file_group->inserts) TRY_DONE(buffer_inserts(&logger, file_group->inserts, err));
     TRY_DONE(flush_puts(&logger, err));
     TRY_DONE(flush_deletes(&logger, err));

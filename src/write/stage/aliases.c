@@ -135,20 +135,15 @@ static parka_status find_holders(alias_screen *screen, key_scope scope, arena *a
     if (screen->path_counts) col_set_add_paths(&selection.columns, &target->schema.full, config->partition_fields);
 
     index_lookup lookup;
-    key_numbers numbers = {.mem = a->mem};
     parka_status rc =
         index_lookup_find(&target->reader, &target->settings.index, &plan->view, &screen->keys, &lookup, err);
     for (const write_partition *p = scope.at; !rc && p < scope.at + scope.count; p++) {
         for (const write_file_group *file_group = p->file_groups;
              !rc && file_group < p->file_groups + p->num_file_groups; file_group++) {
-            VEC_RESET(&numbers);
-            bool is_ruled_out =
-                index_lookup_into(&lookup, file_group->slice.group, &numbers) && !numbers.count && !numbers.failed;
-            if (!is_ruled_out)
+            if (!index_lookup_rules_out(&lookup, file_group->slice.group))
                 rc = read_slice(target, &file_group->slice, &selection, &screen->keys, note_holders, screen, err);
         }
     }
-    VEC_CLEAR(&numbers);
     index_lookup_clear(&lookup);
     return rc;
 }

@@ -7,6 +7,7 @@
 #include "column/cast/measure.h"
 #include "column/names.h"
 #include "read/slice/data_file.h"
+#include "write/partial_upsert.h"
 #include "write/stage/evolve.h"
 #include "write/stage/ordering_text.h"
 
@@ -120,6 +121,7 @@ static parka_status find_origin(const stager *self, const col_field *wanted, siz
         return staged->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(staged->target), err)
                                         : PARKA_OK;
     if (col_has_no_values(input)) return PARKA_OK;
+    if (staged->options.partial) return refuse_lookalike(wanted, input, err);
     if (staged->options.mode != PARKA_DELETE_KEYS)
         return stage_check_missing(&staged->target->settings, wanted, input, err);
     return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
@@ -178,7 +180,10 @@ parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, 
     if (flag->kind != COL_BOOL && !col_has_no_values(flag) && !col_has_no_values(input))
         return err_set(err, PARKA_SCHEMA_MISMATCH, "column '" DELETED_FLAG "' must be boolean");
     staged->has_flag = out->flag_origin != COL_ABSENT || (!deleting && target->keys.config->delete_field);
-    return derive_schemas(staged, err);
+    TRY(derive_schemas(staged, err));
+
+    bool is_partial = staged->options.partial && !col_has_no_values(input);
+    return is_partial ? partial_upsert_bind(staged, out->origins, err) : PARKA_OK;
 }
 
 parka_status stage_add_context(const stager *self, size_t row, parka_status rc, parka_error *err) {
@@ -241,12 +246,15 @@ static parka_status check_rows(const stager *self, const col_array *rows, size_t
 
     bool is_ordered = target->keys.order_type && target_is_keyed(target);
     for (size_t i = 0; is_ordered && i < ordering->count; i++) {
+        size_t top;
+        if (col_field_at_path(&staged->row, ordering->at[i], &top) && partial_upsert_lacks(staged, top)) continue;
         *bad_row = first_null(col_at_path(rows, ordering->at[i]), flags);
         if (*bad_row < rows->length)
             return err_set(err, PARKA_BAD_INPUT, "the ordering column '%s' is null", ordering->at[i]);
     }
 
     for (const col_array *column = rows->children; column < rows->children + rows->num_children; column++) {
+        if (partial_upsert_lacks(staged, (size_t)(column - rows->children))) continue;
         if (column->field->untyped && column->null_count < column->length) /* No file would have it. */
             return err_set(err, PARKA_SCHEMA_MISMATCH, "column '%s' has values, but no type", column->field->name);
         if (column->field->nullable || (*bad_row = first_null(column, flags)) == rows->length) continue;

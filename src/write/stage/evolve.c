@@ -67,6 +67,7 @@ static parka_status renew_every_file_group(staged_input *staged, const tbl_view 
     const char **paths;
     TRY(ARENA_NEW(&staged->target->a, staged->renewed.at, view->count + 1, err));
     TRY(ARENA_NEW(&staged->target->a, paths, view->count + 1, err));
+    staged->renews_all = true;
     staged->options.partitions = paths; /* A write lists the partitions that it names, also without rows. */
 
     for (const view_file_group *file_group = view->at; file_group < view->at + view->count; file_group++) {

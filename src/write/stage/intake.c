@@ -137,7 +137,7 @@ static parka_status route_together(intake *in, parka_error *err) {
 static parka_status route(intake *in, parka_error *err) {
     const text_list *fields = &in->staged->target->keys.config->partition_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
-    size_t count = in->staged->names_no_partition ? 0 : fields->count;
+    size_t count = in->staged->names_no_partition || in->staged->partial.lacks_partition ? 0 : fields->count;
     VEC_RESET(&in->touched);
     if (!count) return route_together(in, err);
 

@@ -3,6 +3,7 @@
 #include "column/shard.h"
 #include "util/budget.h"
 #include "util/vec.h"
+#include "write/overlap.h"
 #include "write/tag/dedupe.h"
 #include "write/tag/distinct.h"
 #include "write/tag/stored_keys.h"
@@ -28,6 +29,12 @@ parka_status absent_collect(const key_search *search, parka_error *err) {
         const located_key *found = searched->found.at;
         for (size_t i = 0; i < searched->found.count; i++) is_absent[found[i].key] &= !found[i].live;
     }
+
+    /* Where logs may overlap, a new row meets the other writer's in its bucket. A delete of an absent key is in no log.
+     */
+    bool only_deletes = overlap_is_allowed(search->plan->target);
+    for (uint32_t key = 0; only_deletes && key < keymap_count(keys); key++)
+        is_absent[key] &= (key_search_flags(search, key) & INCOMING_DELETE) != 0;
 
     parka_status rc = PARKA_OK;
     size_t count = col_count_marked(is_absent, keymap_count(keys));

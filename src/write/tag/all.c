@@ -4,6 +4,8 @@
 #include "index/uniqueness.h"
 #include "table/files/closed.h"
 #include "table/timeline/time/future.h"
+#include "write/overlap.h"
+#include "write/partial_upsert.h"
 #include "write/stage/aliases.h"
 #include "write/steps.h"
 #include "write/tombstones.h"
@@ -63,6 +65,9 @@ static parka_status list_all_partitions(write_plan *plan, parka_error *err) {
         at[count++] =
             (write_partition){.path = path, .input = &no_input, .only_searched = !text_list_has(emptied, path)};
     }
+
+    /* An empty table has no partition, and such rows name none. They still have to be tagged, if only to be refused. */
+    if (!count && staged->partial.lacks_partition) at[count++] = (write_partition){.path = "", .input = &no_input};
 
     sort_items(at, count, sizeof *at, text_order);
     plan->partitions = at;
@@ -201,13 +206,13 @@ static parka_status tag_inputs(write_job *job, const text_list *dropped, parka_e
     }
     if (!dropped) TRY(job->steps->tag(job, err));
     count_late_rows(plan);
-    return PARKA_OK;
+    return overlap_check_file_ids(plan, err);
 }
 
 /* Most writes move no row and repeat no key in another partition. So each partition is tagged by itself, side by
  * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are tagged
  * together. */
-parka_status tag_all(write_job *job, const text_list *dropped, parka_error *err) {
+static parka_status tag_in_scope(write_job *job, const text_list *dropped, parka_error *err) {
     staged_input *staged = &job->staged;
     staged->keys_are_unique =
         staged->scope != KEY_SCOPE_PARTITION && uniqueness_of(job->target.state) == UNIQUENESS_PROVEN;
@@ -216,12 +221,23 @@ parka_status tag_all(write_job *job, const text_list *dropped, parka_error *err)
     bool crosses = !staged_may_stop_at_home(staged);
     if (!crosses) {
         parka_status rc = tag_inputs(job, dropped, err);
-        /* A row that is refused here may follow its key's delete in another partition's input. */
-        crosses = rc == PARKA_BAD_INPUT && staged->has_flag;
+        /* A row that is refused here may follow its key's delete in another partition's input, or be completed by a
+         * row that is stored there. */
+        crosses = rc == PARKA_BAD_INPUT && (staged->has_flag || staged->partial.is_lacking);
         if (!rc) rc = absent_keys_cross(&job->plan, job_absent_finder(job), &crosses, err);
         if (!crosses) return rc;
     }
     write_plan_clear_partitions(&job->plan);
     TRY(job->steps->mix_inputs(job, err));
     return tag_inputs(job, dropped, err);
+}
+
+parka_status tag_all(write_job *job, const text_list *dropped, parka_error *err) {
+    TRY(partial_logs_renew(&job->staged, err));
+    TRY(tag_in_scope(job, dropped, err));
+    if (!partial_upsert_needs_completing(&job->plan)) return PARKA_OK;
+
+    job->staged.partial.skips_stored_values = false;
+    write_plan_clear_partitions(&job->plan);
+    return tag_in_scope(job, dropped, err);
 }

@@ -235,6 +235,7 @@ static parka_status place_in_file_group(const decider *self, const searched_file
     const located_key *found = searched->found.at;
     const uint64_t *ends = file_group->row_group_ends.at;
     bool compaction_pending =
+        !plan->target->settings.non_blocking && /* Where it is, a key is found by its bucket. */
         tl_file_groups_have(&plan->pending.compacting, searched->partition->path, file_group->slice.group->file_id);
     for (size_t i = 0, row_group = 0; i < searched->found.count; i++) {
         if (staged->streamed) { /* The key is in a new file already, so its dead copy has to go. */

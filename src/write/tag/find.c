@@ -110,7 +110,8 @@ static parka_status list_file_groups(key_search *search, parka_error *err) {
 static bool write_may_be_blind(const staged_input *staged) {
     const tbl_config *config = staged->target->keys.config;
     bool goes_to_logs = config->mor && !staged->renewed.count;
-    bool needs_stored_rows = config->partial || config->cdc || tbl_readers_may_misorder_deletes(config);
+    bool needs_stored_rows =
+        config->partial || staged->partial.is_lacking || config->cdc || tbl_readers_may_misorder_deletes(config);
     bool replaces_by_key = staged->options.mode == PARKA_UPSERT || staged->options.mode == PARKA_DELETE_KEYS;
     return goes_to_logs && replaces_by_key && !needs_stored_rows;
 }

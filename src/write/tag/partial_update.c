@@ -106,8 +106,11 @@ static parka_status add_stored(partial_updater *updater, write_file_group *file_
     }
 
     col_clear(&keys);
-    for (size_t i = 0; !rc && i < width; i++)
-        rc = col_append_range(&updater->pool.children[i], &rows->children[META_COUNT + i], 0, rows->length, err);
+    for (size_t i = 0; !rc && i < width; i++) {
+        const col_array *values = &rows->children[META_COUNT + i];
+        rc = values->field ? col_append_range(&updater->pool.children[i], values, 0, rows->length, err)
+                           : col_append_nulls(&updater->pool.children[i], rows->length, err);
+    }
     if (!rc && staged->has_flag) rc = col_append_nulls(&updater->pool.children[width], rows->length, err);
     return rc ? rc : col_commit_rows(&updater->pool, rows->length, NULL, err);
 }
@@ -132,18 +135,39 @@ static parka_status read_file_group(partial_updater *updater, write_file_group *
     return rc;
 }
 
-static parka_status read_stored(partial_updater *updater, key_scope scope, parka_error *err) {
-    const write_target *target = updater->plan->target;
-    uint64_t incoming_bytes = col_size_bytes(&updater->pool);
-    read_selection selection = {0};
-    TRY(col_set_init(&updater->a, target->schema.stored.num_children, &selection.columns, err));
-    col_set_add_all(&selection.columns, &target->keys.stored_columns);
-    for (size_t i = META_COUNT; i < target->schema.stored.num_children; i++) col_set_add(&selection.columns, i);
-    for (write_partition *partition = scope.at; partition < scope.at + scope.count; partition++) {
-        for (size_t i = 0; i < partition->num_file_groups && !gave_up(updater); i++)
-            TRY(read_file_group(updater, &partition->file_groups[i], &selection, incoming_bytes, err));
+static parka_status choose_stored_columns(partial_updater *updater, col_set *out, parka_error *err) {
+    const staged_input *staged = updater->plan->staged;
+    const write_target *target = staged->target;
+    TRY(col_set_init(&updater->a, target->schema.stored.num_children, out, err));
+    col_set_add_all(out, &target->keys.stored_columns);
+    col_set_add_all(out, &target->keys.ordering_columns);
+    if (partial_upsert_stays_incomplete(staged)) return PARKA_OK;
+
+    for (size_t i = META_COUNT; i < target->schema.stored.num_children; i++) {
+        if (target->keys.config->partial || partial_upsert_lacks(staged, i - META_COUNT)) col_set_add(out, i);
     }
     return PARKA_OK;
+}
+
+static parka_status read_stored(partial_updater *updater, key_scope scope, parka_error *err) {
+    const write_plan *plan = updater->plan;
+    const write_target *target = plan->target;
+    uint64_t incoming_bytes = col_size_bytes(&updater->pool);
+    read_selection selection = {0};
+    TRY(choose_stored_columns(updater, &selection.columns, err));
+
+    index_lookup lookup;
+    parka_status rc =
+        index_lookup_find(&target->reader, &target->settings.index, &plan->view, &updater->keys, &lookup, err);
+    for (write_partition *partition = scope.at; !rc && partition < scope.at + scope.count; partition++) {
+        for (size_t i = 0; !rc && i < partition->num_file_groups && !gave_up(updater); i++) {
+            write_file_group *file_group = &partition->file_groups[i];
+            if (!index_lookup_rules_out(&lookup, file_group->slice.group))
+                rc = read_file_group(updater, file_group, &selection, incoming_bytes, err);
+        }
+    }
+    index_lookup_clear(&lookup);
+    return rc;
 }
 
 static key_version version_of(const col_array *orders, uint32_t row) {
@@ -182,6 +206,19 @@ static void plan_last_step(key_state *state, const col_array *orders) {
     state->last.wins = version_wins(version_of(orders, state->winner), version_of(orders, state->last.earlier));
 }
 
+static parka_status check_new_rows(const partial_updater *updater, const uint8_t *flags, parka_error *err) {
+    const char *needed = updater->plan->staged->partial.needed_by_new_rows;
+    for (uint32_t key = 0; needed && key < keymap_count(&updater->keys); key++) {
+        const key_state *state = &updater->states[key];
+        char shown[PARSE_SHOWN_SIZE];
+        if (state->last.earlier != KEY_ABSENT || (flags && flags[state->latest])) continue;
+        return err_set(err, PARKA_BAD_INPUT,
+                       "the key %s is not in the table, and a new row needs the column '%s', which the input lacks",
+                       dedupe_show_key(&updater->keys, key, shown), needed);
+    }
+    return PARKA_OK;
+}
+
 static parka_status plan_steps(partial_updater *updater, parka_error *err) {
     const tbl_keys *keys = &updater->plan->target->keys;
     const uint8_t *flags = staged_flags(updater->plan->staged, &updater->pool);
@@ -211,7 +248,7 @@ static parka_status plan_steps(partial_updater *updater, parka_error *err) {
     }
     for (size_t i = 0; updater->is_last && i < keymap_count(&updater->keys); i++)
         plan_last_step(&updater->states[i], orders);
-    return PARKA_OK;
+    return updater->is_last ? check_new_rows(updater, flags, err) : PARKA_OK;
 }
 
 static uint32_t choose(const uint8_t *given, uint32_t later, uint32_t earlier, bool wins) {
@@ -249,6 +286,7 @@ static parka_status combine_columns(partial_updater *updater, col_array *out, pa
         }
         memset(given, 1, values->length);
         if (i < updater->plan->target->schema.user.num_children) merge_unmark_withheld(config, values, given);
+        if (partial_upsert_lacks(updater->plan->staged, i)) memset(given, 0, updater->count);
         trace_column(updater, given, sources);
         TRY(col_append_taken(&out->children[i], values, sources, updater->count, err));
     }

@@ -1,10 +1,15 @@
 /* Partial updates. A key's rows are made into one whole row before they are tagged, so that files hold the same
- * values whoever reads them. */
+ * values whoever reads them. A row's gaps are the values that the table's partial update mode withholds, and the
+ * columns that a partial upsert lacks. */
 #pragma once
 
+#include "write/partial_upsert.h"
 #include "write/tag/find.h"
 
 static inline bool partial_update_is_needed(const staged_input *staged) {
+    /* Rows that stay incomplete may still need the stored ordering value, or to know whether their key is new. */
+    if (partial_upsert_stays_incomplete(staged)) return staged->has_flag || staged->partial.needed_by_new_rows;
+    if (staged->partial.is_lacking) return true;
     return staged->target->keys.config->partial && target_is_keyed(staged->target) &&
            staged->options.mode != PARKA_APPEND && staged->options.mode != PARKA_DELETE_KEYS;
 }

@@ -8,6 +8,7 @@
 #include "table/keygen/partition_path.h"
 #include "util/budget.h"
 #include "write/stage/aliases.h"
+#include "write/stage/convert.h"
 #include "write/stage/intake.h"
 #include "write/tag/absent.h"
 #include "write/tag/buckets.h"
@@ -48,8 +49,9 @@ static void count_late(const tag_try *self, size_t late) {
 
 /* Only the first row with each set of values has its path formatted. Intake has seen to it that the scope has
  * them all. */
-static parka_status find_homes_of_run(const write_target *target, key_scope scope, const col_array *run,
+static parka_status find_homes_of_run(const staged_input *staged, key_scope scope, const col_array *run,
                                       uint32_t *homes, parka_error *err) {
+    const write_target *target = staged->target;
     const tbl_config *config = target->keys.config;
     const col_array *columns[KEYS_MAX_FIELDS];
     buf path = {.mem = target->env->mem};
@@ -68,7 +70,9 @@ static parka_status find_homes_of_run(const write_target *target, key_scope scop
             const char *text = buf_text(&path);
             TRY_DONE(buf_status(&path, err));
             const write_partition *home = bsearch(&text, scope.at, scope.count, sizeof *scope.at, text_order);
-            if (!home) { /* A partial update took the values from a stored row whose folder has another name. */
+            if (!home && staged->partial.lacks_partition && staged->has_flag && staged_flags(staged, run)[row])
+                home = scope.at; /* A delete takes no values from the stored row, and needs no home. */
+            if (!home) {         /* A partial update took the values from a stored row whose folder has another name. */
                 TRY_DONE(
                     err_set(err, PARKA_UNSUPPORTED, "a stored row's values put it in '%s', but it is not there", text));
             }
@@ -91,7 +95,7 @@ static parka_status find_homes(const staged_input *staged, key_scope scope, cons
         return PARKA_OK;
     TRY(MEM_NEW(staged->target->env->mem, *out, rows->rows, err));
     for (uint32_t *homes = *out; !(rc = spool_next(&reader, &run, err)) && run; homes += run->length)
-        TRY_DONE(find_homes_of_run(staged->target, scope, run, homes, err));
+        TRY_DONE(find_homes_of_run(staged, scope, run, homes, err));
 done:
     spool_reader_clear(&reader);
     return rc;

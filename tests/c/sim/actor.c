@@ -51,6 +51,10 @@ static model_write draw_write(actor *a) {
                          .below_fare = w->last_fare,
                          .began = w->model.latest};
     if (w->replaces_often && !actor_draw(a, 3)) write.verb = MODEL_OVERWRITE_CITIES;
+    if (w->options.non_blocking && write.verb != MODEL_APPEND && write.verb != MODEL_DELETE) write.verb = MODEL_UPSERT;
+    write.is_partial = w->options.partial_upserts && write.verb == MODEL_UPSERT && !actor_draw(a, 2);
+    if (write.is_partial) write.shape = MIN(write.shape, TRIPS_PLAIN);
+
     int64_t key = (int64_t)actor_draw(a, MODEL_KEYS);
     for (size_t i = 0; i < write.count; i++, key = (key + 1 + (int64_t)actor_draw(a, 3)) % MODEL_KEYS) {
         trip row = {key, 1 + w->last_fare / 8 + (int64_t)actor_draw(a, 4),
@@ -68,6 +72,7 @@ static parka_status call_write(parka_table *table, const model_write *write, par
     static const parka_write_mode modes[] = {PARKA_UPSERT, PARKA_APPEND, PARKA_OVERWRITE, PARKA_OVERWRITE_PARTITIONS};
     char filter[64];
     if (write->verb == MODEL_DROP) return parka_table_drop_partitions(table, &write->rows[0].city, 1, commit, err);
+    if (write->is_partial) return trips_upsert_partially(table, write->shape, write->rows, write->count, commit, err);
     if (write->verb != MODEL_DELETE)
         return trips_write_shaped(table, modes[write->verb], write->shape, write->rows, write->count, commit, err);
     (void)snprintf(filter, sizeof filter, "fare < %d AND id <= %d", (int)write->below_fare, (int)write->rows[0].id);
@@ -114,6 +119,7 @@ void actor_serve(actor *a) {
     if (w->piles_up_logs) options.service = actor_draw(a, 3) ? PARKA_COMPACT_LOGS : PARKA_ARCHIVE;
     if (!w->mor && !w->options.alters && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
+    if (w->options.non_blocking && options.service == PARKA_CLUSTER) options.service = PARKA_COMPACT;
     options.schedule_only = options.service == PARKA_COMPACT && !actor_draw(a, 3);
     if (options.service == PARKA_CLUSTER && !actor_draw(a, 2)) options.sort_by = "fare";
     world_log(a, "service %d", options.service);

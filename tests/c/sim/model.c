@@ -14,11 +14,12 @@ static const trip *row_for(const model_write *write, int64_t key) {
     return NULL;
 }
 
-static model_row row_of(const trip *row) {
+static model_row row_of(const model_write *write, const trip *row, model_row stored) {
     int64_t city = 0;
     if (!row || row->deleted) return (model_row){0};
     while (model_city(city) != row->city) city++;
-    return (model_row){row->ts, row->fare, city};
+    int64_t tip = write->shape == TRIPS_WITH_TIP ? row->fare : 0;
+    return (model_row){row->ts, row->fare, city, write->is_partial ? stored.tip : tip};
 }
 
 static bool is_same_row(model_row a, model_row b) { return !memcmp(&a, &b, sizeof a); }
@@ -42,7 +43,7 @@ static int64_t surely_late_below(const model *m, model_tombstone tombstone) {
 static bool key_may_become(const model *m, const model_write *write, size_t base, int64_t key, model_row found) {
     model_row seen = m->versions[base].rows.at[key], latest = m->versions[m->latest].rows.at[key];
     const trip *row = write->verb >= MODEL_DELETE ? NULL : row_for(write, key);
-    bool is_written = is_same_row(found, row_of(row)), is_kept = is_same_row(found, latest);
+    bool is_written = is_same_row(found, row_of(write, row, latest)), is_kept = is_same_row(found, latest);
     if (write->verb == MODEL_OVERWRITE || replaces(write, latest)) return is_written;
     if (row && write->verb != MODEL_UPSERT) return !latest.fare && is_written;
 
@@ -52,6 +53,13 @@ static bool key_may_become(const model *m, const model_write *write, size_t base
         return matches ? is_written && is_unchanged : is_kept;
     }
     if (!row || (seen.fare && row->ts < seen.ts)) return is_kept;
+
+    /* A write that passed another of its key gives the rows of either order, so a tie may go both ways. */
+    if (m->is_non_blocking && !is_unchanged && latest.fare) {
+        bool is_whole = !write->is_partial || m->versions[m->latest].shape != TRIPS_WITH_TIP;
+        bool may_lose = !row->deleted && is_whole && row->ts <= latest.ts;
+        return (is_written && row->ts >= latest.ts) || (is_kept && may_lose);
+    }
 
     bool may_be_late = !seen.fare && row->ts < m->versions[base].tombstones[key].at_most;
     bool must_be_late = !latest.fare && row->ts < surely_late_below(m, m->versions[m->latest].tombstones[key]);
@@ -130,9 +138,11 @@ static bool policy_retains(const model *m, size_t version) {
 
 void model_expire(model *m) {
     for (size_t i = 1; i <= m->latest; i++) {
-        bool is_held = m->held && i >= m->held;
-        if (model_is_live(m, i) && !is_held && !policy_retains(m, i))
-            m->versions[i].expired = m->versions[i].tombstones_may_be_gone = true;
+        if (!model_is_live(m, i) || policy_retains(m, i)) continue;
+
+        /* A hold keeps the rows of its version, and the commits after it. That version's own deletes come before. */
+        m->versions[i].expired |= !m->held || i < m->held;
+        m->versions[i].tombstones_may_be_gone |= !m->held || i <= m->held;
     }
 }
 

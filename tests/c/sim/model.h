@@ -10,7 +10,7 @@
 /* No two writes give a row the same fare, so a fare names the write. It is 0 where there is no row. */
 typedef struct {
     struct model_row {
-        int64_t ts, fare, city;
+        int64_t ts, fare, city, tip;
     } at[MODEL_KEYS];
 } model_rows;
 
@@ -40,6 +40,7 @@ typedef struct {
     size_t retained_commits;
     size_t held;           /* The version from which the hold keeps history, or 0. */
     bool has_key_per_city; /* Else a key is unique in the table. */
+    bool is_non_blocking;
 } model;
 
 typedef enum {
@@ -54,6 +55,7 @@ typedef enum {
 typedef struct {
     model_verb verb;
     trips_shape shape;
+    bool is_partial;       /* An upsert that has no tips, and keeps the stored ones. */
     trip rows[MODEL_KEYS]; /* Of distinct keys. A drop takes the first one's city. */
     size_t count;
     int64_t below_fare; /* A delete takes the rows with a lower fare, and a key not above the first row's. */

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "column/batch.h"
+
 enum { ID, TS, CITY, FARE };
 enum { OP, TS_MS, BEFORE, AFTER };
 
@@ -29,7 +31,10 @@ static int64_t key_at(replica *r, const col_array *rows, size_t row) {
 
 /* A null reads as 0, so as no row. */
 static struct model_row row_at(const col_array *rows, size_t row) {
-    struct model_row found = {col_integer_at(&rows->children[TS], row), col_integer_at(&rows->children[FARE], row), 0};
+    struct model_row found = {.ts = col_integer_at(&rows->children[TS], row),
+                              .fare = col_integer_at(&rows->children[FARE], row)};
+    const col_array *tips = col_at_path(rows, "tip");
+    if (tips) found.tip = col_integer_at(tips, row);
     while (found.fare && found.city < MODEL_CITIES && !is_text(&rows->children[CITY], row, model_city(found.city)))
         found.city++;
     return found;

@@ -12,7 +12,9 @@ typedef struct {
     bool piles_up_logs;  /* Some seeds do so anyway. */
     bool replaces_often; /* The same. */
     bool alters;         /* The table's type, version and other settings change. */
-    bool verbose;        /* Prints each operation and storage call. */
+    bool partial_upserts;
+    bool non_blocking; /* On two buckets, with no write that replaces a file group. */
+    bool verbose;      /* Prints each operation and storage call. */
 } sim_options;
 
 /* What happened, so that tests can see that the seeds reach what they are meant to. */
@@ -44,6 +46,8 @@ typedef enum {
     SIM_EVICTION, /* A lock whose lease had run out was taken from its holder. */
     SIM_METADATA_COMPACTION,
     SIM_ALTERATION,
+    SIM_PARTIAL_LOG,
+    SIM_SHARED_FILE_GROUP, /* A commit passed another in one. */
     SIM_EVENTS,
 } sim_event;
 

@@ -1,4 +1,5 @@
-/* PARKA_SEED=n replays one seed, and prints all that it does. PARKA_FIRST_SEED=n tries other seeds than usual. */
+/* PARKA_SEED=n replays one seed, and prints all that it does. PARKA_FIRST_SEED=n tries other seeds than usual.
+ * PARKA_TEST=pattern runs only the tests of that name. */
 #include <stdio.h>
 
 #include "datafile/closing_writer.h"
@@ -59,6 +60,19 @@ parka_status __wrap_view_replay_archive(const tbl_state *state, const tl_instant
 }
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
+/* The shorter runs are for one feature each, and leave the rare events to the others. */
+static bool is_expected(sim_options options, size_t event) {
+    if (options.alters || event == SIM_ALTERATION) return options.alters && event == SIM_ALTERATION;
+    switch (event) {
+    case SIM_COMPACTION: return true;
+    case SIM_LOG_COMPACTION: return !options.old_table;
+    case SIM_METADATA_COMPACTION: return options.metadata;
+    case SIM_PARTIAL_LOG: return options.partial_upserts;
+    case SIM_SHARED_FILE_GROUP: return options.non_blocking;
+    default: return !options.partial_upserts && !options.non_blocking;
+    }
+}
+
 static void run_seeds(sim_options options, uint64_t count) {
     const char *chosen = getenv("PARKA_SEED");
     uint64_t first = strtoull(text_or(chosen, text_or(getenv("PARKA_FIRST_SEED"), "0")), NULL, 10);
@@ -74,10 +88,7 @@ static void run_seeds(sim_options options, uint64_t count) {
 
     /* The few seeds of a sanitizer's run can miss a rare event by chance. */
     for (size_t i = 0; !chosen && SLOWDOWN == 1 && i < SIM_EVENTS; i++) {
-        bool needs_new_table = i == SIM_LOG_COMPACTION;
-        if ((options.old_table && needs_new_table) || (!options.metadata && i == SIM_METADATA_COMPACTION)) continue;
-        if (options.alters != (i == SIM_ALTERATION)) continue; /* The other seeds reach the rest. */
-        if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
+        if (is_expected(options, i) && events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
     }
 }
 
@@ -101,6 +112,17 @@ static void every_seed_keeps_to_the_model_while_the_settings_change(void **state
     (void)state;
     run_seeds((sim_options){.alters = true}, soak_count(40 / SLOWDOWN, 2000));
     run_seeds((sim_options){.alters = true, .metadata = true, .old_table = true}, soak_count(19 / SLOWDOWN, 700));
+}
+
+static void every_seed_keeps_to_the_model_with_partial_upserts(void **state) {
+    (void)state;
+    run_seeds((sim_options){.partial_upserts = true}, soak_count(60 / SLOWDOWN, 2000));
+}
+
+static void every_seed_keeps_to_the_model_without_blocking(void **state) {
+    (void)state;
+    run_seeds((sim_options){.non_blocking = true, .partial_upserts = true}, soak_count(60 / SLOWDOWN, 2000));
+    run_seeds((sim_options){.non_blocking = true, .metadata = true}, soak_count(18 / SLOWDOWN, 500));
 }
 
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
@@ -167,6 +189,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
                                        TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
+                                       TEST(every_seed_keeps_to_the_model_with_partial_upserts),
+                                       TEST(every_seed_keeps_to_the_model_without_blocking),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_while_the_settings_change),
                                        TEST(a_seed_replays_call_for_call),
@@ -176,5 +200,6 @@ int main(void) {
                                        TEST(it_notices_a_view_that_forgets_when_an_archived_commit_completed),
                                        TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
+    if (getenv("PARKA_TEST")) cmocka_set_test_filter(getenv("PARKA_TEST"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -182,6 +182,10 @@ static void land_write(actor *a, const char *name, model_version *next) {
     parka_error err;
     if (observe(w, &found, &err)) world_violate(w, "unreadable after %s: %s", name, err.message);
     next->rows = found.rows;
+    for (int key = 0; key < MODEL_KEYS; key++) {
+        struct model_row row = found.rows.at[key];
+        if (row.fare) world_log(a, "has key %d, ts %d, fare %d, tip %d", key, (int)row.ts, (int)row.fare, (int)row.tip);
+    }
     if (!model_allows(m, a->write, next)) world_violate(w, "%s gave rows that the model forbids", name);
     next->shape = observe_shape(w);
     if (!model_allows_shape(m, a->write, next->shape)) world_violate(w, "%s gave the table the wrong columns", name);
@@ -225,6 +229,8 @@ static void land_commit(actor *a, const char *name, span body) {
         w->report.events[SIM_RETIREMENT] += mentions(body, COMMIT_NOTE_RETIRES);
         check_unchanged(w, name);
     } else if (a->write) {
+        w->report.events[SIM_PARTIAL_LOG] += mentions(body, COMMIT_NOTE_PARTIAL_LOGS);
+        w->report.events[SIM_SHARED_FILE_GROUP] += w->options.non_blocking && mentions(body, COMMIT_NOTE_LATE "\4-1");
         land_write(a, name, &next);
     } else if (a->is_altering) { /* A write of no rows, so that those before it can be archived. */
         check_unchanged(w, name);
@@ -345,14 +351,17 @@ static uint64_t sometimes(world *w, uint64_t odds) { return world_chance(w, 2) ?
 static void play(world *w) {
     w->caches_keys = !w->options.piles_up_logs && !world_chance(w, 3);
     w->piles_up_logs = w->options.piles_up_logs || world_chance(w, 8);
-    w->mor = w->piles_up_logs || world_chance(w, 2);
+    w->mor = w->piles_up_logs || w->options.non_blocking || world_chance(w, 2);
     w->replaces_often = !w->piles_up_logs && (w->options.replaces_often || world_chance(w, 4));
     w->cleans_itself = w->replaces_often || world_chance(w, 2);
     const char *retained = world_chance(w, 3) ? "8" : pick(w, "1", "3");
     if (w->replaces_often) retained = pick(w, "6", "8");
     bool is_bounded = world_chance(w, 6);
     const parka_option options[] = {
-        {"hoodie.index.type", "SIMPLE"},
+        w->options.non_blocking ? (parka_option){"hoodie.bucket.index.num.buckets", "2"}
+                                : (parka_option){"hoodie.index.type", "SIMPLE"},
+        w->options.non_blocking ? (parka_option){"hoodie.write.concurrency.mode", "NON_BLOCKING_CONCURRENCY_CONTROL"}
+                                : (parka_option){"parka.partial.logs", "always"},
         {"hoodie.clean.policy", "KEEP_LATEST_COMMITS"},
         {"hoodie.clean.commits.retained", retained},
         {"hoodie.table.version", w->options.old_table ? "6" : "9"},
@@ -371,12 +380,13 @@ static void play(world *w) {
         {"hoodie.write.set.null.for.missing.columns", "true"},
         {"hoodie.metadata.enable", "true"},
         {"hoodie.metadata.index.column.stats.enable", w->options.metadata ? pick(w, "true", "false") : ""},
-        {"hoodie.metadata.record.index.enable", w->options.metadata ? pick(w, "true", "false") : ""},
+        {"hoodie.metadata.record.index.enable",
+         w->options.metadata && !w->options.non_blocking ? pick(w, "true", "false") : "false"},
         {"hoodie.metadata.record.index.min.filegroup.count", "2"},
         {"hoodie.metadata.compact.max.delta.commits", "3"},
     };
     bool starts_with_metadata = w->options.metadata && !world_chance(w, 4); /* Else a service builds it. */
-    size_t has_default_index = w->options.metadata || !world_chance(w, 3);
+    size_t has_default_index = !w->options.non_blocking && (w->options.metadata || !world_chance(w, 3));
     w->open_options = (parka_open_options){.version = 1,
                                            .options = options + has_default_index,
                                            .num_options = COUNT_OF(options) - has_default_index -
@@ -389,6 +399,8 @@ static void play(world *w) {
     w->cache_odds = w->piles_up_logs ? 20 : sometimes(w, 100);
     w->fault_odds = sometimes(w, 3);
     w->schema_odds = sometimes(w, 8);
+    if (w->options.partial_upserts) w->schema_odds = 2; /* So that the rows soon have tips. */
+    w->model.is_non_blocking = w->options.non_blocking;
     w->model.has_key_per_city = !has_default_index;
     w->move_odds = has_default_index ? sometimes(w, 3) : 0;
     w->disk.has_leases = world_chance(w, 4);

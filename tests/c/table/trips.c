@@ -38,7 +38,7 @@ static parka_status fill(const trip *rows, size_t count, col_array *batch, parka
         TRY(col_append_value(&batch->children[2], span_of_text(row->city), err));
         TRY(col_append_integer(&batch->children[3], row->fare, err));
         if (batch->num_children > 4) TRY(col_append_integer(&batch->children[4], row->deleted, err));
-        if (batch->num_children > 5) TRY(col_append_nulls(&batch->children[5], 1, err));
+        if (batch->num_children > 5) TRY(col_append_integer(&batch->children[5], row->fare, err));
         TRY(col_append_nested(batch, err));
     }
     return PARKA_OK;
@@ -85,6 +85,14 @@ parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips
     TRY(open_stream(shape, rows, count, &stream, err));
     return parka_table_write(table, &(parka_input){.version = 1, .stream = &stream},
                              &(parka_write_options){.version = 1, .mode = mode}, out, err);
+}
+
+parka_status trips_upsert_partially(parka_table *table, trips_shape shape, const trip *rows, size_t count,
+                                    parka_commit *out, parka_error *err) {
+    struct ArrowArrayStream stream;
+    TRY(open_stream(shape, rows, count, &stream, err));
+    return parka_table_write(table, &(parka_input){.version = 1, .stream = &stream},
+                             &(parka_write_options){.version = 2, .partial = true}, out, err);
 }
 
 static uint64_t digest_of(const col_array *batch) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef enum {
     TRIPS_NARROW, /* The fare has 32 bits. */
     TRIPS_PLAIN,
-    TRIPS_WITH_TIP, /* One more column, which is always null. */
+    TRIPS_WITH_TIP, /* One more column, which equals the fare. */
     TRIPS_SHAPES,
 } trips_shape;
 
@@ -44,6 +44,8 @@ parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *
                          parka_error *err);
 parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips_shape shape, const trip *rows,
                                 size_t count, parka_commit *out, parka_error *err);
+parka_status trips_upsert_partially(parka_table *table, trips_shape shape, const trip *rows, size_t count,
+                                    parka_commit *out, parka_error *err);
 trips_shape trips_shape_of(const col_field *columns);
 
 typedef void trips_visit_fn(void *context, const col_array *batch);

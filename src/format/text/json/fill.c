@@ -67,8 +67,24 @@ static size_t fill_plain_members(json_cursor *c, const text_shape *shape, col_ar
     return key - guess;
 }
 
-/* Leaves each member one row longer than `rows`. */
-static parka_status fill_members(json_cursor *c, const text_shape *shape, col_array *array, size_t rows) {
+static parka_status check_every_key(json_cursor *c, const col_array *batch, size_t row, const char *delete_flag) {
+    size_t place = col_field_find(batch->field, delete_flag);
+    const col_array *flag = place == COL_ABSENT ? NULL : &batch->children[place];
+    if (flag && flag->field->kind == COL_BOOL && flag->length > row && flag->values.data[row]) return PARKA_OK;
+
+    for (const col_array *column = batch->children; column < batch->children + batch->num_children; column++) {
+        if (column->length > row || column == flag) continue;
+        return err_set(c->err, PARKA_BAD_INPUT,
+                       "the record lacks '%s', which others have, and a partial upsert changes the same columns in "
+                       "every row; write such records separately, or give null to clear the value",
+                       column->field->name);
+    }
+    return PARKA_OK;
+}
+
+/* Leaves each member one row longer than `rows`. `options` is NULL except for a whole record. */
+static parka_status fill_members(json_cursor *c, const text_shape *shape, col_array *array, size_t rows,
+                                 const text_options *options) {
     size_t guess = 0, count = 0;
     for (bool more;; count++) {
         size_t plain = fill_plain_members(c, shape, array, rows, !count, guess);
@@ -86,6 +102,9 @@ static parka_status fill_members(json_cursor *c, const text_shape *shape, col_ar
         TRY(fill_value(c, shape->members[member], &array->children[member]));
         guess = key + 1;
     }
+
+    if (count < array->num_children && options && options->needs_every_key)
+        TRY(check_every_key(c, array, rows, options->delete_flag));
     for (size_t i = 0; count < array->num_children && i < array->num_children; i++)
         if (array->children[i].length == rows) TRY(col_append_nulls(&array->children[i], 1, c->err));
     return PARKA_OK;
@@ -141,7 +160,7 @@ static parka_status fill_value(json_cursor *c, const text_shape *shape, col_arra
         if (!text.size && kind != COL_BINARY) return col_append_nulls(array, 1, c->err);
         return shape_append(shape, array, text, c->err);
     }
-    if (first == '{' && kind == COL_STRUCT) TRY(fill_members(c, shape, array, array->length));
+    if (first == '{' && kind == COL_STRUCT) TRY(fill_members(c, shape, array, array->length, NULL));
     else if ((first == '{' && kind == COL_MAP) || (first == '[' && kind == COL_LIST))
         TRY(fill_elements(c, shape, array));
     else if (first == '{' || first == '[' || first == '"') return fill_as_text(c, shape, array, c->at);
@@ -150,7 +169,7 @@ static parka_status fill_value(json_cursor *c, const text_shape *shape, col_arra
 }
 
 static parka_status fill_record(json_cursor *c, const text_file *file, text_block *block) {
-    return fill_members(c, &file->tree->root, &block->batch, block->rows);
+    return fill_members(c, &file->tree->root, &block->batch, block->rows, file->tree->options);
 }
 
 parka_status json_fill(const text_file *file, text_block *block, parka_error *err) {
