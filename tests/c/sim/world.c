@@ -408,8 +408,8 @@ static void play(world *w) {
     w->history_odds = !w->piles_up_logs && world_chance(w, 2) ? 3 : 16;
     w->dates_files = w->options.alters && !world_chance(w, 3);
     process_start(&w->observer, &w->disk, &w->open_options);
-    CHECK_OK(trips_define_shaped(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2),
-                                 TRIPS_NARROW, &test_error));
+    CHECK_OK(trips_define_shaped(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW,
+                                 world_chance(w, 2) && !w->options.non_blocking, TRIPS_NARROW, &test_error));
     w->baton = (baton){.disk = &w->disk, .count = 4 + disk_random(&w->disk, 2), .run = run_actor, .context = w};
     baton_race(&w->baton);
     if (!*w->report.violation) settle(w);
