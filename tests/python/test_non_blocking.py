@@ -142,6 +142,16 @@ def test_partial_upserts_of_one_key_in_order_do_not_retry(tmp_path):
     assert rows_of(table.read_snapshot()) == [{"id": 1, "ts": 6, "a": "a", "b": "b"}]
 
 
+def test_an_older_row_after_a_delete_survives_a_pending_compaction(tmp_path):
+    table = create(tmp_path)
+    table.upsert(rows([1], 6))
+    table.compact(schedule_only=True)
+    table.delete_keys([1])
+    table.upsert(rows([1], 3))
+    table.compact()
+    assert_same_rows(table.read_snapshot(), rows([1], 3))
+
+
 def test_automatic_compaction_leaves_a_log_that_overtook_a_pending_write(tmp_path):
     table = create(tmp_path, {"hoodie.compact.inline.max.delta.commits": 1}, ordering=None)
     table.append(rows([1], 1))

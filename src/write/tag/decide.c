@@ -216,16 +216,20 @@ static edit_kind kind_of(tag_decision decision, uint8_t flags) {
     return decision == TAG_EVICT || flags & INCOMING_UNORDERED ? EDIT_DELETE : EDIT_DELETE_IF_NEWER;
 }
 
-static bool needs_new_base_file(const tbl_config *config, tag_decision decision, const located_key *key,
+static bool needs_new_base_file(const write_target *target, tag_decision decision, const located_key *key,
                                 bool compaction_pending) {
-    if (!config->mor) return true;
+    if (!target->keys.config->mor) return true;
     if (decision != TAG_APPLY) return false;
 
     /* A reader that merged this row from a log would keep another version. */
     if (!key->log_merge_agrees) return true;
 
-    /* The compaction will drop the deleted key, and Spark's index cannot find a key that only a log has. */
-    return !key->live && compaction_pending;
+    if (key->live || !compaction_pending) return false;
+
+    /* The compaction will drop the deleted key, and Spark's index cannot find a key that only a log has, unless by
+     * its bucket. Or it will put the key's old row in a base file, which an ordered delete shows that this row beats.
+     */
+    return !target->settings.non_blocking || (target->keys.order_type && !key->tombstone);
 }
 
 static parka_status place_in_file_group(const decider *self, const searched_file_group *searched, parka_error *err) {
@@ -235,7 +239,6 @@ static parka_status place_in_file_group(const decider *self, const searched_file
     const located_key *found = searched->found.at;
     const uint64_t *ends = file_group->row_group_ends.at;
     bool compaction_pending =
-        !plan->target->settings.non_blocking && /* Where it is, a key is found by its bucket. */
         tl_file_groups_have(&plan->pending.compacting, searched->partition->path, file_group->slice.group->file_id);
     for (size_t i = 0, row_group = 0; i < searched->found.count; i++) {
         if (staged->streamed) { /* The key is in a new file already, so its dead copy has to go. */
@@ -249,7 +252,7 @@ static parka_status place_in_file_group(const decider *self, const searched_file
         if (decision == TAG_LEAVE) continue;
 
         if (!file_group->edits) TRY(open_edits(staged, file_group, err));
-        file_group->rewrites |= needs_new_base_file(plan->target->keys.config, decision, &found[i], compaction_pending);
+        file_group->rewrites |= needs_new_base_file(plan->target, decision, &found[i], compaction_pending);
 
         /* The keys come in the order of the base file, so the row group only moves forward. */
         while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
