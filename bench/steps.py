@@ -20,6 +20,7 @@ from partial import partial_upsert
 from planning import planning
 from report import Target
 from s3 import s3
+from secondary import secondary_index
 from shapes import shapes
 from skew import skewed_inputs
 from small_commits import small_commits
@@ -53,6 +54,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "gold-hop": hops.gold,
     "join-hops": join_hops,
     "record-index": record_index,
+    "secondary-index": secondary_index,
     "threads": writes.two_threads,
     "shapes": shapes,
     "growth": growth,
@@ -77,5 +79,5 @@ STEPS: dict[str, Callable[[Bench], None]] = {
 # These take minutes, or need servers, so they run only when they are named or with --all.
 ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
 ON_REQUEST |= {"day-uuid", "day-integer", "small-commits", "flat", "wide-sql", "join-hops"}
-ON_REQUEST |= {"memory", "index-memory", "skew", "ingest-memory"}
+ON_REQUEST |= {"secondary-index", "memory", "index-memory", "skew", "ingest-memory"}
 ON_REQUEST |= {"mirror-copy", "mirror-backlog", "mirror-tables"}

@@ -251,6 +251,7 @@ int run_lookup(const invocation *call);
 int run_describe(const invocation *call);
 int run_timeline(const invocation *call);
 int run_files(const invocation *call);
+int run_list_indexes(const invocation *call);
 int run_doctor(const invocation *call);
 int run_verify(const invocation *call);
 int run_report(const invocation *call);

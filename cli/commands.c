@@ -446,15 +446,17 @@ const command commands[] = {
     },
     {
         .name = "index",
-        .verbs = "build|drop",
-        .operands = "[NAME,...]",
-        .summary = "Build or drop the metadata table's indexes",
-        .details =
-            "A NAME is files, column_stats, partition_stats or record_index, or for drop any other that Spark made.\n"
-            "build makes the named ones, and those that the table has, anew from the data files.\n"
-            "Without names, a table that has none gets the first three, and drop removes them all.\n",
-        .examples = "parka index build trips\n"
-                    "parka index drop trips column_stats\n",
+        .verbs = "create|list|build|drop",
+        .operands = "[NAME COLUMN | NAME,...]",
+        .summary = "Create, list, build or drop the table's indexes",
+        .details = "create makes a secondary index of a column, which filters with = and IN then use.\n"
+                   "build makes the metadata table's indexes anew from the data files, and adds the named\n"
+                   "ones: files, column_stats, partition_stats, record_index or bloom_filters. Without\n"
+                   "names, a table that has none gets the first three, and drop removes them all.\n",
+        .examples = "parka index create trips by_fare fare\n"
+                    "parka index list trips\n"
+                    "parka index build trips column_stats\n"
+                    "parka index drop trips by_fare\n",
         .flags = SERVICE_FLAGS,
         .run = run_index,
     },

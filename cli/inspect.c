@@ -101,6 +101,22 @@ static void print_slices(const json_t *slices) {
     else fputs("The table has no files.\n", stderr);
 }
 
+static void print_indexes(const json_t *indexes) {
+    static const grid_column columns[] = {
+        {"name", "name", CELL_TEXT},
+        {"type", "type", CELL_TEXT},
+        {"column", "column", CELL_TEXT},
+        {"expression", "expression", CELL_TEXT},
+    };
+    if (json_array_size(indexes)) print_grid(indexes, columns, COUNT_OF(columns));
+    else fputs("The table has no metadata table, and so no indexes.\n", stderr);
+}
+
+static parka_status fetch_indexes(parka_table *table, const invocation *call, char **out, parka_error *err) {
+    (void)call;
+    return parka_table_indexes(table, out, err);
+}
+
 static parka_status fetch_description(parka_table *table, const invocation *call, char **out, parka_error *err) {
     (void)call;
     return parka_table_describe(table, out, err);
@@ -134,4 +150,5 @@ static int inspect(const invocation *call, fetch_fn *fetch, void (*print)(const 
 
 int run_describe(const invocation *call) { return inspect(call, fetch_description, print_description); }
 int run_timeline(const invocation *call) { return inspect(call, fetch_timeline, print_timeline); }
+int run_list_indexes(const invocation *call) { return inspect(call, fetch_indexes, print_indexes); }
 int run_files(const invocation *call) { return inspect(call, fetch_slices, print_slices); }

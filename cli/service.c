@@ -31,6 +31,7 @@ static const wording *wording_of(const json_t *step) {
         {"drop_savepoint", "Dropped the savepoint", "drop the savepoint", false},
         {"compact_metadata", "Compacted the metadata table", "compact the metadata table", false},
         {"build_index", "Built indexes", "build indexes", false},
+        {"create_index", "Built indexes", "build indexes", false},
         {"drop_index", "Dropped indexes", "drop indexes", false},
         {"unlock", "Removed the lock", "remove the lock", false},
         {"reload", "Wrote the rows again", "write the rows again", false},
@@ -155,11 +156,14 @@ static int run_confirmed(service_job *job) {
 }
 
 static int serve(const invocation *call, parka_service service, int (*run)(service_job *job)) {
-    bool takes_names = service == PARKA_BUILD_INDEX || service == PARKA_DROP_INDEX;
-    if (call->num_operands > 1 && takes_names)
+    bool creates = service == PARKA_CREATE_INDEX;
+    bool takes_names = creates || service == PARKA_BUILD_INDEX || service == PARKA_DROP_INDEX;
+    if (creates && call->num_operands != 2)
+        return wrong_call(call->command, "index create takes a table, a name and one column");
+    if (call->num_operands > 1 && takes_names && !creates)
         return wrong_call(call->command, "index takes names separated by commas, but '%s' follows them",
                           call->operands[1]);
-    if (call->num_operands > 1) {
+    if (call->num_operands > 1 && !creates) {
         return wrong_call(call->command, "%s takes one time, but '%s' follows it; quote a time that has a space",
                           call->command->name, call->operands[1]);
     }
@@ -171,6 +175,7 @@ static int serve(const invocation *call, parka_service service, int (*run)(servi
     figure room;
     if (takes_names) job.options.indexes = call->operands[0];
     else job.options.timestamp = absolute_time(call->operands[0], &room);
+    if (creates) job.options.column = call->operands[1];
     job.options.sort_by = call->values[FLAG_SORT_BY];
     job.options.retain_commits = (uint32_t)call->retain_commits;
     job.options.orphans = call->values[FLAG_ORPHANS];
@@ -204,7 +209,12 @@ int run_repair(const invocation *call) {
 }
 
 int run_index(const invocation *call) {
-    return serve(call, strcasecmp(call->verb, "build") ? PARKA_DROP_INDEX : PARKA_BUILD_INDEX, run_once);
+    if (!strcasecmp(call->verb, "create")) return serve(call, PARKA_CREATE_INDEX, run_once);
+    if (!strcasecmp(call->verb, "build")) return serve(call, PARKA_BUILD_INDEX, run_once);
+    if (!strcasecmp(call->verb, "drop")) return serve(call, PARKA_DROP_INDEX, run_once);
+    if (call->num_operands)
+        return wrong_call(call->command, "index list takes one table, but '%s' follows it", call->operands[0]);
+    return run_list_indexes(call);
 }
 
 int run_maintain(const invocation *call) {

@@ -195,6 +195,10 @@ PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json,
  * file_name (of the instant, or null). */
 PARKA_API parka_status parka_table_timeline(parka_table *table, bool archived, char **out_json, parka_error *err);
 
+/* A JSON array of the metadata table's indexes: name, type (the name again, or "secondary_index", or for an expression
+ * index "column_stats" or "bloom_filters"), and column and expression (each null where it has none). */
+PARKA_API parka_status parka_table_indexes(parka_table *table, char **out_json, parka_error *err);
+
 /* A JSON array of the live file slices, as of `timestamp` or now if NULL: partition, file_id, base_instant, base_file
  * (a bare name, or null), base_bytes, log_files (bare names), log_bytes. */
 PARKA_API parka_status parka_table_file_slices(parka_table *table, const char *timestamp, char **out_json,
@@ -530,6 +534,8 @@ typedef enum {
     PARKA_REPAIR_LOCK,      /* Removes the table's lock, if its holder has stopped. */
     PARKA_REPAIR_FUTURE,    /* Discards the instants of a clock that was ahead, and keeps their rows. */
     PARKA_REPAIR_MISSING,   /* Gives up the live files that are gone, and keeps all other rows. */
+    /* Makes a secondary index of `column`, with the one name in `indexes`, and the record index if there is none. */
+    PARKA_CREATE_INDEX,
 } parka_service;
 
 typedef struct {
@@ -550,14 +556,17 @@ typedef struct {
     /* Since version 2. */
     parka_notice_fn *on_notice; /* Hears of a catalog that is down, and of a view that was withdrawn or written to. */
     void *notice_data;
+    /* Since version 3. */
+    const char *column; /* PARKA_CREATE_INDEX: with dots for struct members. */
 } parka_service_options;
-#define PARKA_SERVICE_OPTIONS_INIT {.version = 2}
+#define PARKA_SERVICE_OPTIONS_INIT {.version = 3}
 
 /* Gives, unless `out_json` is NULL, a JSON array with an object for each step, which is empty if there was nothing to
  * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore",
- * "rollback", "unlock", "reload", "drop_tombstones", "forget", "compact_metadata", "build_index" or "drop_index"),
- * instant (its own on the timeline, or null), file_groups, files and bytes (that it merged, deleted or kept), instants
- * (a list of those that it archived or discarded), and indexes (a list of those that it built or dropped). */
+ * "rollback", "unlock", "reload", "drop_tombstones", "forget", "compact_metadata", "build_index", "create_index" or
+ * "drop_index"), instant (its own on the timeline, or null), file_groups, files and bytes (that it merged, deleted or
+ * kept), instants (a list of those that it archived or discarded), and indexes (a list of those that it built or
+ * dropped). */
 PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                            parka_error *err);
 

@@ -22,9 +22,9 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_service_options options = PARKA_SERVICE_OPTIONS_INIT;
     int service, dry_run, schedule_only, orphans;
     python_executor executor = {0};
-    if (!PyArg_ParseTuple(args, "O&ippO&O&Ip|O&O&", to_table, &table, &service, &dry_run, &schedule_only, to_text,
+    if (!PyArg_ParseTuple(args, "O&ippO&O&Ip|O&O&O&", to_table, &table, &service, &dry_run, &schedule_only, to_text,
                           &options.timestamp, to_text, &options.sort_by, &options.retain_commits, &orphans, to_executor,
-                          &executor, to_text, &options.indexes))
+                          &executor, to_text, &options.indexes, to_text, &options.column))
         return NULL;
     char *json = NULL;
     parka_error err, notice = {0};

@@ -65,6 +65,10 @@ static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *capsule) 
     return fetch_text(capsule, parka_table_describe);
 }
 
+static PyObject *table_indexes(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_indexes);
+}
+
 static PyObject *table_doctor(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return fetch_text(capsule, parka_table_doctor);
 }
@@ -179,6 +183,7 @@ PyMethodDef table_functions[] = {
     {"table_record_key", table_record_key, METH_O, NULL},
     {"table_outline", table_outline, METH_O, NULL},
     {"table_describe", table_describe, METH_O, NULL},
+    {"table_indexes", table_indexes, METH_O, NULL},
     {"table_doctor", table_doctor, METH_O, NULL},
     {"table_report", table_report, METH_O, NULL},
     {"table_timeline", table_timeline, METH_VARARGS, NULL},

@@ -22,7 +22,7 @@ from ._errors import (
 )
 from ._files import export, read_files
 from ._progress import show_progress
-from ._records import Commit, Erasure, FileSlice, Finding, HopCommit, Instant, Step
+from ._records import Commit, Erasure, FileSlice, Finding, HopCommit, Index, Instant, Step
 from ._result import Result
 from ._rows import Rows, Scan
 from ._statements import TableMerger, sql
@@ -68,6 +68,7 @@ __all__ = [
     "HopCommit",
     "HopStatus",
     "HudiTable",
+    "Index",
     "IngestCommit",
     "IngestStatus",
     "IngestTotals",

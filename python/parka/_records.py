@@ -69,6 +69,20 @@ class FileSlice(_Record):
 
 
 @dataclass(frozen=True)
+class Index(_Record):
+    """An index of the metadata table.
+
+    `type` is `secondary_index` for a secondary index, `column_stats` or `bloom_filters` for one of Spark's expression
+    indexes, and otherwise the name again. Only those two kinds have a `column`, and only the second an `expression`.
+    """
+
+    name: str
+    type: str
+    column: str | None
+    expression: str | None
+
+
+@dataclass(frozen=True)
 class Step(_Record):
     """One thing that a table service did, or in a dry run would do.
 

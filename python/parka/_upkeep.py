@@ -10,7 +10,7 @@ from ._arguments import Names, Time
 from ._errors import BadInputError, warn_of_service
 from ._executor import Executor, bound
 from ._filters import Filter, filter_text
-from ._records import Erasure, Finding, Step
+from ._records import Erasure, Finding, Index, Step
 
 
 class _Service(IntEnum):
@@ -30,6 +30,7 @@ class _Service(IntEnum):
     REPAIR_LOCK = 13
     REPAIR_FUTURE = 14
     REPAIR_MISSING = 15
+    CREATE_INDEX = 16
 
 
 def _findings(report: str) -> list[Finding]:
@@ -158,11 +159,24 @@ class Upkeep:
         """The URI of the Iceberg view's current metadata file. The Delta view is the table's own folder."""
         return _native.table_iceberg_metadata(self._handle)
 
+    def indexes(self) -> list[Index]:
+        """The indexes of the metadata table."""
+        return [Index._from_json(entry) for entry in json.loads(_native.table_indexes(self._handle))]
+
+    def create_index(self, name: str, column: str, *, dry_run: bool = False) -> list[Step]:
+        """Makes a secondary index of the column, which filters with `=` and `IN` then use.
+
+        It also builds the metadata table and the record index, if the table lacks them. The index is stored as
+        `secondary_index_<name>`, and `drop_index` takes either name.
+        """
+        name_text, column_text = arguments.text("name", name), arguments.text("column", column)
+        return self._run(_Service.CREATE_INDEX, dry_run, indexes=name_text, column=column_text)
+
     def build_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
         """Builds the metadata table again from the data files, with the indexes that it has and those in `names`.
 
-        The indexes are `files`, `column_stats`, `partition_stats` and `record_index`. A table that has none gets the
-        first three, unless you name some.
+        The indexes are `files`, `column_stats`, `partition_stats`, `record_index` and `bloom_filters`. A table that has
+        none gets the first three, unless you name some.
         """
         return self._run(_Service.BUILD_INDEX, dry_run, indexes=arguments.field_list("names", names))
 
@@ -184,6 +198,7 @@ class Upkeep:
         retain_commits: int = 0,
         orphans: bool = False,
         indexes: bytes | None = None,
+        column: bytes | None = None,
         executor: Executor | None = None,
     ) -> list[Step]:
         with bound(executor) as runner:
@@ -198,6 +213,7 @@ class Upkeep:
                 orphans,
                 runner,
                 indexes,
+                column,
             )
         if warning:
             warn_of_service(warning.decode(errors="backslashreplace"))

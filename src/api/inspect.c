@@ -1,6 +1,7 @@
 /* A table's description, timeline and file slices, as JSON. */
 #include "api/arguments.h"
 #include "index/lookup.h"
+#include "metadata/definitions.h"
 #include "table/checkpoint/holds.h"
 #include "table/checkpoint/store.h"
 #include "table/config/options.h"
@@ -277,6 +278,30 @@ static parka_status inspect(parka_table *table, bool archive, const char *timest
 
 parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err) {
     return inspect(table, false, NULL, print_outline, out_json, err);
+}
+
+static json_t *describe_index(const mdt_definition *index) {
+    const char *type = index->kind == MDT_SECONDARY ? "secondary_index" : index->name;
+    if (index->kind == MDT_EXPRESSION) type = mdt_index_name(index->has_blooms ? MDT_BLOOM_FILTERS : MDT_COLUMN_STATS);
+    return json_pack("{so ss so so}", "name", json_of_text(index->name), "type", type, "column",
+                     json_of_text(index->column), "expression",
+                     json_of_text(index->kind == MDT_EXPRESSION ? index->function : NULL));
+}
+
+static parka_status print_indexes(inspection *in, parka_error *err) {
+    mdt_definitions named;
+    TRY(mdt_definitions_of_listed(in->state, MDT_NAMED, &in->a, &named, err));
+
+    json_t *all = json_array();
+    for (mdt_index i = MDT_FILES; i < MDT_FIRST_NAMED; i++) {
+        if (mdt_listed(&in->state->config) & MDT_BIT(i)) all = json_with_item(all, describe_index(mdt_fixed(i)));
+    }
+    for (size_t i = 0; i < named.count; i++) all = json_with_item(all, describe_index(&named.at[i]));
+    return json_print_new(all, &in->out, err);
+}
+
+parka_status parka_table_indexes(parka_table *table, char **out_json, parka_error *err) {
+    return inspect(table, false, NULL, print_indexes, out_json, err);
 }
 
 parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err) {

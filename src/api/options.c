@@ -16,8 +16,9 @@ const api_struct api_write_options = {STRUCT(parka_write_options, PARKA_WRITE_OP
 const api_struct api_ingest_options = {STRUCT(parka_ingest_options, PARKA_INGEST_OPTIONS_INIT),
                                        .older_sizes = {offsetof(parka_ingest_options, retry_quarantine)}};
 const api_struct api_mirror_options = {STRUCT(parka_mirror_options, PARKA_MIRROR_OPTIONS_INIT)};
-const api_struct api_service_options = {STRUCT(parka_service_options, PARKA_SERVICE_OPTIONS_INIT),
-                                        .older_sizes = {offsetof(parka_service_options, on_notice)}};
+const api_struct api_service_options = {
+    STRUCT(parka_service_options, PARKA_SERVICE_OPTIONS_INIT),
+    .older_sizes = {offsetof(parka_service_options, on_notice), offsetof(parka_service_options, column)}};
 const api_struct api_erase_options = {STRUCT(parka_erase_options, PARKA_ERASE_OPTIONS_INIT)};
 const api_struct api_publish_options = {STRUCT(parka_publish_options, PARKA_PUBLISH_OPTIONS_INIT)};
 const api_struct api_property_options = {STRUCT(parka_property_options, PARKA_PROPERTY_OPTIONS_INIT)};

@@ -15,10 +15,15 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
 
     bool needs_time = options->service == PARKA_ROLLBACK_PENDING;
     bool timed = needs_time || (options->service >= PARKA_SAVEPOINT && options->service <= PARKA_ROLLBACK);
+    bool creates = options->service == PARKA_CREATE_INDEX;
+    if (creates && (!options->indexes || !options->column))
+        return err_set(err, PARKA_BAD_INPUT, "a secondary index needs a name and a column");
     if (needs_time && !options->timestamp)
         return err_set(err, PARKA_BAD_INPUT, "name the pending instant to roll back");
     if ((options->timestamp && !timed) || (options->sort_by && options->service != PARKA_CLUSTER) ||
-        (options->indexes && options->service != PARKA_BUILD_INDEX && options->service != PARKA_DROP_INDEX) ||
+        (options->column && !creates) ||
+        (options->indexes && !creates && options->service != PARKA_BUILD_INDEX &&
+         options->service != PARKA_DROP_INDEX) ||
         ((options->retain_commits || options->orphans) && options->service != PARKA_CLEAN) ||
         (options->schedule_only && options->service != PARKA_COMPACT)) {
         return err_set(err, PARKA_BAD_INPUT, "the service was given an option that belongs to another");

@@ -7,6 +7,7 @@
 #include "datafile/key_format_check.h"
 #include "format/avro/schema.h"
 #include "index/lookup.h"
+#include "metadata/layout.h"
 #include "table/files/cache.h"
 #include "table/schema/column_ids.h"
 #include "table/schema/field_ids.h"
@@ -126,7 +127,8 @@ parka_status target_load(write_target *target, parka_error *err) {
 
     TRY(options_settle(options, &state->config, settings, err));
     TRY(index_settle(options, &state->config, &settings->index, err));
-    if (settings->metadata_partitions & MDT_BIT(MDT_RECORD_INDEX)) index_choice_add_record_index(&settings->index);
+    if (mdt_has_global_keys(settings->metadata_partitions | mdt_listed(&state->config)))
+        index_choice_add_record_index(&settings->index);
     settings->lock.progress = target->progress.callback;
     settings->lock.progress_data = target->progress.user_data;
     spill_init(&target->spill, target->env->mem, settings->spill_folder, read_batch_bytes(target->env));

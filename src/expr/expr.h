@@ -22,8 +22,9 @@ bool expr_uses(const expr *filter, size_t column);
  * those that the filter uses point at arrays of `rows` rows. */
 void expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep);
 
-/* Sets `pinned` if the filter lets only a list of values of `field` pass, as "id IN (1, 2)" does. `field` is a string
- * or integer of the schema. Appends those values to `out`, which may also get repeats and values that cannot pass. */
+/* Sets `pinned` if the filter lets only a list of values of `field` pass, as "id IN (1, 2)" does. `field` is a string,
+ * integer or floating-point number of the schema. Appends those values to `out`, which may also get repeats and values
+ * that cannot pass. */
 parka_status expr_pinned_values(const expr *filter, const col_field *field, col_array *out, bool *pinned,
                                 parka_error *err);
 

@@ -72,12 +72,32 @@ static parka_status read_head(footer_filter *filter, parka_error *err) {
     return PARKA_OK;
 }
 
+static uint32_t bit_of(uint32_t hash, uint32_t bits) { return ((int32_t)hash < 0 ? 0 - hash : hash) % bits; }
+
+bool bloom_decoded_may_hold(span type, span filter, span key) {
+    uint32_t version, hashes, bits;
+    span passed, row;
+    if (span_is(type, "DYNAMIC_V0") && !cur_take(&filter, DYNAMIC_HEAD_BYTES, &passed)) return false;
+
+    while (cur_be32(&filter, &version) && cur_be32(&filter, &hashes) && cur_take(&filter, 1, &passed) &&
+           cur_be32(&filter, &bits) && bits && hashes <= MOST_HASHES &&
+           cur_take(&filter, ((uint64_t)bits + 7) / 8, &row)) {
+        bool holds = true;
+        for (uint32_t i = 0, hash = 0; holds && i < hashes; i++) {
+            hash = bloom_hash(key, hash);
+            holds = row.at[bit_of(hash, bits) / 8] >> bit_of(hash, bits) % 8 & 1;
+        }
+        if (holds) return true;
+    }
+    return false;
+}
+
 static parka_status row_may_hold(footer_filter *filter, uint32_t row, span key, bool *out, parka_error *err) {
     uint32_t hash = 0;
     *out = true;
     for (uint32_t i = 0; *out && i < filter->hashes; i++) {
         hash = bloom_hash(key, hash);
-        uint32_t bit = ((int32_t)hash < 0 ? 0 - hash : hash) % filter->bits;
+        uint32_t bit = bit_of(hash, filter->bits);
         span byte;
         TRY(read_bytes(filter, filter->first_bits + row * filter->row_bytes + bit / 8, 1, &byte, err));
         *out = filter->damaged || !byte.size || byte.at[0] >> bit % 8 & 1;

@@ -31,6 +31,9 @@ static inline uint32_t bloom_hash(span key, uint32_t seed) {
     return h ^ h >> 15;
 }
 
+/* Asks a whole filter, whose base64 has been decoded. One that cannot be read holds nothing. */
+bool bloom_decoded_may_hold(span type, span filter, span key);
+
 /* Sets `out` false only if the file has none of the keys. For a few keys it reads only the bits that they need.
  * `input` is what `file` was opened from. */
 parka_status bloom_may_hold(const read_context *context, const pq_file *file, const io_input *input,

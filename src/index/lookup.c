@@ -6,10 +6,25 @@
 #include "index/key_text.h"
 #include "index/record_index.h"
 #include "index/uniqueness.h"
+#include "metadata/layout.h"
+#include "table/config/features.h"
 #include "table/config/options.h"
 
 parka_status index_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err) {
     TRY(index_choice_settle(options, config, out, err));
+    bool is_partitioned = mdt_listed(config) & MDT_PER_PARTITION;
+    bool wants_other_form = is_partitioned
+                                ? out->kind == INDEX_RECORD
+                                : record_index_is_listed(config) && text_equal(out->type, PARTITIONED_RECORD_INDEX);
+    if (options && wants_other_form) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       OPTION_INDEX_TYPE " is %s, but the table's record index is %s; `parka index drop TABLE "
+                                         "record_index` removes it",
+                       out->type, is_partitioned ? "partitioned" : "global");
+    }
+    if (text_equal(out->type, PARTITIONED_RECORD_INDEX) && !tbl_has_partitioned_record_indexes(config))
+        return err_set(err, PARKA_UNSUPPORTED, "the index " PARTITIONED_RECORD_INDEX " needs table version 9");
+
     if (record_index_is_listed(config)) index_choice_add_record_index(out);
     return PARKA_OK;
 }
@@ -70,12 +85,13 @@ static parka_status route_by_record(const tbl_view *view, const col_array *texts
 }
 
 /* The record index has one place for a key, so it is believed only while no key can be there twice. In a table that
- * another engine made, that also takes the user's word that its writers use this index. */
-static parka_status record_index_is_trusted(const tbl_state *state, const tbl_index *index, bool *out,
-                                            parka_error *err) {
-    bool is_chosen = index->type && strstr(index->type, "RECORD");
+ * another engine made, that also takes the user's word that its writers use this index, or a build by parka. */
+parka_status index_record_is_trusted(const tbl_state *state, const tbl_index *index, bool *out, parka_error *err) {
+    bool is_chosen = index_type_is_global_record(index->type);
     *out = false;
-    return is_chosen || options_were_stored(&state->config) ? uniqueness_is_proven(state, out, err) : PARKA_OK;
+    bool was_built_here = props_get(&state->config.props, PROP_KEYS_PROVEN);
+    return is_chosen || was_built_here || options_were_stored(&state->config) ? uniqueness_is_proven(state, out, err)
+                                                                              : PARKA_OK;
 }
 
 parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view,
@@ -85,7 +101,7 @@ parka_status index_lookup_find(const read_context *context, const tbl_index *ind
     *out = (index_lookup){.a.mem = context->env->mem};
     if (index->kind == INDEX_PROBE || (!view->count && index->kind != INDEX_BUCKET) || !count) return PARKA_OK;
     bool is_usable = true;
-    if (index->kind == INDEX_RECORD) TRY(record_index_is_trusted(context->state, index, &is_usable, err));
+    if (index->kind == INDEX_RECORD) TRY(index_record_is_trusted(context->state, index, &is_usable, err));
     if (!is_usable) return PARKA_OK;
 
     parka_status rc;

@@ -27,6 +27,9 @@ typedef struct {
 /* As index_choice_settle, and with what the metadata table implies. */
 parka_status index_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err);
 
+/* Whether the record index can be believed, which has one place for a key. `index` is the table's. */
+parka_status index_record_is_trusted(const tbl_state *state, const tbl_index *index, bool *out, parka_error *err);
+
 /* `view` has every partition in which the keys are looked for. The caller clears `out` even after a failure. */
 parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view,
                                const keymap *keys, index_lookup *out, parka_error *err);

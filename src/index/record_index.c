@@ -14,7 +14,7 @@ typedef struct {
     uint32_t number;
 } numbered_file_group;
 
-bool record_index_is_listed(const tbl_config *config) { return mdt_listed(config) & MDT_BIT(MDT_RECORD_INDEX); }
+bool record_index_is_listed(const tbl_config *config) { return mdt_has_global_keys(mdt_listed(config)); }
 
 static parka_status note_location(void *self, size_t row, mdt_values values, parka_error *err) {
     found_keys *found = self;
@@ -91,7 +91,8 @@ parka_status record_index_find(const tbl_state *state, const col_array *record_k
     *out = (record_locations){0};
     if (!record_index_is_listed(&state->config) || state->ignores_metadata) return PARKA_OK;
     parka_status rc = mdt_open(state, MDT_BIT(MDT_RECORD_INDEX), &snapshot, err);
-    if (!rc && snapshot.answers) rc = find(&snapshot, record_keys, a, out, err);
+    if (!rc && snapshot.answers && !snapshot.groups[MDT_RECORD_INDEX].is_partitioned)
+        rc = find(&snapshot, record_keys, a, out, err);
     mdt_close(&snapshot);
     if (rc) *out = (record_locations){0};
     return mdt_can_do_without(rc) ? PARKA_OK : rc;

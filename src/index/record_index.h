@@ -12,7 +12,8 @@ typedef struct {
     uint32_t *file_group_of;       /* For each key its place in `file_groups`, or KEY_ABSENT if no row has it. */
 } record_locations;
 
-/* Whether the properties list the index. Keys are then unique across partitions, and every write must keep them so. */
+/* Whether the properties list the index, in its global form. Keys are then unique across partitions, and every write
+ * must keep them so. */
 bool record_index_is_listed(const tbl_config *config);
 
 /* `record_keys` is a string array without nulls, formatted as stored, in any order and with repeats. Reads only the

@@ -9,7 +9,7 @@
 static bool others_look_everywhere(const tbl_config *config) {
     const char *shared = text_or(props_get(&config->props, OPTION_INDEX_TYPE), "");
     const char *chosen = text_or(props_get(&config->props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), "");
-    return text_starts(shared, "GLOBAL") || strstr(chosen, "RECORD");
+    return text_starts(shared, "GLOBAL") || index_type_is_global_record(shared) || index_type_is_global_record(chosen);
 }
 
 static bool may_repeat_keys(const tbl_config *config, const tl_commit *commit) {

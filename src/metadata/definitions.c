@@ -1,39 +1,44 @@
 #include "metadata/definitions.h"
 
 #include "column/batch.h"
-#include "metadata/layout.h"
 #include "metadata/records/stats_values.h"
 #include "table/timeline/avro_models.h"
 
 #define DEFAULT_USER_COLUMNS 32
 
-static const char *file_of(const tbl_state *state) {
-    const char *path = props_get(&state->config.props, MDT_DEFINITIONS_PATH);
-    return path && store_key_is_safe(path) && text_starts(path, ".hoodie/") ? path : MDT_DEFINITIONS_FILE;
+static parka_status read_file(const tbl_state *state, json_t **out, parka_error *err) {
+    return index_definitions_read(state->env, &state->config.props, out, err);
 }
 
-/* Gives an empty object if there is no file. */
-static parka_status read_file(const tbl_state *state, json_t **out, parka_error *err) {
+static int put_text(const char *text, size_t size, void *out) {
+    buf_put(out, text, size);
+    return 0;
+}
+
+/* Takes over `file`. Unless `is_built`, memory ran out while it was changed. */
+static parka_status write_file(const tbl_state *state, json_t *file, bool is_built, parka_error *err) {
+    store *s = state->env->store;
     buf text = {.mem = state->env->mem};
-    parka_status rc = store_read(state->env->store, file_of(state), &text, err);
-    if (rc == PARKA_NOT_FOUND) rc = PARKA_OK;
-    if (!rc && (rc = tl_body_parse(text.mem, buf_span(&text), out, err))) err_prefix(err, rc, "%s", file_of(state));
+    bool is_printed = is_built && !json_dump_callback(file, put_text, &text, JSON_INDENT(2)) && !text.failed;
+    parka_status rc = is_printed
+                          ? s->ops->replace(s, index_definitions_path(&state->config.props), buf_span(&text), err)
+                          : err_memory(err);
+    json_decref(file);
     buf_clear(&text);
     return rc;
+}
+
+/* Gives the file's object of definitions, which is added if it has none. NULL when out of memory. */
+static json_t *all_definitions(json_t *file) {
+    if (!json_object_get(file, "indexDefinitions")) (void)json_put(file, "indexDefinitions", json_object());
+    return json_object_get(file, "indexDefinitions");
 }
 
 static json_t *definition_of(const json_t *file, mdt_index index) {
     return json_object_get(json_object_get(file, "indexDefinitions"), mdt_index_name(index));
 }
 
-parka_status mdt_record_index_is_partitioned(const tbl_state *state, bool *out, parka_error *err) {
-    json_t *file;
-    TRY(read_file(state, &file, err));
-    const json_t *options = json_object_get(definition_of(file, MDT_RECORD_INDEX), "indexOptions");
-    *out = text_equal(json_text_at(options, "isPartitioned"), "true");
-    json_decref(file);
-    return PARKA_OK;
-}
+/* ---- Statistics and the record index ---- */
 
 static mdt_column *find_column(const mdt_columns *columns, const char *path) {
     for (size_t i = 0; i < columns->count; i++) {
@@ -99,7 +104,8 @@ parka_status mdt_columns_load(const tbl_state *state, const tbl_schema *schema, 
     return rc;
 }
 
-static json_t *make_definition(const tbl_config *config, mdt_index index, const mdt_columns *columns) {
+static json_t *make_definition(const tbl_config *config, mdt_index index, const mdt_columns *columns,
+                               bool is_partitioned) {
     const char *name = mdt_index_name(index);
     bool stats = index == MDT_COLUMN_STATS;
     json_t *definition = json_pack("{ss ss ss s[] s{}}", "indexName", name, "indexType", name, "indexFunction",
@@ -107,34 +113,142 @@ static json_t *make_definition(const tbl_config *config, mdt_index index, const 
     bool ok = definition;
     if (ok && tbl_has_typed_stats(config))
         ok = json_put(definition, "version", json_string(stats && columns->typed ? "V2" : "V1"));
-    if (ok && !stats) ok = json_put(json_object_get(definition, "indexOptions"), "isPartitioned", json_string("false"));
+    if (ok && !stats)
+        ok = json_put(json_object_get(definition, "indexOptions"), "isPartitioned",
+                      json_string(is_partitioned ? "true" : "false"));
     for (size_t i = 0; ok && stats && i < columns->count; i++)
         ok = json_add_to_list(definition, "sourceFields", json_string(columns->at[i].path));
     return json_if_whole(definition, ok);
 }
 
-static int put_text(const char *text, size_t size, void *out) {
-    buf_put(out, text, size);
-    return 0;
-}
-
 parka_status mdt_define(const tbl_state *state, mdt_indexes added, const mdt_columns *columns, parka_error *err) {
     static const mdt_index defined[] = {MDT_COLUMN_STATS, MDT_RECORD_INDEX};
-    store *s = state->env->store;
-    buf text = {.mem = state->env->mem};
     json_t *file;
-
     TRY(read_file(state, &file, err));
-    bool ok = json_object_get(file, "indexDefinitions") || json_put(file, "indexDefinitions", json_object());
+
+    json_t *all = all_definitions(file);
+    bool ok = all;
     for (size_t i = 0; ok && i < COUNT_OF(defined); i++) {
         ok = !(added & MDT_BIT(defined[i])) ||
-             json_put(json_object_get(file, "indexDefinitions"), mdt_index_name(defined[i]),
-                      make_definition(&state->config, defined[i], columns));
+             json_put(all, mdt_index_name(defined[i]),
+                      make_definition(&state->config, defined[i], columns, added & MDT_PER_PARTITION));
+    }
+    return write_file(state, file, ok, err);
+}
+
+/* ---- Named indexes ---- */
+
+static parka_status parse_named(const tbl_config *config, const char *name, const json_t *stored, arena *a,
+                                mdt_definition *out, parka_error *err) {
+    const json_t *columns = json_object_get(stored, "sourceFields");
+    const char *column = json_string_value(json_array_get(columns, 0)), *version = json_text_at(stored, "version");
+    const char *type = text_or(json_text_at(stored, "indexType"), ""), *key;
+    json_t *value;
+
+    TRY(mdt_definition_start(name, a, out, err));
+    out->has_blooms = out->kind == MDT_EXPRESSION && text_equal(type, mdt_index_name(MDT_BLOOM_FILTERS));
+    out->is_v2 = version ? text_equal(version, "V2") : tbl_has_v2_indexes(config);
+    bool has_known_type =
+        out->kind == MDT_SECONDARY || out->has_blooms || text_equal(type, mdt_index_name(MDT_COLUMN_STATS));
+    bool has_known_version = !version || out->is_v2 || text_equal(version, "V1");
+    if (!column || json_array_size(columns) != 1 || !has_known_type || !has_known_version)
+        return mdt_refuse("index", name, err);
+
+    out->column = arena_strdup(a, column);
+    out->function = arena_strdup(a, text_or(json_text_at(stored, "indexFunction"), ""));
+    json_object_foreach(json_object_get(stored, "indexOptions"), key, value) {
+        if (json_is_string(value)) props_set(&out->arguments, key, json_string_value(value));
+    }
+    return out->column && out->function ? props_status(&out->arguments, err) : err_memory(err);
+}
+
+static parka_status pick_named(const tbl_config *config, json_t *file, text_list listed, mdt_indexes revived, arena *a,
+                               mdt_definitions *out, parka_error *err) {
+    json_t *all = json_object_get(file, "indexDefinitions"), *stored;
+    const char *name;
+
+    /* Spark empties the file for a moment whenever it writes it, and that must not pass for a drop. */
+    if (!all && listed.count) {
+        return err_set(err, PARKA_CORRUPT, "%s is missing or empty; `parka index drop TABLE %s` does without it",
+                       index_definitions_path(&config->props), listed.at[0]);
     }
 
-    ok = ok && !json_dump_callback(file, put_text, &text, JSON_INDENT(2)) && !text.failed;
-    parka_status rc = ok ? s->ops->replace(s, file_of(state), buf_span(&text), err) : err_memory(err);
+    TRY(ARENA_NEW(a, out->at, json_object_size(all) + 1, err));
+    for (size_t i = 0; i < listed.count; i++) {
+        stored = json_object_get(all, listed.at[i]);
+        if (stored) TRY(parse_named(config, listed.at[i], stored, a, &out->at[out->count++], err));
+    }
+
+    json_object_foreach(all, name, stored) {
+        bool is_wanted = revived & MDT_NAMED & MDT_BIT(mdt_index_named(name)) && !text_list_has(listed, name);
+        if (!is_wanted || out->count == MDT_MOST_NAMED) continue;
+        TRY(parse_named(config, name, stored, a, &out->at[out->count], err));
+        out->at[out->count++].is_v2 = tbl_has_v2_indexes(config);
+    }
+    return PARKA_OK;
+}
+
+static parka_status load_named(const tbl_state *state, mdt_indexes kinds, mdt_indexes revived, arena *a,
+                               mdt_definitions *out, parka_error *err) {
+    text_list listed;
+    json_t *file;
+    *out = (mdt_definitions){0};
+    TRY(mdt_listed_names(&state->config, kinds, a, &listed, err));
+    if (!listed.count && !(revived & MDT_NAMED)) return ARENA_NEW(a, out->at, 1, err);
+
+    TRY(read_file(state, &file, err));
+    parka_status rc = pick_named(&state->config, file, listed, revived, a, out, err);
     json_decref(file);
-    buf_clear(&text);
     return rc;
+}
+
+parka_status mdt_definitions_of_listed(const tbl_state *state, mdt_indexes kinds, arena *a, mdt_definitions *out,
+                                       parka_error *err) {
+    *out = (mdt_definitions){0};
+    return kinds & MDT_NAMED & mdt_listed(&state->config) ? load_named(state, kinds, 0, a, out, err) : PARKA_OK;
+}
+
+parka_status mdt_definitions_to_build(const tbl_state *state, mdt_indexes revived, arena *a, mdt_definitions *out,
+                                      parka_error *err) {
+    return load_named(state, MDT_NAMED, revived, a, out, err);
+}
+
+/* Definitions have had a version since table version 9. */
+static bool store_named(const tbl_config *config, const mdt_definition *index, json_t *all) {
+    if (!json_object_get(all, index->name) &&
+        !json_put(all, index->name,
+                  json_pack("{ss ss ss s[s] s{}}", "indexName", index->name, "indexType", "secondary_index",
+                            "indexFunction", index->function, "sourceFields", index->column, "indexOptions")))
+        return false;
+
+    json_t *stored = json_object_get(all, index->name);
+    if (tbl_has_v2_indexes(config) || index->is_v2)
+        return json_put(stored, "version", json_string(index->is_v2 ? "V2" : "V1"));
+    json_object_del(stored, "version");
+    return true;
+}
+
+parka_status mdt_define_named(const tbl_state *state, const mdt_definitions *named, parka_error *err) {
+    json_t *file;
+    TRY(read_file(state, &file, err));
+
+    json_t *all = all_definitions(file);
+    bool ok = all;
+    for (size_t i = 0; ok && i < named->count; i++) ok = store_named(&state->config, &named->at[i], all);
+    return write_file(state, file, ok, err);
+}
+
+parka_status mdt_undefine(const tbl_state *state, text_list names, mdt_indexes kinds, parka_error *err) {
+    json_t *file;
+    bool is_changed = false;
+    parka_status rc = read_file(state, &file, err);
+    if (rc) return rc == PARKA_CORRUPT ? PARKA_OK : rc; /* Such a file defines nothing. */
+
+    for (size_t i = 0; i < names.count; i++) {
+        if (kinds & MDT_BIT(mdt_index_named(names.at[i])))
+            is_changed |= !json_object_del(json_object_get(file, "indexDefinitions"), names.at[i]);
+    }
+    if (is_changed) return write_file(state, file, true, err);
+    json_decref(file);
+    return PARKA_OK;
 }

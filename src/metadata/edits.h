@@ -3,22 +3,34 @@
 #pragma once
 
 #include "column/array.h"
-#include "metadata/layout.h"
+#include "metadata/snapshot.h"
 
 typedef struct mdt_edits mdt_edits;
 
 /* `spill_folder` may be NULL. */
-parka_status mdt_edits_new(const tbl_env *env, mdt_index index, size_t num_groups, const char *spill_folder,
+parka_status mdt_edits_new(const tbl_env *env, const mdt_definition *index, size_t num_groups, const char *spill_folder,
                            mdt_edits **out, parka_error *err);
+/* For a partitioned record index. The edits get the `stored` file groups of the `partitions`, or with `takes_all` of
+ * every partition, and a new one for each of the `partitions` that has none. */
+parka_status mdt_edits_new_partitioned(const tbl_env *env, const mdt_file_groups *stored, text_list partitions,
+                                       bool takes_all, const char *spill_folder, mdt_edits **out, parka_error *err);
 void mdt_edits_free(mdt_edits *edits); /* Accepts NULL. */
+
+const mdt_definition *mdt_edits_index(const mdt_edits *edits);
 size_t mdt_edits_file_groups(const mdt_edits *edits);
+/* Gives the `stored` file group that takes the rows of one of the edits', or else NULL and the id for a new one. */
+const mdt_file_group *mdt_edits_target(const mdt_edits *edits, size_t file_group, const mdt_file_groups *stored,
+                                       arena *a, const char **out_id);
+/* Whether the edits, which may be NULL, are still those that the `stored` index needs. */
+bool mdt_edits_fit(const mdt_edits *edits, const mdt_file_groups *stored);
 
 /* Adds a row. A NULL `value` deletes the key, unless the key is also given a value. If either buffer has failed, so
  * does this. */
 parka_status mdt_edits_add(mdt_edits *edits, const buf *key, const buf *value, parka_error *err);
-/* Adds the same value for each key of a string array, except those that are marked in `skipped`, which may be NULL. */
-parka_status mdt_edits_add_all(mdt_edits *edits, const col_array *keys, const uint8_t *skipped, const buf *value,
-                               parka_error *err);
+/* Adds the same value for each key of a string array, except those that are marked in `skipped`, which may be NULL.
+ * The keys are those of rows in `partition`. */
+parka_status mdt_edits_add_all(mdt_edits *edits, const char *partition, const col_array *keys, const uint8_t *skipped,
+                               const buf *value, parka_error *err);
 
 /* A log that is ready to be stored. */
 typedef struct {

@@ -11,6 +11,7 @@ static bool agrees_with_token(const mdt_file_groups *groups, const mdt_file_grou
 
 static bool agrees_with_tokens(const mdt_file_groups *groups) {
     bool agrees = true;
+    if (groups->is_partitioned) return true;
     for (const mdt_file_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
         agrees &= !file_group->base || agrees_with_token(groups, file_group, file_group->base);
         for (size_t i = 0; i < file_group->num_logs; i++)
@@ -25,6 +26,7 @@ static const char *folded_until(const mdt_snapshot *s, const mdt_file_groups *gr
     const char *oldest = "9";
     for (const mdt_file_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
         const char *time = file_group->base ? file_group->base->instant : "";
+        if (groups->is_partitioned && !mdt_file_group_exists(file_group)) continue;
         if (strcmp(time, oldest) < 0) oldest = time;
     }
     return compaction && strcmp(compaction->requested, oldest) > 0 ? compaction->requested : oldest;
@@ -48,11 +50,11 @@ static parka_status check_commit(mdt_snapshot *s, const tl_instant *instant, con
     if (!instant->commit) return note_loss(s, s->own.config.timeline_folder, instant->file_name, err);
     for (size_t i = 0; i < instant->commit->num_stats; i++) {
         const tl_write_stat *stat = &instant->commit->stats[i];
-        mdt_index index = mdt_index_named(stat->partition);
-        if (index == MDT_INDEXES || !stat->name || strcmp(instant->completed, since[index]) < 0) continue;
+        size_t index = mdt_place_of(s, stat->partition);
+        if (index == s->num_indexes || !stat->name || strcmp(instant->completed, since[index]) < 0) continue;
         mdt_file *file = find_file(&s->groups[index], stat->file_id, stat->name);
         if (!file || (file->parts.kind == FILE_LOG && file->size < stat->offset + stat->size))
-            return note_loss(s, mdt_folder(index), stat->name, err);
+            return note_loss(s, s->groups[index].index->folder, stat->name, err);
         file->committed = (io_extent){stat->offset, stat->size};
     }
     return PARKA_OK;
@@ -97,10 +99,10 @@ static parka_status read_commits(commit_reader *reader, const tbl_state *known, 
 
 parka_status mdt_find_loss(mdt_snapshot *s, parka_error *err) {
     const tbl_env *env = s->data->env;
-    const char *since[MDT_INDEXES];
+    const char *since[MDT_MOST_INDEXES];
     commit_reader reader = {s, NULL, "9", {.mem = env->mem}};
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        if (!agrees_with_tokens(&s->groups[i])) s->lost = mdt_folder(i);
+    for (size_t i = 0; i < s->num_indexes; i++) {
+        if (!agrees_with_tokens(&s->groups[i])) s->lost = s->groups[i].index->folder;
         since[i] = folded_until(s, &s->groups[i]);
         if (strcmp(since[i], reader.since) < 0) reader.since = since[i];
     }

@@ -2,8 +2,8 @@
  * queries would skip files that they need.
  *
  * The commits since the last compaction name their files. Older files are checked by their write token, which parka
- * sets to <n>-0-0: the index has n file groups, and the file's own has a base file. Where that is not so, the token
- * is 0-0-0. */
+ * sets to <n>-0-0: the index has n file groups, and the file's own has a base file. Where that is not so, or n may
+ * still grow, the token is 0-0-0. */
 #pragma once
 
 #include "metadata/snapshot.h"

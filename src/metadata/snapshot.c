@@ -1,6 +1,9 @@
 /* The order of reading matters: first the indexes' folders, then the metadata table's timeline, and then, if that is
  * ahead of the state, the data table's timeline again. So every log that counts was there to be listed, and whatever
- * has happened since the state was read is noticed. */
+ * has happened since the state was read is noticed.
+ *
+ * Definitions are read after the folders. If an index is dropped and made again for another column meanwhile, the
+ * files that were listed are gone before its new definition is stored, so they are never read by that. */
 #include "metadata/snapshot.h"
 
 #include <stdio.h>
@@ -43,6 +46,17 @@ bool mdt_missed(const mdt_snapshot *snapshot, const tl_instant *instant) {
         if (own->at[i].completed && strcmp(own->at[i].completed, instant->completed) < 0) return true;
     }
     return false;
+}
+
+bool mdt_partition_stats_are_in_order(const tbl_state *state) {
+    const tl_timeline *timeline = &state->timeline;
+    const char *last_completed = "";
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!instant->commit || instant->commit->by_parka) continue;
+        if (strcmp(instant->completed, last_completed) < 0) return false;
+        last_completed = instant->completed;
+    }
+    return true;
 }
 
 static const tl_instant *find_same(const tl_timeline *timeline, const tl_instant *wanted) {
@@ -104,16 +118,67 @@ static parka_status find_slice(mdt_snapshot *snapshot, mdt_file_group *file_grou
     return PARKA_OK;
 }
 
-bool mdt_file_group_has_number(const mdt_file_group *file_group, size_t number) {
-    char id[64];
-    size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(file_group->index), number);
-    return text_starts(file_group->file_id, id) &&
-           (!file_group->file_id[size] || !strcmp(file_group->file_id + size, "-0"));
+size_t mdt_place_of(const mdt_snapshot *snapshot, const char *name) {
+    size_t place = 0;
+    while (place < snapshot->num_indexes && strcmp(snapshot->groups[place].index->name, name) != 0) place++;
+    return place;
 }
 
-static parka_status form_file_groups(mdt_snapshot *snapshot, mdt_index index, const store_listing *names,
-                                     parka_error *err) {
-    mdt_file_groups *groups = &snapshot->groups[index];
+size_t mdt_id_prefix_size(const char *file_id) {
+    size_t size = strlen(file_id) - (text_ends(file_id, "-0") ? strlen("-0") : 0);
+    while (size && file_id[size - 1] != '-') size--;
+    return size;
+}
+
+/* Old releases put no "-0" after the number. */
+static bool has_number(const char *file_id, span id_prefix, size_t number) {
+    char digits[32];
+    size_t size = (size_t)snprintf(digits, sizeof digits, "%04zu", number);
+    if (strncmp(file_id, (const char *)id_prefix.at, id_prefix.size) != 0) return false;
+
+    const char *rest = file_id + id_prefix.size;
+    return text_starts(rest, digits) && (!rest[size] || !strcmp(rest + size, "-0"));
+}
+
+bool mdt_file_groups_are_whole(const mdt_file_groups *groups) {
+    span id_prefix = span_of_text(groups->index->id_prefix);
+    size_t number = 0;
+    for (const mdt_file_group *file_group = groups->at; file_group < groups->at + groups->count; file_group++) {
+        span own = {(const uint8_t *)file_group->file_id, mdt_id_prefix_size(file_group->file_id)};
+        if (groups->is_partitioned && !mdt_file_group_exists(file_group)) continue;
+        if (groups->is_partitioned && !span_equal(own, id_prefix)) {
+            id_prefix = own;
+            number = 0;
+        }
+        if (!has_number(file_group->file_id, id_prefix, number++)) return false;
+    }
+    return groups->count || groups->is_partitioned;
+}
+
+mdt_file_groups mdt_file_groups_of_partition(const mdt_file_groups *groups, const char *id_prefix) {
+    size_t first = 0;
+    for (size_t end = groups->count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (strcmp(groups->at[middle].file_id, id_prefix) < 0) first = middle + 1;
+        else end = middle;
+    }
+
+    mdt_file_groups some = {groups->index, .at = groups->at + first};
+    while (first + some.count < groups->count && text_starts(some.at[some.count].file_id, id_prefix) &&
+           mdt_file_group_exists(&some.at[some.count]))
+        some.count++;
+    return some;
+}
+
+/* As in Hudi, the ids tell the form of a record index, since a partition adds a dash to them. */
+static bool looks_partitioned(const mdt_file_groups *groups, mdt_indexes indexes) {
+    if (groups->index->kind != MDT_RECORD_INDEX) return false;
+    if (!groups->count) return indexes & MDT_PER_PARTITION;
+    return mdt_id_prefix_size(groups->at->file_id) > strlen(groups->index->id_prefix);
+}
+
+static parka_status form_file_groups(mdt_snapshot *snapshot, mdt_file_groups *groups, mdt_indexes indexes,
+                                     const store_listing *names, parka_error *err) {
     mdt_file *files;
     size_t count = 0;
 
@@ -135,17 +200,21 @@ static parka_status form_file_groups(mdt_snapshot *snapshot, mdt_index index, co
         mdt_file_group *file_group = &groups->at[groups->count];
         for (end = first; end < count && span_equal(id, files[end].parts.file_id);) end++;
         *file_group = (mdt_file_group){
-            index, arena_strndup(&snapshot->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
+            groups->index, arena_strndup(&snapshot->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
         TRY(file_group->file_id ? find_slice(snapshot, file_group, err) : err_memory(err));
-        snapshot->is_intact &=
-            mdt_file_group_has_number(file_group, groups->count++) && (file_group->base || file_group->num_logs);
+        groups->count++;
     }
-    snapshot->is_intact &= groups->count > 0;
+
+    groups->is_partitioned = looks_partitioned(groups, indexes);
+    snapshot->is_intact &= mdt_file_groups_are_whole(groups);
+    for (size_t i = 0; !groups->is_partitioned && i < groups->count; i++)
+        snapshot->is_intact &= mdt_file_group_exists(&groups->at[i]);
     return PARKA_OK;
 }
 
 static bool has_base_after(const mdt_snapshot *snapshot, const char *horizon) {
-    for (const mdt_file_groups *groups = snapshot->groups; groups < snapshot->groups + MDT_INDEXES; groups++) {
+    for (const mdt_file_groups *groups = snapshot->groups; groups < snapshot->groups + snapshot->num_indexes;
+         groups++) {
         for (size_t i = 0; i < groups->count; i++) {
             if (groups->at[i].base && strcmp(groups->at[i].base->completed, horizon) >= 0) return true;
         }
@@ -153,19 +222,64 @@ static bool has_base_after(const mdt_snapshot *snapshot, const char *horizon) {
     return false;
 }
 
+static parka_status list_folder(mdt_snapshot *snapshot, const char *folder, store_listing *out, parka_error *err) {
+    return folder ? snapshot->files->ops->list(snapshot->files, folder, true, &snapshot->a, out, err) : err_memory(err);
+}
+
+/* Adds the listed named indexes of the `kinds`, and puts their files at the same places in `names`. */
+static parka_status list_named(mdt_snapshot *snapshot, mdt_indexes kinds, store_listing *names, parka_error *err) {
+    store_listing *of_listed = names + MDT_FIRST_NAMED;
+    mdt_definitions named;
+    text_list listed;
+
+    TRY(mdt_listed_names(&snapshot->data->config, kinds, &snapshot->a, &listed, err));
+    for (size_t i = 0; i < listed.count; i++)
+        TRY(list_folder(snapshot, store_join(&snapshot->a, MDT_ROOT, listed.at[i]), &of_listed[i], err));
+    TRY(mdt_definitions_of_listed(snapshot->data, kinds, &snapshot->a, &named, err));
+
+    snapshot->undefined.at = listed.at;
+    for (size_t i = 0, next = 0; i < listed.count; i++) {
+        if (next < named.count && !strcmp(named.at[next].name, listed.at[i])) {
+            names[snapshot->num_indexes] = of_listed[i];
+            snapshot->groups[snapshot->num_indexes++].index = &named.at[next++];
+        } else {
+            snapshot->undefined.at[snapshot->undefined.count++] = listed.at[i];
+        }
+    }
+    return PARKA_OK;
+}
+
+static parka_status list_folders(mdt_snapshot *snapshot, mdt_indexes indexes, const mdt_definitions *named,
+                                 store_listing *names, parka_error *err) {
+    for (mdt_index i = MDT_FILES; i < MDT_FIRST_NAMED; i++) {
+        snapshot->groups[snapshot->num_indexes++].index = mdt_fixed(i);
+        if (indexes & MDT_BIT(i)) TRY(list_folder(snapshot, mdt_folder(i), &names[i], err));
+    }
+    if (!named) return list_named(snapshot, indexes, names, err);
+
+    for (size_t i = 0; i < named->count; i++) {
+        TRY(list_folder(snapshot, named->at[i].folder, &names[snapshot->num_indexes], err));
+        snapshot->groups[snapshot->num_indexes++].index = &named->at[i];
+    }
+    return PARKA_OK;
+}
+
 parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *out, parka_error *err) {
+    return mdt_open_to_build(data, indexes, NULL, out, err);
+}
+
+parka_status mdt_open_to_build(const tbl_state *data, mdt_indexes indexes, const mdt_definitions *named,
+                               mdt_snapshot *out, parka_error *err) {
     const tbl_env *env = data->env;
     tl_timeline *timeline = &out->own.timeline;
-    store_listing names[MDT_INDEXES];
+    store_listing names[MDT_MOST_INDEXES];
     const char *horizon;
     *out = (mdt_snapshot){.data = data,
                           .files = env->store,
                           .own = {.env = env, .config = mdt_config(&data->config)},
                           .a.mem = env->mem,
                           .hidden.mem = env->mem};
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        if (indexes & MDT_BIT(i)) TRY(env->store->ops->list(env->store, mdt_folder(i), true, &out->a, &names[i], err));
-    }
+    TRY(list_folders(out, indexes, named, names, err));
 
     TRY(tl_list(env, &out->own.config, &out->a, timeline, err));
     for (size_t i = timeline->count; i-- > 0;) {
@@ -176,8 +290,9 @@ parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *
     TRY(hide_unseen(out, &horizon, err));
     out->is_intact = timeline->first_active;
     for (size_t i = 0; i < data->timeline.count; i++) out->is_intact &= !mdt_missed(out, &data->timeline.at[i]);
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        if (indexes & MDT_BIT(i)) TRY(form_file_groups(out, i, &names[i], err));
+    for (size_t i = 0; i < out->num_indexes; i++) {
+        if (i >= MDT_FIRST_NAMED || indexes & MDT_BIT(i))
+            TRY(form_file_groups(out, &out->groups[i], indexes, &names[i], err));
     }
 
     if (out->is_intact && indexes) TRY(mdt_find_loss(out, err));

@@ -194,6 +194,13 @@ static void print_counts(const read_plan *plan, read_counts *counts, uint64_t ro
                    plan->listed_by_metadata ? "gave the files; " : "", plan->slices_skipped);
     }
 
+    if (plan->secondary_index) {
+        size_t count = keymap_count(plan->selection.keys);
+        buf_printf(out, "secondary index: %s gave %zu key%s\n", plan->secondary_index, count, count == 1 ? "" : "s");
+    } else if (plan->passed_over) {
+        buf_printf(out, "secondary index: not used, since %s\n", plan->passed_over);
+    }
+
     if (plan->selection.keys) {
         buf_printf(out, "keys: by %s, %" PRIu64 " compared\n", index_kind_words(plan->index_used),
                    (uint64_t)counts->keys_compared);

@@ -3,6 +3,7 @@
 #include "commit/metadata/build.h"
 #include "commit/metadata/compact.h"
 #include "commit/recover.h"
+#include "service/new_index.h"
 
 #define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
 
@@ -49,9 +50,13 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
     if (!names.count && !*out) *out = tbl_has_index_definitions(config) ? SPARK_DEFAULTS : MDT_BIT(MDT_FILES);
     for (size_t i = 0; i < names.count; i++) {
         mdt_index index = mdt_index_named(names.at[i]);
-        if (index == MDT_INDEXES) {
+        if (index >= MDT_FIRST_NAMED) {
+            if (index < MDT_INDEXES &&
+                index_fields_have(text_or(props_get(&config->props, MDT_LISTED), ""), span_of_text(names.at[i])))
+                continue;
             return err_set(err, PARKA_UNSUPPORTED,
-                           "parka builds the indexes files, column_stats, partition_stats and record_index, not '%s'",
+                           "parka builds the indexes files, column_stats, partition_stats, record_index and "
+                           "bloom_filters, not '%s'; `parka index create` makes a secondary index",
                            names.at[i]);
         }
         if (!(mdt_complete_set(config, MDT_BIT(index)) & MDT_BIT(index)))
@@ -66,17 +71,20 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
 }
 
 parka_status metadata_build(service_run *run, locked_table *locked, arena *a, parka_error *err) {
-    const char *built[MDT_INDEXES];
+    const char *built[MDT_MOST_INDEXES];
     service_step step = {.service = "build_index", .indexes.at = built};
     text_list names;
     mdt_indexes indexes;
+    mdt_definitions named;
     tl_time instant;
 
     TRY(text_split(a, run->options.indexes, &names, err));
     TRY(choose_to_build(&locked->state->config, names, &indexes, err));
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
+    TRY(mdt_definitions_of_listed(locked->state, MDT_NAMED, a, &named, err));
+    for (mdt_index i = MDT_FILES; i < MDT_FIRST_NAMED; i++) {
         if (indexes & MDT_BIT(i)) built[step.indexes.count++] = mdt_index_name(i);
     }
+    for (size_t i = 0; i < named.count; i++) built[step.indexes.count++] = named.at[i].name;
 
     if (run->options.dry_run) return service_report(run, &step, err);
     TRY(recover_dead(locked, false, NULL, err));
@@ -86,11 +94,54 @@ parka_status metadata_build(service_run *run, locked_table *locked, arena *a, pa
     return service_report(run, &step, err);
 }
 
+static void warn_of_global_keys(const service_run *run) {
+    if (!run->options.on_notice) return;
+    run->options.on_notice(
+        run->options.notice_data,
+        "the table now has a record index, so a key is unique across partitions, and an upsert moves a "
+        "row whose partition changes");
+}
+
+parka_status metadata_create(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+    const char *built[] = {mdt_index_name(MDT_FILES), mdt_index_name(MDT_RECORD_INDEX), NULL};
+    mdt_definition index;
+    bool makes_keys_global;
+    tl_time instant;
+
+    if (!run->options.dry_run) TRY(recover_dead(locked, false, NULL, err));
+    TRY(new_index_define(locked->state, &run->settings.index, run->options.indexes, run->options.column, a, &index,
+                         &makes_keys_global, err));
+
+    /* The report names what the table gains. */
+    mdt_indexes listed = mdt_listed(&locked->state->config);
+    size_t had = (listed != 0) + mdt_has_global_keys(listed);
+    service_step step = {.service = "create_index", .indexes = {COUNT_OF(built) - had, built + had}};
+    built[COUNT_OF(built) - 1] = index.name;
+    if (run->options.dry_run) return service_report(run, &step, err);
+
+    TRY(refuse_obstacle(locked->state, err));
+    TRY(mdt_build_secondary(locked, &index, &instant, err));
+    if (makes_keys_global) warn_of_global_keys(run);
+    step.instant = instant.text;
+    return service_report(run, &step, err);
+}
+
 /* Whether dropping `names` drops this index too: because it is named, or depends on one that is. */
 static bool goes_with(text_list names, const char *index) {
     return !names.count || text_list_has(names, index) || text_list_has(names, mdt_index_name(MDT_FILES)) ||
            (mdt_index_named(index) == MDT_PARTITION_STATS && text_list_has(names, mdt_index_name(MDT_COLUMN_STATS))) ||
-           (text_starts(index, "secondary_index_") && text_list_has(names, mdt_index_name(MDT_RECORD_INDEX)));
+           (mdt_index_named(index) == MDT_SECONDARY && text_list_has(names, mdt_index_name(MDT_RECORD_INDEX)));
+}
+
+/* As in Spark, a named index also goes by the name that it was given, without the prefix. */
+static const char *full_name(text_list present, const char *name) {
+    for (size_t i = 0; mdt_index_named(name) >= MDT_FIRST_NAMED && !text_list_has(present, name) && i < present.count;
+         i++) {
+        mdt_index kind = mdt_index_named(present.at[i]);
+        if (MDT_BIT(kind) & MDT_NAMED && !strcmp(present.at[i] + strlen(mdt_index_name(kind)), name))
+            return present.at[i];
+    }
+    return name;
 }
 
 static parka_status choose_to_drop(const tbl_config *config, text_list names, arena *a, text_list *out,
@@ -101,7 +152,8 @@ static parka_status choose_to_drop(const tbl_config *config, text_list names, ar
 
     TRY(present ? text_split(a, present, out, err) : err_memory(err));
     for (size_t i = 0; i < names.count; i++) {
-        if (text_list_has(*out, names.at[i]) || mdt_index_named(names.at[i]) < MDT_INDEXES) continue;
+        names.at[i] = full_name(*out, names.at[i]);
+        if (text_list_has(*out, names.at[i]) || mdt_index_named(names.at[i]) < MDT_FIRST_NAMED) continue;
         return err_set(err, PARKA_BAD_INPUT, "the table has no index '%s'; it has: %s", names.at[i],
                        text_or(props_get(&config->props, MDT_LISTED), "none"));
     }
@@ -133,6 +185,7 @@ parka_status metadata_drop(service_run *run, parka_error *err) {
     TRY_DONE(service_report(run, &step, err));
     if (run->options.dry_run) goto done;
     TRY_DONE(refuse_obstacle(state, err));
+    TRY_DONE(mdt_undefine(state, step.indexes, MDT_NAMED, err));
     rc = mdt_build_drop(state, step.indexes, err);
 
 done:

@@ -7,5 +7,5 @@
 service_fn metadata_compact;
 
 /* These take the names of the indexes from the run's options. */
-locked_fn metadata_build;
+locked_fn metadata_build, metadata_create;
 parka_status metadata_drop(service_run *run, parka_error *err);

@@ -123,6 +123,7 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     case PARKA_REPAIR_FUTURE: return repair_future(run, err);
     case PARKA_REPAIR_MISSING: return repair_missing(run, err);
     case PARKA_BUILD_INDEX: return under_lock(run, metadata_build, NULL, err);
+    case PARKA_CREATE_INDEX: return under_lock(run, metadata_create, NULL, err);
     case PARKA_DROP_INDEX: return metadata_drop(run, err);
     }
     return err_set(err, PARKA_BAD_INPUT, "unknown service %d", (int)service);

@@ -216,6 +216,23 @@ def write_tombstones(folder):
     return {"moved": moved.requested_time}
 
 
+def write_secondary_index(folder):
+    """The index has a base file with key 1's old city, and a log that moves it to its new one."""
+    table, _ = create_visits(folder, visits((1, 10, "oslo"), (2, 10, "oslo"), (3, 10, "lima")), MOR)
+    table.create_index("by_city", "city")
+    table.upsert(visits((1, 20, "lima")))
+    return {}
+
+
+def write_partitioned_record_index(folder):
+    """Key 1 is in two partitions."""
+    options = {"hoodie.index.type": "RECORD_LEVEL_INDEX"}
+    table, _ = create_visits(folder, visits((1, 10, "oslo"), (1, 10, "são-paulo")), options)
+    table.build_index("bloom_filters")
+    table.upsert(visits((2, 10, "lima")))
+    return {}
+
+
 def write_overlap(folder):
     """In version 6, key 1's write begins first and completes last."""
     table, _ = create_visits(folder, visits((1, 10, "oslo"), (2, 10, "lima")), {"hoodie.table.version": 6})
@@ -398,6 +415,8 @@ CASES = {
     "hops": write_hops,
     "joins": write_joins,
     "tombstones": write_tombstones,
+    "secondary_index": write_secondary_index,
+    "partitioned_record_index": write_partitioned_record_index,
     "overlap_version_6": write_overlap,
     "moved": write_moved,
     "non_blocking": write_non_blocking,

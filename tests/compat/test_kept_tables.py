@@ -216,6 +216,23 @@ def test_overlapping_and_partial_logs_give_whole_rows_that_won(archive, answers)
         table.compact()
     with pytest.raises(parka.UnsupportedError, match="non-blocking"):
         table.overwrite(kept.rides([1], 50))
+
+
+@each("secondary_index")
+def test_a_secondary_index_is_still_asked_and_kept(archive, answers):
+    table = parka.HudiTable("table")
+    assert "secondary_index_by_city gave 2 keys" in table.read_snapshot(filter="city = 'lima'").explain()
+    table.upsert(kept.visits((3, 20, "oslo")))
+    assert tuples(table.read_snapshot(filter="city = 'oslo'")) == [(2, 10, "oslo"), (3, 20, "oslo")]
+    assert table.verify() == []
+
+
+@each("partitioned_record_index")
+def test_a_partitioned_record_index_still_has_a_key_in_each_partition(archive, answers):
+    table = parka.HudiTable("table")
+    table.upsert(kept.visits((1, 20, "lima"), (1, 20, "oslo")))
+    assert tuples(table.read_snapshot(filter="id = 1")) == [(1, 10, "são-paulo"), (1, 20, "lima"), (1, 20, "oslo")]
+    assert [index.name for index in table.indexes()] == ["files", "record_index", "bloom_filters"]
     assert table.verify() == []
 
 

@@ -163,7 +163,7 @@ def test_the_changes_of_a_move_can_be_applied_to_a_global_table(tmp_path, table_
     ("options", "key", "words"),
     [
         ({TYPE: "HBASE"}, "id", "not among the supported"),
-        ({TYPE: "RECORD_LEVEL_INDEX"}, "id", "not among the supported"),
+        ({TYPE: "RECORD_LEVEL_INDEX"}, None, "needs a record key"),
         ({TYPE: "BUCKET", "hoodie.index.bucket.engine": "CONSISTENT_HASHING"}, "id", "not among the supported"),
         ({"hoodie.simple.index.update.partition.path": "false"}, "id", "not among the supported"),
         ({TYPE: "BUCKET", FIELDS: "ts"}, "id", "not part of the record key"),

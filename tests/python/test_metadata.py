@@ -236,7 +236,7 @@ def test_verify_finds_a_file_that_is_listed_and_gone_and_keys_that_differ(tmp_pa
     assert "lacks keys" in keys
 
 
-@pytest.mark.parametrize("name", ["bloom_filters", "secondary_index_by_rider", "expr_index_hour"])
+@pytest.mark.parametrize("name", ["vector_index", "secondary_index_", "secondary_index_a/b"])
 def test_an_index_that_parka_cannot_keep_is_refused_until_it_is_dropped(tmp_path, cli, name):
     table = make_table(tmp_path)
     add_properties(tmp_path, "hoodie.table.metadata.partitions=" + ",".join([*ALL_NAMES, name]))
@@ -249,18 +249,6 @@ def test_an_index_that_parka_cannot_keep_is_refused_until_it_is_dropped(tmp_path
     assert cli("index", "drop", tmp_path, name).stderr == f"Dropped indexes: {name}\n"
     table.upsert(rides([1], 1))
     assert (listed(tmp_path), problems(table)) == (ALL_NAMES, [])
-
-
-def test_the_partitioned_record_index_is_refused(tmp_path):
-    table = make_table(tmp_path, options=RECORD_INDEX)
-    definitions = tmp_path / ".hoodie/.index_defs/index.json"
-    definitions.write_text(definitions.read_text().replace('"false"', '"true"'))
-    with pytest.raises(parka.UnsupportedError, match="partitioned form of record_index"):
-        table.upsert(rides([1], 1))
-    table.drop_index("record_index")
-    table.build_index("record_index")
-    table.upsert(rides([1], 1))
-    assert problems(table) == []
 
 
 @TYPES
@@ -295,8 +283,8 @@ def test_a_dropped_index_stays_dropped_though_the_table_was_made_with_it(tmp_pat
 
 def test_wrong_names_are_refused(tmp_path, cli):
     table = make_table(tmp_path, options={}, partition_by=None)
-    with pytest.raises(parka.UnsupportedError, match="not 'bloom_filters'"):
-        table.build_index("bloom_filters")
+    with pytest.raises(parka.UnsupportedError, match="not 'by_rider'; `parka index create`"):
+        table.build_index("by_rider")
     with pytest.raises(parka.BadInputError, match="needs a partitioned table"):
         table.build_index("partition_stats")
     with pytest.raises(parka.BadInputError, match="no index 'file'"):

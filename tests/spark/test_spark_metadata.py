@@ -128,15 +128,6 @@ def test_spark_recovers_from_parka_dying_around_the_metadata_table(made_by_parka
     assert not list(turns.path.glob(f".hoodie/metadata/*/.*{dead}*"))
 
 
-def test_a_secondary_index_is_refused_until_it_is_dropped(made_by_parka):
-    turns = made_by_parka("cow", record_index=True)
-    turns.spark.sql(turns.path, "CREATE INDEX by_rider ON {table} (rider)", turns.options | ASKS_OFTEN)
-    with pytest.raises(parka.UnsupportedError, match="index drop TABLE secondary_index_by_rider"):
-        turns.parka.upsert(arrow([trip(1, 1)]))
-    turns.parka.drop_index("secondary_index_by_rider")
-    turns.take("parka_upsert")
-
-
 def test_a_slow_write_keeps_its_bounds_when_spark_overtakes_it(made_by_parka):
     turns = made_by_parka("cow", options=ASKS_OFTEN)
     timeline = turns.path / ".hoodie/timeline"

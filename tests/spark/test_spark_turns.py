@@ -10,7 +10,9 @@ from turns import NonBlockingTurns, Turns
 @pytest.mark.parametrize("storage", ["cow", "mor"])
 @pytest.mark.usefixtures("set_zone")
 def test_the_engines_take_turns(spark, tmp_path_factory, storage, record_index):
-    turns = Turns(spark, tmp_path_factory.mktemp("turns"), storage, f"{storage} {record_index}", record_index)
+    """With the record index, Spark also makes a secondary index, and parka makes and drops others."""
+    path, seed = tmp_path_factory.mktemp("turns"), f"{storage} {record_index}"
+    turns = Turns(spark, path, storage, seed, record_index, secondary_index=record_index)
     turns.run(soak_count(4, 50))
 
 

@@ -75,19 +75,26 @@ def arrow(rows):
 class Turns:
     """Spark makes the table. `options` go to each of its calls, and steps named in `left_out` are never taken."""
 
-    def __init__(self, spark, path, storage, seed, record_index=False, options=None, left_out=()):
+    def __init__(
+        self, spark, path, storage, seed, record_index=False, options=None, left_out=(), secondary_index=False
+    ):
         self.spark, self.path, self.storage = spark, path, storage
         self.options = HUDI_DEFAULTS | (RECORD_INDEX if record_index else {}) | (options or {})
         self.record_index, self.read_options, self.parka_options = record_index, {}, {}
         self.left_out = set(left_out) | (set() if storage == "mor" else {"spark_compact", "parka_compact_logs"})
         if record_index:  # Hudi 1.2.0 throws on this step, also on a table that only Spark has written.
             self.left_out.add("spark_overwrite")
+        if not secondary_index:
+            self.left_out.add("parka_change_secondary_index")
+        self.secondary_index = secondary_index
         self.random = random.Random(seed)
         self.rows, self.ts, self.taken = {}, 0, []
         self.restorable = []  # The latest commit after each step, with its rows.
 
     def run(self, steps):
         self.take("spark_create")
+        if self.secondary_index:
+            self.take("spark_create_secondary_index", check=False)
         for number in range(steps):
             weights = self.SPARK_STEPS if number % 2 else self.PARKA_STEPS
             weights = {name: weight for name, weight in weights if name not in self.left_out}
@@ -128,6 +135,7 @@ class Turns:
         newest = max((row["ts"] for row in self.rows.values()), default=0)
         for_spark = [self.random.choice(filters(newest, "")[:6])]
         for_spark += conditions if every_filter else conditions[-1:] * self.record_index
+        for_spark += filters(newest, "")[1:2] * self.secondary_index
         for where, holds in [everything, *for_spark]:
             found = self.spark.read(self.path, self.read_options, where=where).select(SCHEMA.names).cast(SCHEMA)
             assert_same_rows(f"Spark where {where}", found.to_pylist(), filter(holds, self.rows.values()))
@@ -225,6 +233,7 @@ class Turns:
         ("parka_set_properties", 1),
         ("parka_set_type", 1),
         ("parka_move_version", 1),
+        ("parka_change_secondary_index", 1),
     )
 
     def parka_upsert(self):
@@ -299,13 +308,25 @@ class Turns:
     def parka_move_version(self):
         """There and back, so that the same release of Hudi can go on."""
         version = self.parka.describe()["table_version"]
-        self.parka.set_version(self.random.choice([other for other in (6, 8, 9) if other != version]))
+        versions = (8, 9) if any(index.column for index in self.parka.indexes()) else (6, 8, 9)
+        self.parka.set_version(self.random.choice([other for other in versions if other != version]))
         self.parka_upsert()
         self.parka.set_version(version)
         self.restorable = []
 
     def parka_build_index(self):
         self.parka.build_index()
+
+    def parka_change_secondary_index(self):
+        """Drops the index of a column that the filters ask for, or makes it if there is none."""
+        column = self.random.choice(["rider", "day"])
+        if names := [index.name for index in self.parka.indexes() if index.column == column]:
+            self.parka.drop_index(names)
+        else:
+            self.parka.create_index(f"by_{column}", column)
+
+    def spark_create_secondary_index(self):
+        self.spark.sql(self.path, "CREATE INDEX by_rider ON {table} (rider)", self.options)
 
 
 class NonBlockingTurns(Turns):

@@ -227,6 +227,9 @@ class Session:
                 return call(rest, self._catalog)
             case "ALTER TABLE":
                 return _of_any_commit(rest.meta["action"](self._table(rest.expressions[0])))
+            case "INDEX":
+                run: Callable[[HudiTable], Result] = rest.meta["action"]
+                return run(self._table(rest.expressions[0]))
             case "SHOW TABLES":
                 return of_rows(reports.columns("tableName"), ([name] for name in self._catalog.names()))
             case "SHOW PARTITIONS":

@@ -230,6 +230,13 @@ class _Script:
             return exp.Command(this=word, expression=expression(self._numbered(rest)))
         if word == "EXPLAIN" and rest:
             return exp.Command(this=word, expression=self.statement(rest))
+        if word in ("CREATE", "DROP", "SHOW") and "INDEX" in rest.upper():
+            from . import indexes
+
+            marks = self.question_marks
+            if indexing := indexes.parse(word, self._numbered(rest)):
+                return indexing
+            self.question_marks = marks
         if word == "SHOW":
             return self._show(rest)
         if word == "ALTER":

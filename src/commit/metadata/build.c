@@ -1,7 +1,7 @@
 #include "commit/metadata/build.h"
 
 #include "commit/metadata/column_stats.h"
-#include "commit/metadata/instant.h"
+#include "commit/metadata/file_indexes.h"
 #include "commit/metadata/record_index.h"
 #include "commit/spark_wait.h"
 #include "index/uniqueness.h"
@@ -18,6 +18,7 @@ typedef struct {
     const locked_table *locked;
     const tbl_state *state;
     mdt_indexes indexes;
+    const mdt_definitions *named;
     arena a;
     tbl_schema schema;
     tbl_keys keys;
@@ -53,35 +54,42 @@ static parka_status start_table(index_build *builder, parka_error *err) {
     return rc;
 }
 
-static bool has_file_groups_in_order(const mdt_file_groups *file_groups) {
-    for (size_t i = 0; i < file_groups->count; i++) {
-        if (!mdt_file_group_has_number(&file_groups->at[i], i)) return false;
-    }
-    return file_groups->count;
+static parka_status open_snapshot(index_build *builder, parka_error *err) {
+    mdt_close(&builder->snapshot);
+    return mdt_open_to_build(builder->state, builder->indexes, builder->named, &builder->snapshot, err);
+}
+
+static parka_status prepare_folder(index_build *builder, const mdt_definition *index, bool has_table,
+                                   mdt_indexes *fresh, parka_error *err) {
+    const mdt_snapshot *listed = &builder->snapshot;
+    size_t place = mdt_place_of(listed, index->name);
+    bool is_listed = place < listed->num_indexes && mdt_listed(&builder->state->config) & MDT_BIT(index->kind);
+    if (has_table && is_listed && mdt_file_groups_are_whole(&listed->groups[place])) return PARKA_OK;
+
+    *fresh |= MDT_BIT(index->kind);
+    TRY(store_remove_tree(builder->state->env->store, index->folder, builder->a.mem, err));
+    return put_file(builder, store_join(&builder->a, index->folder, PARTITION_METADATA),
+                    span_of_text("#partition metadata\ncommitTime=00000000000000000\npartitionDepth=1\n"), err);
 }
 
 /* Empties the folder of each index that is to be built and is not listed: what lies there is left from a drop or a
  * failed build. `out_new` gets those indexes. */
 static parka_status prepare_folders(index_build *builder, mdt_indexes *out_new, parka_error *err) {
-    store *s = builder->state->env->store;
     mdt_indexes listed = mdt_listed(&builder->state->config);
     TRY(mdt_open(builder->state, listed, &builder->snapshot, err));
-    if (!listed || !builder->snapshot.own.timeline.first_active) {
-        listed = 0;
-        TRY(store_remove_tree(s, MDT_ROOT, builder->a.mem, err));
+    bool has_table = listed && builder->snapshot.own.timeline.first_active;
+    if (!has_table) {
+        TRY(store_remove_tree(builder->state->env->store, MDT_ROOT, builder->a.mem, err));
         TRY(start_table(builder, err));
     }
 
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        if (!has_file_groups_in_order(&builder->snapshot.groups[i])) listed &= ~MDT_BIT(i);
-        if (!(builder->indexes & ~listed & MDT_BIT(i))) continue;
-        TRY(store_remove_tree(s, mdt_folder(i), builder->a.mem, err));
-        TRY(put_file(builder, store_join(&builder->a, mdt_folder(i), PARTITION_METADATA),
-                     span_of_text("#partition metadata\ncommitTime=00000000000000000\npartitionDepth=1\n"), err));
+    *out_new = builder->indexes & MDT_PER_PARTITION;
+    for (mdt_index i = MDT_FILES; i < MDT_FIRST_NAMED; i++) {
+        if (builder->indexes & MDT_BIT(i)) TRY(prepare_folder(builder, mdt_fixed(i), has_table, out_new, err));
     }
-    *out_new = builder->indexes & ~listed;
-    mdt_close(&builder->snapshot);
-    return mdt_open(builder->state, builder->indexes, &builder->snapshot, err);
+    for (size_t i = 0; i < builder->named->count; i++)
+        TRY(prepare_folder(builder, &builder->named->at[i], has_table, out_new, err));
+    return open_snapshot(builder, err);
 }
 
 /* A listing cannot show that an archived commit's file is gone, and an index made from it would hide that for good. */
@@ -117,8 +125,8 @@ static parka_status open_table(index_build *builder, parka_error *err) {
     return mdt_columns_load(builder->state, &builder->schema, &builder->a, &builder->columns, err);
 }
 
-/* Chooses how many file groups the record index has. The number never changes afterwards. */
-static parka_status size_record_index(const index_build *builder, size_t *out, parka_error *err) {
+/* Chooses how many file groups an index of rows has. The number never changes afterwards. */
+static parka_status size_index(const index_build *builder, size_t *out, parka_error *err) {
     uint64_t rows = 0;
     for (size_t i = 0; i < builder->view.count; i++) {
         data_file base;
@@ -133,19 +141,30 @@ static parka_status size_record_index(const index_build *builder, size_t *out, p
     return PARKA_OK;
 }
 
+static parka_status new_edits(index_build *builder, const mdt_file_groups *stored, const mdt_files *files,
+                              mdt_edits **out, parka_error *err) {
+    const char *spill_folder = builder->locked->settings->spill_folder;
+    size_t count = stored->count;
+    text_list partitions;
+    if (stored->is_partitioned) {
+        TRY(mdt_files_partitions(files, NULL, &builder->a, &partitions, err));
+        return mdt_edits_new_partitioned(builder->state->env, stored, partitions, true, spill_folder, out, err);
+    }
+
+    if (!count && mdt_indexes_rows(stored->index->kind)) TRY(size_index(builder, &count, err));
+    return mdt_edits_new(builder->state->env, stored->index, MAX(count, 1), spill_folder, out, err);
+}
+
 static parka_status gather_rows(index_build *builder, parka_error *err) {
     mdt_edits **edits = builder->edits.of;
     mdt_files files;
     partition_summaries summaries;
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        size_t count = builder->snapshot.groups[i].count;
-        if (!(builder->indexes & MDT_BIT(i))) continue;
-        if (!count && i == MDT_RECORD_INDEX) TRY(size_record_index(builder, &count, err));
-        TRY(mdt_edits_new(builder->state->env, i, MAX(count, 1), builder->locked->settings->spill_folder, &edits[i],
-                          err));
+    TRY(mdt_files_of_view(&builder->view, &builder->a, &files, err));
+    for (size_t i = 0; i < builder->snapshot.num_indexes; i++) {
+        if (i >= MDT_FIRST_NAMED || builder->indexes & MDT_BIT(i))
+            TRY(new_edits(builder, &builder->snapshot.groups[i], &files, &edits[i], err));
     }
 
-    TRY(mdt_files_of_view(&builder->view, &builder->a, &files, err));
     TRY(mdt_files_list(&files, false, builder->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
         TRY(column_stats_gather(&builder->context, &builder->columns, &files, edits[MDT_COLUMN_STATS], &builder->a,
@@ -154,9 +173,8 @@ static parka_status gather_rows(index_build *builder, parka_error *err) {
             TRY(column_stats_add_summaries(&builder->columns, &summaries, builder->a.mem, edits[MDT_PARTITION_STATS],
                                            err));
     }
-    if (!edits[MDT_RECORD_INDEX]) return PARKA_OK;
-    return record_index_rows_of_slices(&builder->context, builder->live, builder->view.count, edits[MDT_RECORD_INDEX],
-                                       err);
+    TRY(file_indexes_add(&builder->context, &files, &builder->edits, err));
+    return record_index_rows_of_slices(&builder->context, builder->live, builder->view.count, &builder->edits, err);
 }
 
 /* The build has taken in any commits that were made without updating the metadata table. An empty deltacommit for each
@@ -197,16 +215,15 @@ static parka_status build(index_build *builder, parka_error *err) {
     if (!rc) return record_missed_commits(builder, err);
 
     /* Remove what the failed deltacommit left, unless it completed after all. */
-    mdt_close(&builder->snapshot);
-    if (!mdt_open(builder->state, builder->indexes, &builder->snapshot, NULL) &&
-        !mdt_counts(&builder->snapshot, builder->instant.text))
+    if (!open_snapshot(builder, NULL) && !mdt_counts(&builder->snapshot, builder->instant.text))
         mdt_instant_forget(&builder->snapshot, builder->instant.text, NULL);
     return rc;
 }
 
-static parka_status run(const locked_table *locked, const tbl_state *state, mdt_indexes indexes, tl_time *out_instant,
-                        parka_error *err) {
-    index_build builder = {.locked = locked, .state = state, .indexes = indexes, .a.mem = state->env->mem};
+static parka_status run(const locked_table *locked, const tbl_state *state, mdt_indexes indexes,
+                        const mdt_definitions *named, tl_time *out_instant, parka_error *err) {
+    index_build builder = {
+        .locked = locked, .state = state, .indexes = indexes, .named = named, .a.mem = state->env->mem};
     parka_status rc = build(&builder, err);
     if (out_instant) *out_instant = builder.instant;
     mdt_update_edits_clear(&builder.edits);
@@ -216,7 +233,12 @@ static parka_status run(const locked_table *locked, const tbl_state *state, mdt_
 }
 
 parka_status mdt_build_again(const locked_table *locked, const tbl_state *state, parka_error *err) {
-    return run(locked, state, mdt_listed(&state->config), NULL, err);
+    arena a = {.mem = state->env->mem};
+    mdt_definitions named;
+    parka_status rc = mdt_definitions_of_listed(state, MDT_NAMED, &a, &named, err);
+    if (!rc) rc = run(locked, state, mdt_listed(&state->config), &named, NULL, err);
+    arena_clear(&a);
+    return rc;
 }
 
 static parka_status store_properties(const tbl_state *state, properties *props, parka_error *err) {
@@ -224,15 +246,18 @@ static parka_status store_properties(const tbl_state *state, properties *props, 
     return config_replace(state->env, props, err);
 }
 
-static parka_status list_indexes(const tbl_state *state, mdt_indexes indexes, arena *a, parka_error *err) {
+static parka_status list_indexes(const tbl_state *state, mdt_indexes indexes, const mdt_definitions *named, arena *a,
+                                 parka_error *err) {
     tbl_config config;
     TRY(config_load(state->env, a, &config, err));
     properties props = config.props;
     buf names = {.mem = a->mem};
-    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
+    for (mdt_index i = MDT_FILES; i < MDT_FIRST_NAMED; i++) {
         if (indexes & MDT_BIT(i)) buf_printf(&names, "%s%s", names.size ? "," : "", mdt_index_name(i));
     }
+    for (size_t i = 0; i < named->count; i++) buf_printf(&names, ",%s", named->at[i].name);
 
+    if (indexes & MDT_PER_PARTITION) props_set(&props, OPTION_PARTITIONED_RECORD_INDEX, "true");
     props_set(&props, MDT_LISTED, arena_adopt(a, &names));
     if (tbl_has_index_definitions(&state->config) && indexes != MDT_BIT(MDT_FILES) &&
         !props_get(&props, MDT_DEFINITIONS_PATH))
@@ -250,27 +275,65 @@ static parka_status record_proof(const tbl_state *state, arena *a, parka_error *
     return config_replace(state->env, &config.props, err);
 }
 
-parka_status mdt_build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
-    mdt_indexes listed = mdt_listed(&locked->state->config);
-    mdt_indexes all = listed | mdt_complete_set(&locked->state->config, wanted);
-    if (locked->settings->non_blocking && all & ~listed & MDT_BIT(MDT_RECORD_INDEX))
+/* A record index that the table has keeps its form. */
+static mdt_indexes add_wanted(const tbl_config *config, mdt_indexes wanted) {
+    mdt_indexes listed = mdt_listed(config);
+    if (listed & MDT_BIT(MDT_RECORD_INDEX)) wanted &= ~MDT_PER_PARTITION;
+    return listed | mdt_complete_set(config, wanted);
+}
+
+/* `added` may be NULL. */
+static parka_status build_and_list(const locked_table *locked, mdt_indexes wanted, const mdt_definition *added,
+                                   arena *a, tl_time *out_instant, parka_error *err) {
+    const tbl_state *state = locked->state;
+    mdt_indexes listed = mdt_listed(&state->config), all = add_wanted(&state->config, wanted);
+    if (locked->settings->non_blocking && (added || all & ~listed & MDT_BIT(MDT_RECORD_INDEX)))
         return err_set(err, PARKA_UNSUPPORTED, "non-blocking concurrency does not go with a record index");
 
-    TRY(run(locked, locked->state, all, out_instant, err));
+    mdt_definitions named;
+    TRY(mdt_definitions_to_build(state, all & ~listed, a, &named, err));
+    if (added) named.at[named.count++] = *added;
+
+    TRY(run(locked, state, all, &named, out_instant, err));
     TRY(spark_wait_confirm(locked, err)); /* A write that began meanwhile would not update the new indexes. */
     TRY(locked->lock->renew(locked->lock, err));
+
+    /* Definitions that come back may change their format, which has to be stored before they are listed. */
+    if (all & ~listed & MDT_NAMED && named.count) TRY(mdt_define_named(state, &named, err));
+    if (all != listed || added) TRY(list_indexes(state, all, &named, a, err));
+    if (mdt_has_global_keys(all)) TRY(record_proof(state, a, err));
+    return added ? mdt_define_named(state, &named, err) : PARKA_OK;
+}
+
+static parka_status build_more(locked_table *locked, mdt_indexes wanted, const mdt_definition *added,
+                               tl_time *out_instant, parka_error *err) {
     arena a = {.mem = locked->state->env->mem};
-    parka_status rc = all == listed ? PARKA_OK : list_indexes(locked->state, all, &a, err);
-    if (!rc && all & MDT_BIT(MDT_RECORD_INDEX)) rc = record_proof(locked->state, &a, err);
+    parka_status rc = build_and_list(locked, wanted, added, &a, out_instant, err);
     arena_clear(&a);
     return rc ? rc : locked_table_refresh(locked, false, err);
 }
 
+parka_status mdt_build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
+    return build_more(locked, wanted, NULL, out_instant, err);
+}
+
+parka_status mdt_build_secondary(locked_table *locked, const mdt_definition *index, tl_time *out_instant,
+                                 parka_error *err) {
+    const char *name = index->name;
+    TRY(mdt_undefine(locked->state, (text_list){1, &name}, MDT_NAMED,
+                     err)); /* An unlisted one may have left its own. */
+    return build_more(locked, MDT_BIT(MDT_RECORD_INDEX), index, out_instant, err);
+}
+
 parka_status mdt_build_wanted(locked_table *locked, parka_error *err) {
     const tbl_state *state = locked->state;
-    mdt_indexes wanted = mdt_complete_set(&state->config, locked->settings->metadata_partitions);
+    mdt_indexes wanted = add_wanted(&state->config, locked->settings->metadata_partitions);
     if (!(wanted & ~mdt_listed(&state->config)) || mdt_build_obstacle(state) || tl_is_restoring(&state->timeline))
         return PARKA_OK;
+
+    /* A drop takes the definitions of named indexes away, so any that are left are from a change that was cut short. */
+    if (!mdt_listed(&state->config) && props_get(&state->config.props, MDT_DEFINITIONS_PATH))
+        wanted |= mdt_has_global_keys(wanted) ? MDT_NAMED : MDT_BIT(MDT_EXPRESSION);
     return mdt_build_indexes(locked, wanted, NULL, err);
 }
 

@@ -10,13 +10,17 @@
 
 /* Builds the listed indexes anew, from the commits that `state` sees. */
 parka_status mdt_build_again(const locked_table *locked, const tbl_state *state, parka_error *err);
-/* Builds the listed indexes and the `wanted` ones, and refreshes the locked table's state. `out_instant` may be
- * NULL. */
+/* Builds the listed indexes and the `wanted` ones, and refreshes the locked table's state. To want a named kind of
+ * which none is listed is to want all of that kind that are still defined. `out_instant` may be NULL. */
 parka_status mdt_build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err);
+/* The same with one more secondary index, which must not exist, and the record index that it needs. */
+parka_status mdt_build_secondary(locked_table *locked, const mdt_definition *index, tl_time *out_instant,
+                                 parka_error *err);
 /* Builds any that the settings ask for and the table lacks, unless a write is under way. */
 parka_status mdt_build_wanted(locked_table *locked, parka_error *err);
 
-/* Unlists the indexes of these names, which need not be ones that parka knows, and deletes them. */
+/* Unlists the indexes of these names, which need not be ones that parka knows, and deletes them. It keeps their
+ * definitions, from which they can be built again. */
 parka_status mdt_build_drop(const tbl_state *state, text_list names, parka_error *err);
 
 /* Gives a write that is under way, and so might not notice a change of the indexes; or NULL. */

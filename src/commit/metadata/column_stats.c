@@ -23,18 +23,7 @@ typedef struct {
 } file_stats;
 
 static parka_status add_values(file_stats *gathered, size_t column, const col_array *values, parka_error *err) {
-    mdt_stats found = mdt_stats_empty(values->field, gathered->job->columns->typed);
-    size_t least = SIZE_MAX, greatest = SIZE_MAX;
-    for (size_t row = 0; values->field->kind != COL_NULL && row < values->length; row++) {
-        if (col_is_null(values, row)) continue;
-        if (least == SIZE_MAX) least = greatest = row;
-        else if (col_rows_compare(values, row, values, greatest) > 0) greatest = row;
-        else if (col_rows_compare(values, row, values, least) < 0) least = row;
-    }
-
-    found.num_values = (int64_t)values->length;
-    found.num_nulls = (int64_t)values->null_count;
-    if (least != SIZE_MAX) mdt_stats_set_bounds(&found, values, least, values, greatest);
+    mdt_stats found = mdt_stats_of_values(values, gathered->job->columns->typed);
     return mdt_stats_widen(&gathered->stats[column], &found, &gathered->a, err);
 }
 

@@ -20,8 +20,8 @@
 typedef VEC(mdt_file_group) file_group_list;
 
 #define FOR_EACH_FILE_GROUP(file_group, snapshot)                                                                      \
-    for (const mdt_file_groups *file_groups = (snapshot)->groups; file_groups < (snapshot)->groups + MDT_INDEXES;      \
-         file_groups++)                                                                                                \
+    for (const mdt_file_groups *file_groups = (snapshot)->groups;                                                      \
+         file_groups < (snapshot)->groups + (snapshot)->num_indexes; file_groups++)                                    \
         for (const mdt_file_group *(file_group) = file_groups->at;                                                     \
              (file_group) < file_groups->at + file_groups->count; (file_group)++)
 
@@ -77,7 +77,7 @@ bool mdt_compact_is_due(const mdt_compact_debt *debt, const tbl_settings *settin
 static json_t *plan_file_group(const mdt_file_group *file_group) {
     const mdt_file *first = file_group->base ? file_group->base : file_group->logs[0];
     json_t *json = json_pack("{ss ss ss s[]}", "baseInstantTime", first->instant, "fileId", file_group->file_id,
-                             "partitionPath", mdt_index_name(file_group->index), "deltaFilePaths");
+                             "partitionPath", file_group->index->name, "deltaFilePaths");
     bool is_built = json && (!file_group->base || json_put(json, "dataFilePath", json_string(file_group->base->name)));
     double log_bytes = 0;
     for (size_t i = 0; is_built && i < file_group->num_logs; i++) {

@@ -64,6 +64,17 @@ size_t mdt_files_partition_end(const mdt_files *files, size_t first) {
     return end;
 }
 
+parka_status mdt_files_partitions(const mdt_files *files, const tl_file_group_ids *replaced, arena *a, text_list *out,
+                                  parka_error *err) {
+    size_t num_replaced = replaced ? replaced->count : 0;
+    *out = (text_list){0};
+    TRY(ARENA_NEW(a, out->at, files->count + num_replaced + 1, err));
+    for (size_t i = 0; i < files->count; i = mdt_files_partition_end(files, i))
+        out->at[out->count++] = files->at[i].partition;
+    for (size_t i = 0; i < num_replaced; i++) out->at[out->count++] = replaced->at[i].partition;
+    return PARKA_OK;
+}
+
 static parka_status add_row(const char *name, bool of_partitions, const entry_list *entries, mdt_edits *edits,
                             parka_error *err) {
     buf key = {.mem = entries->mem}, value = key;

@@ -12,10 +12,11 @@
 typedef enum { WRITE_LOG, WRITE_BASE, WRITE_FOLD } write_kind;
 
 typedef struct {
+    const mdt_file_groups *stored; /* Its index, as it is before the instant. */
     const mdt_edits *edits;
     size_t number;                    /* Of the file group, within its index. */
     const mdt_file_group *file_group; /* NULL for a new one. */
-    const char *key;
+    const char *file_id, *key;
     const mdt_printed_log *log; /* NULL unless the file is a log. */
     uint32_t earlier_logs;      /* How many the instant gives the file group before this one. */
 } planned_file;
@@ -32,7 +33,7 @@ typedef struct {
 } instant_writer;
 
 void mdt_update_edits_clear(mdt_update_edits *edits) {
-    for (size_t i = 0; i < MDT_INDEXES; i++) mdt_edits_free(edits->of[i]);
+    for (size_t i = 0; i < MDT_MOST_INDEXES; i++) mdt_edits_free(edits->of[i]);
     *edits = (mdt_update_edits){0};
 }
 
@@ -47,10 +48,17 @@ static const char *slice_instant(const mdt_file_group *file_group) {
 }
 
 /* metadata/losses.h says what a name's write token holds. */
-static const char *name_log(instant_writer *writer, const mdt_file_group *file_group, uint32_t earlier_logs) {
-    size_t num_file_groups = file_group->base ? writer->snapshot->groups[file_group->index].count : 0;
-    if (!tbl_logs_name_slices(&writer->snapshot->own.config))
-        return arena_printf(&writer->a, ".%s_%s.log.%u_%zu-0-0", file_group->file_id, writer->instant, earlier_logs + 1,
+static size_t count_in_token(const planned_file *planned) {
+    if (planned->stored->is_partitioned || (planned->log && !planned->file_group->base)) return 0;
+    return planned->edits ? mdt_edits_file_groups(planned->edits) : planned->stored->count;
+}
+
+static const char *name_log(instant_writer *writer, const planned_file *planned) {
+    const mdt_file_group *file_group = planned->file_group;
+    uint32_t earlier_logs = planned->earlier_logs;
+    size_t num_file_groups = count_in_token(planned);
+    if (!file_group || !tbl_logs_name_slices(&writer->snapshot->own.config))
+        return arena_printf(&writer->a, ".%s_%s.log.%u_%zu-0-0", planned->file_id, writer->instant, earlier_logs + 1,
                             num_file_groups);
     const mdt_file *last = file_group->num_logs ? file_group->logs[file_group->num_logs - 1] : NULL;
     return arena_printf(&writer->a, ".%s_%s.log.%u_%zu-0-0", file_group->file_id,
@@ -58,24 +66,27 @@ static const char *name_log(instant_writer *writer, const mdt_file_group *file_g
                         (last ? last->parts.number : 0) + earlier_logs + 1, num_file_groups);
 }
 
-static parka_status add_write(instant_writer *writer, mdt_index index, planned_file planned, parka_error *err) {
+static parka_status add_write(instant_writer *writer, planned_file planned, parka_error *err) {
     const mdt_file_group *file_group = planned.file_group;
+    if (file_group) planned.file_id = file_group->file_id;
+    if (!planned.file_id) return err_memory(err);
+
     tl_write_stat stat = {
-        .partition = mdt_index_name(index),
-        .file_id = file_group ? file_group->file_id
-                              : arena_printf(&writer->a, "%s%04zu-0", mdt_id_prefix(index), planned.number),
+        .partition = planned.stored->index->name,
+        .file_id = planned.file_id,
         .prev_commit = file_group ? slice_instant(file_group) : NULL,
     };
-    if (file_group && writer->kind == WRITE_LOG) {
+    if (planned.log) {
         TRY(ARENA_NEW(&writer->a, stat.log_names.at, 1, err));
-        stat.log_names.at[stat.log_names.count++] = stat.name = name_log(writer, file_group, planned.earlier_logs);
-        stat.base_name = file_group->base ? file_group->base->name : NULL;
-    } else if (stat.file_id) {
-        size_t num_file_groups =
-            planned.edits ? mdt_edits_file_groups(planned.edits) : writer->snapshot->groups[index].count;
-        stat.name = arena_printf(&writer->a, "%s_%zu-0-0_%s.hfile", stat.file_id, num_file_groups, writer->instant);
+        stat.log_names.at[stat.log_names.count++] = stat.name = name_log(writer, &planned);
+        stat.base_name = file_group && file_group->base ? file_group->base->name : NULL;
+        stat.prev_commit = text_or(stat.prev_commit, writer->instant);
+    } else {
+        stat.name =
+            arena_printf(&writer->a, "%s_%zu-0-0_%s.hfile", stat.file_id, count_in_token(&planned), writer->instant);
     }
-    if (!(planned.key = store_join(&writer->a, mdt_folder(index), stat.name))) return err_memory(err);
+
+    if (!(planned.key = store_join(&writer->a, planned.stored->index->folder, stat.name))) return err_memory(err);
     VEC_PUSH(&writer->files, planned);
     VEC_PUSH(&writer->stats, stat);
     return writer->files.failed || writer->stats.failed ? err_memory(err) : PARKA_OK;
@@ -168,26 +179,27 @@ static parka_status finish(instant_writer *writer, parka_status rc, const buf *p
     return rc;
 }
 
-static parka_status add_logs(instant_writer *writer, mdt_index index, planned_file planned, parka_error *err) {
+static parka_status add_logs(instant_writer *writer, planned_file planned, parka_error *err) {
     size_t count;
     const mdt_printed_log *logs = mdt_edits_logs(planned.edits, planned.number, &count);
     for (; planned.earlier_logs < count; planned.earlier_logs++) {
         planned.log = &logs[planned.earlier_logs];
         writer->log_bytes += planned.log->bytes.size;
-        TRY(add_write(writer, index, planned, err));
+        TRY(add_write(writer, planned, err));
     }
     return PARKA_OK;
 }
 
 static parka_status commit_edits(instant_writer *writer, const mdt_update_edits *edits, parka_error *err) {
     parka_status rc = PARKA_OK;
-    for (mdt_index index = MDT_FILES; !rc && index < MDT_INDEXES; index++) {
+    for (size_t index = 0; !rc && index < writer->snapshot->num_indexes; index++) {
         mdt_edits *rows = edits->of[index];
         const mdt_file_groups *file_groups = &writer->snapshot->groups[index];
         if (rows && writer->kind == WRITE_LOG) rc = mdt_edits_print_logs(rows, writer->instant, err);
         for (size_t i = 0; !rc && rows && i < mdt_edits_file_groups(rows); i++) {
-            planned_file planned = {rows, i, .file_group = i < file_groups->count ? &file_groups->at[i] : NULL};
-            rc = (writer->kind == WRITE_LOG ? add_logs : add_write)(writer, index, planned, err);
+            planned_file planned = {file_groups, rows, .number = i};
+            planned.file_group = mdt_edits_target(rows, i, file_groups, &writer->a, &planned.file_id);
+            rc = (writer->kind == WRITE_LOG ? add_logs : add_write)(writer, planned, err);
         }
     }
     return finish(writer, rc, &(buf){0}, err);
@@ -209,8 +221,10 @@ parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *sn
                               const buf *plan, const mdt_file_group *file_groups, size_t count, parka_error *err) {
     instant_writer writer = begin(locked, snapshot, instant, WRITE_FOLD);
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < count; i++)
-        rc = add_write(&writer, file_groups[i].index, (planned_file){.file_group = &file_groups[i]}, err);
+    for (size_t i = 0; !rc && i < count; i++) {
+        const mdt_file_groups *stored = &snapshot->groups[mdt_place_of(snapshot, file_groups[i].index->name)];
+        rc = add_write(&writer, (planned_file){stored, .file_group = &file_groups[i]}, err);
+    }
     return finish(&writer, rc, plan, err);
 }
 
@@ -218,7 +232,7 @@ parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_fil
                                      const mdt_file *file, bool durably, parka_error *err) {
     store *s = snapshot->data->env->store;
     arena a = {.mem = snapshot->a.mem};
-    const char *key = store_join(&a, mdt_folder(file_group->index), file->name);
+    const char *key = store_join(&a, file_group->index->folder, file->name);
     parka_status rc = key ? s->ops->remove(s, key, durably, err) : err_memory(err);
     arena_clear(&a);
     return rc;
@@ -230,7 +244,7 @@ static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_file_g
     *out = !strcmp(file->instant, instant);
     if (file->parts.kind != FILE_LOG || !tbl_logs_name_slices(&snapshot->own.config)) return PARKA_OK;
     buf bytes = {.mem = a->mem};
-    const char *key = store_join(a, mdt_folder(file_group->index), file->name);
+    const char *key = store_join(a, file_group->index->folder, file->name);
     parka_status rc = key ? store_read(snapshot->data->env->store, key, &bytes, err) : err_memory(err);
     *out = !rc && bytes.size;
 
@@ -244,7 +258,7 @@ static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_file_g
 }
 
 static parka_status remove_files(const mdt_snapshot *snapshot, const char *instant, arena *a, parka_error *err) {
-    for (const mdt_file_groups *file_groups = snapshot->groups; file_groups < snapshot->groups + MDT_INDEXES;
+    for (const mdt_file_groups *file_groups = snapshot->groups; file_groups < snapshot->groups + snapshot->num_indexes;
          file_groups++) {
         for (const mdt_file_group *file_group = file_groups->at; file_group < file_groups->at + file_groups->count;
              file_group++) {

@@ -6,9 +6,9 @@
 #include "metadata/edits.h"
 #include "metadata/snapshot.h"
 
-/* For each index its rows, or NULL. */
+/* For each index of a snapshot its rows, or NULL. */
 typedef struct {
-    mdt_edits *of[MDT_INDEXES];
+    mdt_edits *of[MDT_MOST_INDEXES];
 } mdt_update_edits;
 
 void mdt_update_edits_clear(mdt_update_edits *edits);

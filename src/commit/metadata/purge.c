@@ -24,10 +24,13 @@ static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_f
 static parka_status remove_unlisted(const tbl_state *state, arena *a, parka_error *err) {
     store *s = state->env->store;
     store_listing folders;
+    mdt_definitions named;
+    TRY(mdt_definitions_of_listed(state, MDT_NAMED, a, &named, err));
     TRY(s->ops->list(s, MDT_ROOT, false, a, &folders, err));
     for (size_t i = 0; i < folders.count; i++) {
         const store_entry *folder = &folders.at[i];
-        bool is_listed = mdt_listed(&state->config) & MDT_BIT(mdt_index_named(folder->name));
+        bool is_listed = mdt_listed(&state->config) & ~MDT_NAMED & MDT_BIT(mdt_index_named(folder->name));
+        for (size_t j = 0; j < named.count; j++) is_listed |= !strcmp(named.at[j].name, folder->name);
         if (!folder->is_folder || is_listed || *folder->name == '.') continue;
         const char *key = store_join(a, MDT_ROOT, folder->name);
         TRY(key ? store_remove_tree(s, key, a->mem, err) : err_memory(err));
@@ -51,7 +54,7 @@ parka_status mdt_purge(const locked_table *locked, parka_error *err) {
 
     TRY_DONE(mdt_build_again(locked, locked->state, err));
     TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
-    for (const mdt_file_groups *file_groups = snapshot.groups; file_groups < snapshot.groups + MDT_INDEXES;
+    for (const mdt_file_groups *file_groups = snapshot.groups; file_groups < snapshot.groups + snapshot.num_indexes;
          file_groups++) {
         for (size_t i = 0; i < file_groups->count; i++)
             TRY_DONE(remove_older_files(&snapshot, &file_groups->at[i], err));

@@ -122,6 +122,23 @@ parka_status mdt_stats_read(const mdt_value *value, mdt_stats *out, parka_error 
     return is_sound ? PARKA_OK : damaged(err);
 }
 
+parka_status mdt_secondary_read(const mdt_value *value, bool *out_is_live, parka_error *err) {
+    const char *name = "isDeleted";
+    avro_value body, deleted;
+    if (!body_of(value, "SecondaryIndexMetadata", &body) || !fields_of(body, &name, 1, &deleted)) return damaged(err);
+    *out_is_live = !deleted.integer;
+    return PARKA_OK;
+}
+
+parka_status mdt_bloom_read(const mdt_value *value, mdt_bloom *out, parka_error *err) {
+    enum { TYPE, TIME, TEXT, DELETED, FIELDS };
+    static const char *const names[FIELDS] = {"type", "timestamp", "bloomFilter", "isDeleted"};
+    avro_value body, fields[FIELDS];
+    if (!body_of(value, "BloomFilterMetadata", &body) || !fields_of(body, names, FIELDS, fields)) return damaged(err);
+    *out = (mdt_bloom){fields[TYPE].bytes, fields[TIME].bytes, fields[TEXT].bytes, fields[DELETED].integer};
+    return PARKA_OK;
+}
+
 static span format_id(uint64_t high, uint64_t low, int64_t number, char *text) {
     size_t size = 0;
     for (unsigned digit = 0; digit < 32; digit++) {

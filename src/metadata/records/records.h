@@ -5,7 +5,7 @@
 
 #include "column/array.h"
 #include "format/avro/schema.h"
-#include "table/config/config.h"
+#include "metadata/layout.h"
 #include "table/timeline/commit.h"
 #include "util/vec.h"
 
@@ -25,7 +25,7 @@ typedef struct {
 } mdt_values;
 
 /* Which of `num_groups` file groups holds the key. */
-size_t mdt_file_group_of(span key, size_t num_groups);
+size_t mdt_file_group_of(const mdt_definition *index, span key, size_t num_groups);
 /* Whether Java may sort the text differently. Java orders strings by UTF-16, which differs from the order of UTF-8
  * bytes only from U+E000 on. */
 static inline bool mdt_java_may_reorder(span text) {
@@ -110,3 +110,27 @@ typedef struct {
 void mdt_location_write(span partition, span file_id, int64_t instant_ms, buf *out);
 /* `out` must not move. */
 parka_status mdt_location_read(const mdt_value *value, mdt_location *out, parka_error *err);
+
+/* ---- A secondary index: the key, which secondary.h makes, says all ---- */
+
+void mdt_secondary_write(buf *out);
+parka_status mdt_secondary_read(const mdt_value *value, bool *out_is_live, parka_error *err);
+
+/* ---- bloom_filters: a base file gives the filter in its footer ---- */
+
+typedef struct {
+    span type, instant;
+    span text; /* As index/bloom_read.h describes it. */
+    bool deleted;
+} mdt_bloom;
+
+void mdt_bloom_key(const char *partition, const char *file, buf *out);
+void mdt_bloom_write(const mdt_bloom *bloom, buf *out);
+/* Borrows from the value. */
+parka_status mdt_bloom_read(const mdt_value *value, mdt_bloom *out, parka_error *err);
+
+/* ---- An expression index: rows as those of column_stats or bloom_filters, and with statistics one more kind ---- */
+
+/* The key of a partition's statistics. */
+void mdt_expression_partition_key(const char *column, const char *partition, buf *out);
+bool mdt_expression_key_is_of_partition(span key);

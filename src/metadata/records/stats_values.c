@@ -26,7 +26,7 @@ static int32_t ordinal_of(const col_field *field) {
     return field->kind == COL_TIMESTAMP && !field->utc ? ordinal + 3 : ordinal;
 }
 
-static mdt_wrapper wrapper_of(const col_field *field, bool typed) {
+mdt_wrapper mdt_stats_wrapper(const col_field *field, bool typed) {
     switch (field->kind) {
     case COL_BOOL: return MDT_BOOLEAN;
     case COL_FLOAT: return MDT_FLOAT;
@@ -66,9 +66,25 @@ static mdt_bound bound_at(const col_array *array, size_t row, bool typed) {
 
 void mdt_stats_set_bounds(mdt_stats *stats, const col_array *min, size_t min_row, const col_array *max,
                           size_t max_row) {
-    stats->wrapper = wrapper_of(min->field, stats->ordinal);
+    stats->wrapper = mdt_stats_wrapper(min->field, stats->ordinal);
     stats->min = bound_at(min, min_row, stats->ordinal);
     stats->max = bound_at(max, max_row, stats->ordinal);
+}
+
+mdt_stats mdt_stats_of_values(const col_array *values, bool typed) {
+    mdt_stats found = mdt_stats_empty(values->field, typed);
+    size_t least = SIZE_MAX, greatest = SIZE_MAX;
+    for (size_t row = 0; values->field->kind != COL_NULL && row < values->length; row++) {
+        if (col_is_null(values, row)) continue;
+        if (least == SIZE_MAX) least = greatest = row;
+        else if (col_rows_compare(values, row, values, greatest) > 0) greatest = row;
+        else if (col_rows_compare(values, row, values, least) < 0) least = row;
+    }
+
+    found.num_values = (int64_t)values->length;
+    found.num_nulls = (int64_t)values->null_count;
+    if (least != SIZE_MAX) mdt_stats_set_bounds(&found, values, least, values, greatest);
+    return found;
 }
 
 bool mdt_stats_alike(const mdt_stats *a, const mdt_stats *b) {
@@ -88,6 +104,12 @@ static int compare(bound_class kind, const mdt_bound *a, const mdt_bound *b) {
     if (kind == BYTES) return span_compare(a->bytes, b->bytes);
     if (kind != REALS) return ORDER(a->integer, b->integer);
     return isnan(a->real) || isnan(b->real) ? ORDER(!!isnan(a->real), !!isnan(b->real)) : ORDER(a->real, b->real);
+}
+
+bool mdt_stats_fall_short(const mdt_stats *stored, const mdt_stats *actual) {
+    if (stored->deleted || !actual->wrapper || !mdt_stats_alike(stored, actual)) return false;
+    return !stored->wrapper || compare(class_of(actual), &actual->min, &stored->min) < 0 ||
+           compare(class_of(actual), &actual->max, &stored->max) > 0;
 }
 
 static parka_status take_bound(mdt_bound *into, const mdt_bound *bound, arena *a, parka_error *err) {
@@ -164,6 +186,11 @@ static bool is_trusted(const mdt_stats *stats, const col_field *field) {
                !mdt_java_may_reorder(stats->min.bytes) && !mdt_java_may_reorder(stats->max.bytes);
     default: return false;
     }
+}
+
+/* Spark may take a string's bounds from the rows, where the file's footer has wider ones that are cut short. */
+bool mdt_stats_can_be_checked(const mdt_stats *stats, const col_field *field) {
+    return stats->wrapper && is_trusted(stats, field) && (field->kind != COL_STRING || !stats->stored_bytes);
 }
 
 static parka_status append_bound(col_array *array, const mdt_bound *bound, parka_error *err) {

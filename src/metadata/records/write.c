@@ -56,7 +56,15 @@ const char mdt_schema_json[] =
 
 /* A record fills one of its last five fields. */
 enum { BODY_FILES, BODY_BLOOM, BODY_STATS, BODY_LOCATION, BODY_SECONDARY, BODIES };
-enum { TYPE_PARTITIONS = 1, TYPE_FILES, TYPE_COLUMN_STATS, TYPE_BLOOM, TYPE_LOCATION, TYPE_PARTITION_STATS };
+enum {
+    TYPE_PARTITIONS = 1,
+    TYPE_FILES,
+    TYPE_COLUMN_STATS,
+    TYPE_BLOOM,
+    TYPE_LOCATION,
+    TYPE_PARTITION_STATS,
+    TYPE_SECONDARY
+};
 
 /* Writes a record's fields up to its body. The meta columns are null, and the key is left empty since the HFile's
  * row has it. */
@@ -132,6 +140,21 @@ void mdt_stats_write(mdt_index index, const mdt_stats *stats, buf *out) {
         buf_put_byte(out, 0); /* No type, or no more to say of it. */
     }
     end_record(out, BODY_STATS);
+}
+
+void mdt_secondary_write(buf *out) {
+    begin_record(out, TYPE_SECONDARY, BODY_SECONDARY);
+    buf_put_byte(out, false);
+    end_record(out, BODY_SECONDARY);
+}
+
+void mdt_bloom_write(const mdt_bloom *bloom, buf *out) {
+    begin_record(out, TYPE_BLOOM, BODY_BLOOM);
+    avro_put_bytes(out, bloom->type);
+    avro_put_bytes(out, bloom->instant);
+    avro_put_bytes(out, bloom->text);
+    buf_put_byte(out, bloom->deleted);
+    end_record(out, BODY_BLOOM);
 }
 
 /* Splits a file id into the numbers that the record index stores. Returns false unless they give the same id again:

@@ -25,12 +25,12 @@ static parka_status window_read(io_input *self, uint64_t offset, void *into, siz
 
 parka_status mdt_runs_add_context(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err) {
     if (rc != PARKA_CORRUPT && rc != PARKA_UNSUPPORTED) return rc;
-    return err_wrap(err, rc, "%s/%s", mdt_folder(runs->file_group->index), file->name);
+    return err_wrap(err, rc, "%s/%s", runs->file_group->index->folder, file->name);
 }
 
 static parka_status open_file(mdt_runs *runs, const mdt_file *file, window *out, parka_error *err) {
     store *s = runs->snapshot->files;
-    const char *key = store_join(&runs->a, mdt_folder(runs->file_group->index), file->name);
+    const char *key = store_join(&runs->a, runs->file_group->index->folder, file->name);
     io_input *in;
     if (!key || !VEC_RESERVE(&runs->inputs, 1)) return err_memory(err);
 

@@ -8,6 +8,7 @@ typedef struct {
     const mdt_file_groups *groups;
     mdt_keys *wanted; /* For each file group. */
     mdt_found_fn *found;
+    mdt_row_fn *visit; /* In place of `found`, if the wanted keys are prefixes. */
     void *context;
 } search;
 
@@ -16,7 +17,7 @@ static mdt_value value_at_cursor(const mdt_run *run) {
 }
 
 static parka_status add_file_group_context(const mdt_file_group *file_group, parka_status rc, parka_error *err) {
-    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", mdt_folder(file_group->index), file_group->file_id) : rc;
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", file_group->index->folder, file_group->file_id) : rc;
 }
 
 /* Searches the runs from the newest to the oldest, and fills `values` from its end, so that the oldest value comes
@@ -24,12 +25,13 @@ static parka_status add_file_group_context(const mdt_file_group *file_group, par
 static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_key *key, mdt_value *values,
                              parka_error *err) {
     size_t end = mdt_runs_count(runs), first = end;
+    mdt_index kind = runs->file_group->index->kind;
     for (size_t i = end; i-- > 0;) {
         mdt_run *run = mdt_run_at(runs, i);
         bool found;
         TRY(mdt_runs_add_context(runs, run->from, hfile_find(&run->cursor, mdt_key_span(key), &found, err), err));
         if (found && !run->deletes) values[--first] = value_at_cursor(run);
-        if (found && (run->deletes || runs->file_group->index == MDT_RECORD_INDEX)) break;
+        if (found && (run->deletes || kind == MDT_RECORD_INDEX || kind == MDT_SECONDARY)) break;
     }
     if (first == end) return PARKA_OK;
     return add_file_group_context(
@@ -64,22 +66,29 @@ done:
     return rc;
 }
 
-parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_array *keys, thread_pool *pool,
-                      mdt_found_fn *found, void *context, parka_error *err) {
-    search s = {snapshot, &snapshot->groups[index], NULL, found, context};
-    size_t count = s.groups->count;
-    TRY(MEM_NEW(snapshot->a.mem, s.wanted, count + 1, err));
-    for (size_t i = 0; i < count; i++) s.wanted[i].mem = snapshot->a.mem;
+/* Sorts the keys into their file groups, and runs `work` for each of those. */
+static parka_status search_all(search *s, const col_array *keys, thread_pool *pool, pool_fn *work, parka_error *err) {
+    size_t count = s->groups->count;
+    bool may_be_anywhere = s->visit && !s->groups->index->is_v2;
+    TRY(MEM_NEW(s->snapshot->a.mem, s->wanted, count + 1, err));
+    for (size_t i = 0; i < count; i++) s->wanted[i].mem = s->snapshot->a.mem;
+
     for (uint32_t row = 0; count && row < keys->length; row++) {
         mdt_key key = mdt_key_of(col_bytes_at(keys, row), row);
-        size_t file_group = mdt_file_group_of(mdt_key_span(&key), count);
-        VEC_PUSH(&s.wanted[file_group], key);
+        size_t first = may_be_anywhere ? 0 : mdt_file_group_of(s->groups->index, mdt_key_span(&key), count);
+        for (size_t i = first; i < (may_be_anywhere ? count : first + 1); i++) VEC_PUSH(&s->wanted[i], key);
     }
 
-    parka_status rc = pool_for(keys->length > 1 ? pool : NULL, count, search_file_group, &s, err);
-    for (size_t i = 0; i < count; i++) VEC_CLEAR(&s.wanted[i]);
-    mem_free(s.wanted);
+    parka_status rc = pool_for(keys->length > 1 || may_be_anywhere ? pool : NULL, count, work, s, err);
+    for (size_t i = 0; i < count; i++) VEC_CLEAR(&s->wanted[i]);
+    mem_free(s->wanted);
     return rc;
+}
+
+parka_status mdt_find_in(const mdt_snapshot *snapshot, const mdt_file_groups *groups, const col_array *keys,
+                         thread_pool *pool, mdt_found_fn *found, void *context, parka_error *err) {
+    return search_all(&(search){snapshot, groups, .found = found, .context = context}, keys, pool, search_file_group,
+                      err);
 }
 
 typedef struct {
@@ -110,17 +119,29 @@ static void find_leaders(scan *s) {
     }
 }
 
-static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_error *err) {
+/* The caller closes the runs even after a failure. */
+static parka_status start_scan(const mdt_snapshot *snapshot, const mdt_file_group *file_group, bool orders, scan *out,
+                               parka_error *err) {
+    mdt_runs *runs = &out->runs;
+    TRY(mdt_runs_open(snapshot, file_group, runs, err));
+    if (orders) TRY(mdt_runs_order(runs, err));
+    TRY(ARENA_NEW(&runs->a, out->leaders, mdt_runs_count(runs) + 1, err));
+    return ARENA_NEW(&runs->a, out->values, mdt_runs_count(runs) + 1, err);
+}
+
+static bool starts_with(span key, span prefix) {
+    return !prefix.size || (key.size >= prefix.size && !memcmp(key.at, prefix.at, prefix.size));
+}
+
+static parka_status scan_runs(scan *s, span prefix, mdt_row_fn *visit, void *context, parka_error *err) {
     mdt_runs *runs = &s->runs;
-    TRY(mdt_runs_order(runs, err));
-    TRY(ARENA_NEW(&runs->a, s->leaders, mdt_runs_count(runs) + 1, err));
-    TRY(ARENA_NEW(&runs->a, s->values, mdt_runs_count(runs) + 1, err));
+    s->num_leaders = 0;
     for (size_t i = 0; i < mdt_runs_count(runs); i++) {
         mdt_run *run = mdt_run_at(runs, i);
-        TRY(mdt_runs_add_context(runs, run->from, hfile_seek(&run->cursor, (span){0}, err), err));
+        TRY(mdt_runs_add_context(runs, run->from, hfile_seek(&run->cursor, prefix, err), err));
     }
 
-    for (find_leaders(s); s->num_leaders; find_leaders(s)) {
+    for (find_leaders(s); s->num_leaders && starts_with(s->leaders[0]->cursor.key, prefix); find_leaders(s)) {
         mdt_values values = {0, s->values};
         for (size_t i = 0; i < s->num_leaders; i++) {
             if (s->leaders[i]->deletes) values.count = 0;
@@ -137,8 +158,29 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
 parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_file_group *file_group, mdt_row_fn *visit, void *context,
                       parka_error *err) {
     scan s = {0};
-    parka_status rc = mdt_runs_open(snapshot, file_group, &s.runs, err);
-    if (!rc) rc = scan_runs(&s, visit, context, err);
+    parka_status rc = start_scan(snapshot, file_group, true, &s, err);
+    if (!rc) rc = scan_runs(&s, (span){0}, visit, context, err);
     mdt_runs_close(&s.runs);
     return rc;
+}
+
+/* In Java's order too, the keys of a prefix lie together. Among them a delete may then miss the row that it is for. */
+static parka_status scan_prefixes(void *self, size_t number, parka_error *err) {
+    const search *asked = self;
+    mdt_keys *wanted = &asked->wanted[number];
+    scan s = {0};
+    TRY(mdt_keys_sort(wanted, err));
+    if (!wanted->count) return PARKA_OK;
+
+    parka_status rc = start_scan(asked->snapshot, &asked->groups->at[number], wants_reordered(wanted), &s, err);
+    for (size_t i = 0; !rc && i < wanted->count; i++)
+        rc = scan_runs(&s, mdt_key_span(&wanted->at[i]), asked->visit, asked->context, err);
+    mdt_runs_close(&s.runs);
+    return rc;
+}
+
+parka_status mdt_find_prefixes(const mdt_snapshot *snapshot, const mdt_file_groups *groups, const col_array *prefixes,
+                               thread_pool *pool, mdt_row_fn *visit, void *context, parka_error *err) {
+    return search_all(&(search){snapshot, groups, .visit = visit, .context = context}, prefixes, pool, scan_prefixes,
+                      err);
 }

@@ -3,14 +3,28 @@
 #include "metadata/records/records.h"
 
 #define FEW_KEYS 48
+#define MOST_RADIX_BYTES 32 /* Each takes a frame of the stack. */
 
 static int order_keys(const void *a, const void *b) { return mdt_key_order(a, b); }
 
-/* A radix sort on `start`, from its top byte. Short stretches, and keys whose `start` is equal, are sorted by
- * comparing. */
-static void sort_from(mdt_key *keys, mdt_key *spare, size_t count, int shift) {
-    size_t ends[256] = {0};
-    if (count <= FEW_KEYS || shift < 0) {
+static void sort_from(mdt_key *keys, mdt_key *spare, size_t count, size_t depth);
+
+/* Sorts keys that agree in their first `depth` bytes, with the next eight standing in for `start` meanwhile. */
+static void sort_by_next_bytes(mdt_key *keys, mdt_key *spare, size_t count, size_t depth) {
+    uint64_t start = keys->start;
+    for (size_t i = 0; i < count; i++) {
+        size_t passed = MIN(depth, keys[i].size);
+        keys[i].start = mdt_key_of((span){keys[i].at + passed, keys[i].size - passed}, 0).start;
+    }
+    sort_from(keys, spare, count, depth);
+    for (size_t i = 0; i < count; i++) keys[i].start = start;
+}
+
+/* A radix sort from the byte at `depth`, which is in `start`. Short stretches, and keys that have a long start in
+ * common, are sorted by comparing. */
+static void sort_from(mdt_key *keys, mdt_key *spare, size_t count, size_t depth) {
+    size_t ends[256] = {0}, shift = 56 - 8 * (depth % 8);
+    if (count <= FEW_KEYS || depth == MOST_RADIX_BYTES) {
         sort_items(keys, count, sizeof *keys, order_keys);
         return;
     }
@@ -24,8 +38,10 @@ static void sort_from(mdt_key *keys, mdt_key *spare, size_t count, int shift) {
 
     for (size_t i = 0; i < count; i++) spare[ends[keys[i].start >> shift & 255]++] = keys[i];
     memcpy(keys, spare, count * sizeof *keys);
-    for (size_t byte = 0, first = 0; byte < 256; first = ends[byte++])
-        sort_from(keys + first, spare, ends[byte] - first, shift - 8);
+    for (size_t byte = 0, first = 0; byte < 256; first = ends[byte++]) {
+        size_t size = ends[byte] - first;
+        if (size > 1) (shift ? sort_from : sort_by_next_bytes)(keys + first, spare, size, depth + 1);
+    }
 }
 
 parka_status mdt_keys_sort(mdt_keys *keys, parka_error *err) {
@@ -33,7 +49,7 @@ parka_status mdt_keys_sort(mdt_keys *keys, parka_error *err) {
     if (!keys->count) return PARKA_OK;
     mdt_key *spare = mem_alloc(keys->mem, keys->count * sizeof *spare);
     if (!spare) return err_memory(err);
-    sort_from(keys->at, spare, keys->count, 56);
+    sort_from(keys->at, spare, keys->count, 0);
     mem_free(spare);
     return PARKA_OK;
 }

@@ -134,18 +134,9 @@ done:
     return rc;
 }
 
-/* Whether partition statistics can be trusted for this query. They describe only the latest snapshot. Also, Spark's
- * replace the earlier ones in the order of requested times, so after two of its commits complete out of order, the
- * slower one's bounds may be lost. */
+/* Whether partition statistics can be trusted for this query. They describe only the latest snapshot. */
 static bool can_trust_partition_stats(const read_plan *plan) {
-    const tl_timeline *timeline = &plan->state->timeline;
-    const char *last_completed = "";
-    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!instant->commit || instant->commit->by_parka) continue;
-        if (strcmp(instant->completed, last_completed) < 0) return false;
-        last_completed = instant->completed;
-    }
-    return !plan->query.end && !query_is_ranged(plan->query.kind);
+    return mdt_partition_stats_are_in_order(plan->state) && !plan->query.end && !query_is_ranged(plan->query.kind);
 }
 
 /* Picks the filter's columns to look up. For partition statistics, `indexed` has the columns that the index covers;

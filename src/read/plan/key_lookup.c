@@ -95,7 +95,8 @@ static parka_status want_filtered(read_plan *plan, col_array *values, col_array 
         TRY(col_init(plan->a.mem, &full->children[columns[i]], &values[i], err));
         TRY(expr_pinned_values(plan->selection.filter, values[i].field, &values[i], &pinned, err));
         count *= values[i].length;
-        if (!pinned || (i && count > MOST_COMBINATIONS) || values[i].field->kind == COL_BINARY) return PARKA_OK;
+        bool has_one_text = values[i].field->kind == COL_STRING || col_is_integer(values[i].field);
+        if (!pinned || (i && count > MOST_COMBINATIONS) || !has_one_text) return PARKA_OK;
     }
 
     TRY(col_init_sparse(plan->a.mem, full, count, rows, err));
@@ -148,7 +149,8 @@ parka_status key_lookup_settle(read_plan *plan, const col_array *key_rows, parka
 parka_status key_lookup_route(read_plan *plan, const tbl_view *view, index_lookup *out, parka_error *err) {
     tbl_index index;
     *out = (index_lookup){0};
-    if (!plan->selection.keys || plan->query.end || plan->query.start || plan->query.kind == PARKA_READ_OPTIMIZED)
+    bool may_be_past = plan->query.end && !plan->secondary_index;
+    if (!plan->selection.keys || may_be_past || plan->query.start || plan->query.kind == PARKA_READ_OPTIMIZED)
         return PARKA_OK;
     TRY(index_settle(NULL, &plan->state->config, &index, err));
     TRY(index_lookup_find(&plan->context, &index, view, plan->selection.keys, out, err));

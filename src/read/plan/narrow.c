@@ -39,6 +39,7 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
                                      .exact_keys = whole->selection.exact_keys},
                        .view = whole->view,
                        .index_used = whole->index_used,
+                       .secondary_index = whole->secondary_index,
                        .is_lookup = whole->is_lookup,
                        .commits.mem = mem,
                        .splits.mem = mem,
@@ -56,6 +57,7 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
     TRY(plan_keep_query(&out->a, &out->query, err));
     TRY(plan_shape(out, &out->query, err));
     TRY(key_lookup_settle(out, NULL, err));
+    TRY(plan_ask_secondary_index(out, err));
 
     index_lookup routes = {0};
     parka_status rc = whole->selection.keys ? PARKA_OK : key_lookup_route(out, &out->view, &routes, err);

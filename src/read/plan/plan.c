@@ -54,6 +54,7 @@ static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
                    : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
     if (past_is_unknown(plan, as_of)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
 
+    TRY(plan_ask_secondary_index(plan, err));
     parka_status rc = key_lookup_route(plan, &plan->view, &routes, err);
     if (!rc) rc = plan_file_groups(plan, as_of, &routes, err);
     index_lookup_clear(&routes);

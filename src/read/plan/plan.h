@@ -74,6 +74,8 @@ typedef struct {
     keymap commits, wanted, wanted_exactly; /* What the selection's keymaps point to. */
     VEC(keymap *) split_keys;               /* The splits' `only`, to be freed. */
     index_kind index_used;
+    const char *secondary_index; /* The one that gave the selection's keys, or NULL. */
+    const char *passed_over;     /* Why none did, if the filter has one's column. */
     bool is_lookup;
     tbl_view view;
     VEC(scan_split) splits;
@@ -106,6 +108,9 @@ parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *e
 parka_status plan_incremental(read_plan *plan, parka_error *err);
 parka_status plan_replaced(read_plan *plan, parka_error *err);
 parka_status plan_cdc(read_plan *plan, parka_error *err);
+/* If the filter lets only some values of a column pass, and a secondary index has those, sets the selection's keys to
+ * those of their rows. The plan has its view, and no splits yet. */
+parka_status plan_ask_secondary_index(read_plan *plan, parka_error *err);
 /* Drops the splits that statistics rule out. All must be of the kind SPLIT_ROWS. */
 parka_status plan_skip_slices(read_plan *plan, parka_error *err);
 /* Sets `*allowed` to whether the filter lets rows of the file group's partition through. Call it for every file

@@ -40,6 +40,12 @@ static parka_status check_cdc_mode(const tbl_state *state, const tbl_config *nex
 static parka_status check_indexes(const tbl_state *state, const tbl_config *next, arena *a, parka_error *err) {
     static const char *in_version_6[] = {"files", "column_stats", "partition_stats", "record_index"};
     text_list names;
+    if (mdt_listed(&state->config) & MDT_PER_PARTITION && next->version < state->config.version) {
+        return err_set(
+            err, PARKA_BAD_INPUT,
+            "table version %d cannot have a partitioned record index; `parka index drop TABLE record_index` removes it",
+            next->version);
+    }
     if (tbl_has_index_definitions(next) || !tbl_has_index_definitions(&state->config)) return PARKA_OK;
 
     TRY(text_split(a, props_get(&state->config.props, MDT_LISTED), &names, err));

@@ -13,6 +13,7 @@ static void ask_for(mdt_indexes indexes, properties *table, properties *before) 
         {MDT_COLUMN_STATS, OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS},
         {MDT_RECORD_INDEX, OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX},
     };
+    if (indexes & MDT_PER_PARTITION) indexes &= ~MDT_BIT(MDT_RECORD_INDEX); /* The option asks for a global one. */
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         const char *value = text_or(props_get(table, options[i].key), "");
         if (!(indexes & MDT_BIT(options[i].index)) || !strcmp(value, "true")) continue;
@@ -54,7 +55,6 @@ parka_status metadata_table_drop(locked_table *locked, const tbl_config *next, a
 
     properties *table = &stored.props;
     const char *path = props_get(table, MDT_DEFINITIONS_PATH);
-    bool is_usable = path && store_key_is_safe(path) && text_starts(path, ".hoodie/");
     if (props_get(table, MDT_LISTED) || path) {
         ask_for(out->indexes, table, &out->options_before);
         props_remove(table, MDT_LISTED);
@@ -64,7 +64,7 @@ parka_status metadata_table_drop(locked_table *locked, const tbl_config *next, a
     }
 
     TRY(store_remove_tree(env->store, MDT_ROOT, env->mem, err));
-    TRY(reformat_definitions(env, is_usable ? path : MDT_DEFINITIONS_FILE, next, err));
+    TRY(reformat_definitions(env, index_definitions_path(&locked->state->config.props), next, err));
     return locked_table_refresh(locked, false, err);
 }
 

@@ -1,5 +1,7 @@
 #include "table/config/config.h"
 
+#include "table/config/index_definitions.h"
+
 #include <libdeflate.h>
 #include <strings.h>
 
@@ -309,6 +311,7 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
     if (rc == PARKA_NOT_FOUND) return err_set(err, rc, "no Hudi table at %s: it has no " CONFIG_FILE, env->store->uri);
     if (rc) return rc;
     TRY(complete_from_copy(env, out, err));
+    TRY(index_definitions_complete(env, &out->props, err));
     rc = config_interpret(out, err);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/" CONFIG_FILE, env->store->uri) : rc;
 }

@@ -59,11 +59,21 @@ typedef enum {
     KEYGEN_FOREIGN, /* Java code, or not recorded: only the stored keys are known. */
 } keygen_kind;
 
-/* The indexes of a metadata table that parka knows, and sets of them. src/metadata has their formats. */
-typedef enum { MDT_FILES, MDT_COLUMN_STATS, MDT_PARTITION_STATS, MDT_RECORD_INDEX, MDT_INDEXES } mdt_index;
+/* The kinds of a metadata table's indexes that parka knows, and sets of them. src/metadata has their formats. */
+typedef enum {
+    MDT_FILES,
+    MDT_COLUMN_STATS,
+    MDT_PARTITION_STATS,
+    MDT_RECORD_INDEX,
+    MDT_BLOOM_FILTERS,
+    MDT_SECONDARY,
+    MDT_EXPRESSION,
+    MDT_INDEXES,
+} mdt_index;
 typedef unsigned mdt_indexes;
 #define MDT_BIT(index) (1U << (index))
 #define MDT_ALL (MDT_BIT(MDT_INDEXES) - 1)
+#define MDT_PER_PARTITION MDT_BIT(MDT_INDEXES + 1) /* In a set: its record index has a part for each partition. */
 
 /* Which values of a newer row count as not given, so that the older row's stay: none, nulls, or a placeholder. */
 typedef enum { PARTIAL_NONE, PARTIAL_IGNORE_DEFAULTS, PARTIAL_FILL_UNAVAILABLE } partial_mode;

@@ -62,6 +62,12 @@ static inline bool tbl_readers_may_misorder_deletes(const tbl_config *config) { 
 /* Whether column statistics that are built now say which type their values have. */
 static inline bool tbl_has_typed_stats(const tbl_config *config) { return config->version >= 9; }
 
+/* Whether the value alone picks the file group of a secondary index that is built now. */
+static inline bool tbl_has_v2_indexes(const tbl_config *config) { return config->version >= 9; }
+
+/* Whether every release that can open the table knows a record index with a part for each partition. */
+static inline bool tbl_has_partitioned_record_indexes(const tbl_config *config) { return config->version >= 9; }
+
 /* ---- Before version 6, which parka only reads ---- */
 
 /* Whether the key fields in the properties are those that the writer used. */

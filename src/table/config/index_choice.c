@@ -46,10 +46,10 @@ static parka_status interpret(const properties *options, const tbl_config *confi
     *out = (tbl_index){.type = type};
 
     if (!type) return PARKA_OK;
-    if (strstr(type, "RECORD")) out->kind = INDEX_RECORD;
+    if (index_type_is_global_record(type)) out->kind = INDEX_RECORD;
     if (text_equal(type, "BUCKET")) out->kind = INDEX_BUCKET;
     out->global = out->kind == INDEX_RECORD || text_starts(type, "GLOBAL");
-    if (!key_fields && (out->global || out->kind == INDEX_BUCKET))
+    if (!key_fields && (out->global || out->kind == INDEX_BUCKET || text_equal(type, PARTITIONED_RECORD_INDEX)))
         return err_set(err, PARKA_BAD_INPUT, "the index %s needs a record key, and the table has none", type);
 
     if (out->kind != INDEX_BUCKET) return PARKA_OK;

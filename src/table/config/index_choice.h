@@ -7,6 +7,13 @@
 #define OPTION_BUCKETS "hoodie.bucket.index.num.buckets"
 #define OPTION_HASH_FIELDS "hoodie.bucket.index.hash.field"
 
+/* Under this type a key is unique in its partition. parka keeps that index for Spark, and finds keys by probing. */
+#define PARTITIONED_RECORD_INDEX "RECORD_LEVEL_INDEX"
+
+static inline bool index_type_is_global_record(const char *type) {
+    return text_equal(type, "RECORD_INDEX") || text_equal(type, "GLOBAL_RECORD_LEVEL_INDEX");
+}
+
 typedef enum { INDEX_PROBE, INDEX_RECORD, INDEX_BUCKET } index_kind;
 
 /* How a report says that keys were found by it. */

@@ -108,7 +108,7 @@ static const option_spec specs[] = {
     {KEEP_MIN, NULL, false, POSITIVE, NULL, NULL},
     {KEEP_MAX, NULL, false, POSITIVE, NULL, NULL},
     {OPTION_INDEX_TYPE, NULL, false, CHOICE,
-     "SIMPLE BLOOM GLOBAL_SIMPLE GLOBAL_BLOOM RECORD_INDEX GLOBAL_RECORD_LEVEL_INDEX BUCKET ", NULL},
+     "SIMPLE BLOOM GLOBAL_SIMPLE GLOBAL_BLOOM RECORD_INDEX GLOBAL_RECORD_LEVEL_INDEX RECORD_LEVEL_INDEX BUCKET ", NULL},
     {OPTION_BUCKETS, NULL, false, POSITIVE, NULL, NULL},
     {OPTION_HASH_FIELDS, NULL, false, TEXT, NULL, NULL},
     /* What parka does anyway, so that options written for Spark can be passed on. */
@@ -471,7 +471,8 @@ void options_stop_wanting(properties *table, mdt_indexes indexes) {
     }
     const char *type = props_get(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE);
     if (indexes & MDT_BIT(MDT_RECORD_INDEX) && type && strstr(type, "RECORD"))
-        props_set(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, "GLOBAL_SIMPLE");
+        props_set(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE,
+                  index_type_is_global_record(type) ? "GLOBAL_SIMPLE" : "SIMPLE");
     shared_settings_drop_indexes(table, indexes);
 }
 
@@ -481,6 +482,8 @@ static void settle_metadata(const properties *options, const tbl_config *config,
             out->metadata_partitions |= index_options[i].indexes;
     }
     if (out->index.kind == INDEX_RECORD) out->metadata_partitions |= MDT_BIT(MDT_RECORD_INDEX);
+    if (text_equal(out->index.type, PARTITIONED_RECORD_INDEX))
+        out->metadata_partitions |= MDT_BIT(MDT_RECORD_INDEX) | MDT_PER_PARTITION;
     if (!props_flag(options, OPTION_METADATA, true)) out->metadata_partitions = 0;
     out->metadata_commits = number_or(options_setting(options, config, METADATA_COMMITS), 0);
     out->record_index_groups = number_or(options_setting(options, config, RECORD_INDEX_GROUPS), 10);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "table/checkpoint/holds.h"
+#include "table/config/index_definitions.h"
 #include "table/config/options.h"
 #include "table/timeline/time/writer_zone.h"
 
@@ -21,7 +22,7 @@
 #define RECORD_INDEX_MOVES_ROWS "hoodie.record.index.update.partition.path"
 #define FIXED_DECIMALS "hoodie.parquet.writelegacyformat.enabled"
 #define SHORT_DECIMAL_DIGITS 18
-#define LISTED_INDEXES "hoodie.table.metadata.partitions"
+#define BLOOM_FILTERS "hoodie.metadata.index.bloom.filter.enable"
 
 /* An edit of a table's properties. With `looks_only` it changes nothing, and just finds out whether it would. */
 typedef struct {
@@ -193,19 +194,15 @@ static parka_status pause_cleaner(settings_edit *edit, const tbl_env *env, parka
 /* ---- Indexes ---- */
 
 static bool lists_index(const settings_edit *edit, const char *index) {
-    return index_fields_have(text_or(get(edit, LISTED_INDEXES), ""), span_of_text(index));
+    return index_fields_have(text_or(get(edit, MDT_LISTED), ""), span_of_text(index));
 }
 
-static bool is_record_index(const char *type) {
-    return text_equal(type, "RECORD_INDEX") || text_equal(type, "GLOBAL_RECORD_LEVEL_INDEX");
-}
-
-static bool is_global(const char *type) { return text_starts(type, "GLOBAL") || is_record_index(type); }
+static bool is_global(const char *type) { return text_starts(type, "GLOBAL") || index_type_is_global_record(type); }
 
 /* Whether Spark gives keys the same meaning under a type that someone else stored as under ours. */
 static bool serves_as(const char *stored, const char *ours) {
-    if (text_equal(ours, "SIMPLE")) return text_equal(stored, "BLOOM");
-    if (is_record_index(ours) && is_record_index(stored)) return true;
+    if (text_equal(ours, "SIMPLE")) return text_equal(stored, "BLOOM") || text_equal(stored, PARTITIONED_RECORD_INDEX);
+    if (index_type_is_global_record(ours) && index_type_is_global_record(stored)) return true;
     return is_global(ours) && text_equal(stored, "GLOBAL_BLOOM");
 }
 
@@ -219,28 +216,34 @@ static bool wants(const settings_edit *edit, const char *index, const char *stor
  * Spark adds an index under the instant zero. The metadata table's timeline then seems to start there, so the files
  * of its archived instants no longer count, and a record index loses keys. A table with a record index therefore
  * forbids Spark to add statistics. */
-static void add_metadata_indexes(settings_edit *edit, bool has_record_index) {
+static void add_metadata_indexes(settings_edit *edit, bool has_record_index, bool is_partitioned) {
+    if (lists_index(edit, "bloom_filters")) put_if_absent(edit, BLOOM_FILTERS, NULL, "true");
     if (has_record_index && !get(edit, OPTION_RECORD_INDEX)) put_if_absent(edit, OPTION_OLD_RECORD_INDEX, NULL, "true");
 
     bool has_statistics = wants(edit, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
     if (has_statistics && (is_for_hudi_0(edit) || get(edit, OPTION_COLUMN_STATS)))
         put(edit, OPTION_COLUMN_STATS, "true");
-    if (has_record_index && !has_statistics) put_if_absent(edit, OPTION_COLUMN_STATS, NULL, "false");
+    if ((has_record_index || is_partitioned) && !has_statistics)
+        put_if_absent(edit, OPTION_COLUMN_STATS, NULL, "false");
 }
 
 static void add_index(settings_edit *edit) {
     const char *buckets = get(edit, OPTIONS_STORED_PREFIX OPTION_BUCKETS);
     const char *type = text_or(get(edit, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), buckets ? "BUCKET" : NULL);
+    bool is_partitioned = index_definitions_are_partitioned(edit->table) || text_equal(type, PARTITIONED_RECORD_INDEX);
     bool has_record_index =
-        wants(edit, "record_index", OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX) || is_record_index(type);
-    add_metadata_indexes(edit, has_record_index);
+        !is_partitioned &&
+        (wants(edit, "record_index", OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX) || index_type_is_global_record(type));
+    if (is_partitioned) put(edit, OPTION_PARTITIONED_RECORD_INDEX, "true");
+    add_metadata_indexes(edit, has_record_index, is_partitioned);
 
     if (text_equal(type, "BUCKET")) {
         const char *fields = get(edit, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS);
         if (buckets) put(edit, OPTION_BUCKETS, buckets);
         if (fields) put(edit, OPTION_HASH_FIELDS, fields);
     } else if (has_record_index && (type || parka_made(edit->table))) {
-        bool named_already = is_record_index(type) ? !is_for_hudi_0(edit) : text_equal(type, "GLOBAL_BLOOM");
+        bool named_already =
+            index_type_is_global_record(type) ? !is_for_hudi_0(edit) : text_equal(type, "GLOBAL_BLOOM");
         if (!named_already) type = "RECORD_INDEX";
         put_if_absent(edit, RECORD_INDEX_MOVES_ROWS, NULL, "true"); /* The other global indexes do so by default. */
     }
@@ -255,12 +258,16 @@ static void add_index(settings_edit *edit) {
 
 void shared_settings_drop_indexes(properties *table, mdt_indexes indexes) {
     if (indexes & MDT_BIT(MDT_COLUMN_STATS)) props_remove(table, OPTION_COLUMN_STATS);
+    if (indexes & MDT_BIT(MDT_BLOOM_FILTERS)) props_remove(table, BLOOM_FILTERS);
     if (!(indexes & MDT_BIT(MDT_RECORD_INDEX))) return;
+    props_remove(table, OPTION_PARTITIONED_RECORD_INDEX);
+    if (text_equal(props_get(table, OPTION_INDEX_TYPE), PARTITIONED_RECORD_INDEX))
+        props_set(table, OPTION_INDEX_TYPE, "SIMPLE");
     if (equals_ignoring_case(props_get(table, OPTION_COLUMN_STATS), "false")) props_remove(table, OPTION_COLUMN_STATS);
     props_remove(table, OPTION_RECORD_INDEX);
     props_remove(table, OPTION_OLD_RECORD_INDEX);
     props_remove(table, RECORD_INDEX_MOVES_ROWS);
-    if (!is_record_index(props_get(table, OPTION_INDEX_TYPE))) return;
+    if (!index_type_is_global_record(props_get(table, OPTION_INDEX_TYPE))) return;
     if (parka_made(table)) props_remove(table, OPTION_INDEX_TYPE);
     else props_set(table, OPTION_INDEX_TYPE, "GLOBAL_SIMPLE");
 }

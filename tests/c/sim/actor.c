@@ -108,6 +108,22 @@ size_t actor_draw_version(actor *a, size_t first) {
     return count ? live[actor_draw(a, actor_draw(a, 3) ? MIN(count, 3) : count)] : 0;
 }
 
+static void change_secondary_index(actor *a) {
+    static const char *const excuses[] = {"has to finish", "already has the index", "has no index"};
+    parka_service_options options = PARKA_SERVICE_OPTIONS_INIT;
+    parka_error err;
+    options.service = actor_draw(a, 5) ? PARKA_CREATE_INDEX : PARKA_DROP_INDEX;
+    options.indexes = "by_fare";
+    options.column = options.service == PARKA_CREATE_INDEX ? "fare" : NULL;
+    world_log(a, "service %d", options.service);
+    actor_maybe_arm(a, 100);
+
+    parka_status rc = parka_table_service(a->process.table, &options, NULL, &err);
+    bool excused = actor_is_excused(a, rc, &err);
+    for (size_t i = 0; !excused && i < COUNT_OF(excuses); i++) excused = strstr(err.message, excuses[i]);
+    if (!excused) world_violate(a->world, "service %d failed: %s", options.service, err.message);
+}
+
 void actor_serve(actor *a) {
     static const parka_service services[] = {PARKA_MAINTAIN,     PARKA_COMPACT, PARKA_COMPACT, PARKA_COMPACT_LOGS,
                                              PARKA_COMPACT_LOGS, PARKA_CLUSTER, PARKA_CLEAN,   PARKA_CLEAN,
@@ -116,6 +132,10 @@ void actor_serve(actor *a) {
     parka_service_options options = {.version = 1, .service = services[actor_draw(a, COUNT_OF(services))]};
     parka_error err;
     if (w->options.metadata && !actor_draw(a, 8)) options.service = PARKA_BUILD_INDEX;
+    if (w->options.secondary && !actor_draw(a, 4)) {
+        change_secondary_index(a);
+        return;
+    }
     if (w->piles_up_logs) options.service = actor_draw(a, 3) ? PARKA_COMPACT_LOGS : PARKA_ARCHIVE;
     if (!w->mor && !w->options.alters && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
@@ -153,13 +173,13 @@ static reading draw_query(actor *a) {
     bool may_be_cut = a->world->options.alters ? a->world->baton.count : a->world->options.old_table;
     reading_kind kind = (reading_kind)actor_draw(a, may_be_cut ? READ_INCREMENTAL : READ_KINDS);
     size_t from = actor_draw_version(a, 1);
-    if (kind == READ_LATEST || !from) return (reading){READ_LATEST, m->latest, m->latest, false};
+    if (kind == READ_LATEST || !from) return (reading){READ_LATEST, m->latest, .to = m->latest};
 
     /* History that the policy alone would not keep is the most likely to be lost. */
     size_t saved = find_version(a, is_saved);
     if (saved && kind < READ_INCREMENTAL && !actor_draw(a, 2)) from = saved;
     else if (m->held && !actor_draw(a, 2)) from = m->held;
-    return (reading){kind, from, kind < READ_INCREMENTAL ? from : actor_draw_version(a, from), false};
+    return (reading){kind, from, .to = kind < READ_INCREMENTAL ? from : actor_draw_version(a, from)};
 }
 
 static void read_discarded_commit(actor *a, size_t version) {
@@ -204,6 +224,7 @@ void actor_read(actor *a) {
 
     reading query = draw_query(a);
     query.by_keys = w->caches_keys && world_chance(w, 2);
+    query.by_fares = w->options.secondary && !world_chance(w, 4);
     size_t began = m->latest;
     bool lacked_files = may_lack_files(m, query, began), wrong;
     parka_error err;

@@ -87,6 +87,14 @@ static parka_status snapshot_of(const replica *r, snapshot *out, parka_error *er
                     : PARKA_OK;
 }
 
+const char *reading_every_fare(int64_t last, fare_filter *out) {
+    assert_true(last <= READING_MOST_FARE);
+    char *end = out->text + snprintf(out->text, sizeof out->text, "fare IN (1");
+    for (int fare = 2; fare <= last; fare++) end += snprintf(end, sizeof ", 0000", ", %d", fare);
+    memcpy(end, ")", sizeof ")");
+    return out->text;
+}
+
 parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, snapshot *out, parka_error *err) {
     replica r = {0};
     TRY(trips_scan(table, options, apply_rows, &r, err));
@@ -107,6 +115,8 @@ static parka_status judge_snapshot(parka_table *table, const model *m, reading q
     parka_scan_options options = {
         .version = 1, .end = times[query.kind], .filter = query.by_keys ? READING_EVERY_KEY : NULL};
     snapshot found;
+    fare_filter fares; /* Others write on while the query runs. */
+    if (query.by_fares) options.filter = reading_every_fare(READING_MOST_FARE, &fares);
     if (query.kind == READ_AS_COMPLETED) options.clock = PARKA_CLOCK_COMPLETION;
     replica r = {0};
     TRY(trips_scan(table, &options, apply_rows, &r, err));

@@ -19,7 +19,8 @@ _Static_assert(MODEL_KEYS == 12, "the filter names each key");
 typedef struct {
     reading_kind kind;
     size_t from, to; /* Versions. READ_LATEST has the latest in `to`, and may give any that lands while it runs. */
-    bool by_keys;    /* A snapshot is read as a lookup of every key. */
+    bool by_keys;    /* A snapshot is read as a lookup of every key, */
+    bool by_fares;   /* or with a filter that names every fare. */
 } reading;
 
 typedef struct {
@@ -34,6 +35,15 @@ typedef struct {
 
 /* As a program gives a commit for a time. */
 commit_text reading_name_commit(const model_version *version);
+
+#define READING_MOST_FARE (4 * MODEL_MOST_VERSIONS)
+
+typedef struct {
+    char text[8 * READING_MOST_FARE];
+} fare_filter;
+
+/* A filter that names each fare up to `last`. */
+const char *reading_every_fare(int64_t last, fare_filter *out);
 
 /* A key that comes twice is PARKA_CORRUPT. */
 parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, snapshot *out, parka_error *err);

@@ -9,6 +9,7 @@ typedef struct {
     bool ignores_sync;
     bool old_table;      /* Version 6, which has no completion times. */
     bool metadata;       /* The table has a metadata table, with some or all of its indexes. */
+    bool secondary;      /* With `metadata`: a secondary index of the fare comes and goes, and queries ask it. */
     bool piles_up_logs;  /* Some seeds do so anyway. */
     bool replaces_often; /* The same. */
     bool alters;         /* The table's type, version and other settings change. */
@@ -48,6 +49,7 @@ typedef enum {
     SIM_ALTERATION,
     SIM_PARTIAL_LOG,
     SIM_SHARED_FILE_GROUP, /* A commit passed another in one. */
+    SIM_INDEXED_READ, /* A secondary index was read by a query. */
     SIM_EVENTS,
 } sim_event;
 

@@ -63,6 +63,7 @@ parka_status __wrap_view_replay_archive(const tbl_state *state, const tl_instant
 /* The shorter runs are for one feature each, and leave the rare events to the others. */
 static bool is_expected(sim_options options, size_t event) {
     if (options.alters || event == SIM_ALTERATION) return options.alters && event == SIM_ALTERATION;
+    if (options.secondary || event == SIM_INDEXED_READ) return options.secondary && event == SIM_INDEXED_READ;
     switch (event) {
     case SIM_COMPACTION: return true;
     case SIM_LOG_COMPACTION: return !options.old_table;
@@ -123,6 +124,14 @@ static void every_seed_keeps_to_the_model_without_blocking(void **state) {
     (void)state;
     run_seeds((sim_options){.non_blocking = true, .partial_upserts = true}, soak_count(60 / SLOWDOWN, 2000));
     run_seeds((sim_options){.non_blocking = true, .metadata = true}, soak_count(18 / SLOWDOWN, 500));
+}
+
+static void every_seed_keeps_to_the_model_with_a_secondary_index(void **state) {
+    (void)state;
+    sim_options options = {.metadata = true, .secondary = true};
+    run_seeds(options, soak_count(24 / SLOWDOWN, 1500));
+    options.partial_upserts = true;
+    run_seeds(options, soak_count(18 / SLOWDOWN, 500));
 }
 
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
@@ -191,6 +200,7 @@ int main(void) {
                                        TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
                                        TEST(every_seed_keeps_to_the_model_with_partial_upserts),
                                        TEST(every_seed_keeps_to_the_model_without_blocking),
+                                       TEST(every_seed_keeps_to_the_model_with_a_secondary_index),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_while_the_settings_change),
                                        TEST(a_seed_replays_call_for_call),

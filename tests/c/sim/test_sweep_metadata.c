@@ -163,11 +163,76 @@ static void dropping_is_whole(void **state) {
     }
 }
 
+static parka_service_options by_fare(void) {
+    parka_service_options options = PARKA_SERVICE_OPTIONS_INIT;
+    options.service = PARKA_CREATE_INDEX;
+    options.indexes = "by_fare";
+    options.column = "fare";
+    return options;
+}
+
+/* A retry may find that the first try has done its work. */
+static parka_status serve_once(const sweep_subject *self, parka_table *table, parka_commit *commit) {
+    parka_status rc = serve(self, table, commit);
+    bool is_done = strstr(test_error.message, "already has the index") || strstr(test_error.message, "has no index");
+    return rc == PARKA_BAD_INPUT && is_done ? PARKA_OK : rc;
+}
+
+static void a_secondary_index_comes_and_goes_whole(void **state) {
+    (void)state;
+    for (int drops = 0; drops < 2; drops++) {
+        parka_service_options create = by_fare(),
+                              drop = {.version = 1, .service = PARKA_DROP_INDEX, .indexes = "by_fare"};
+        sweep_subject subject = {.name = drops ? "drop secondary" : "create secondary",
+                                 .options = plain,
+                                 .run = serve_once,
+                                 .argument = drops ? &drop : &create,
+                                 .is_service = true,
+                                 .thinning = THINNING};
+        sweep_load(&subject, PARKA_TABLE_MOR, 1);
+        if (drops) prepare(&subject, &create);
+        sweep(&subject);
+    }
+}
+
+static void a_write_keeps_every_kind_of_index_whole(void **state) {
+    (void)state;
+    parka_service_options create = by_fare();
+    FOR_EACH_TYPE(type) {
+        sweep_subject subject = {.name = "indexed upsert", .options = plain, .run = change_rows, .thinning = THINNING};
+        sweep_load(&subject, type, 1);
+        prepare(&subject,
+                &(parka_service_options){.version = 1, .service = PARKA_BUILD_INDEX, .indexes = "bloom_filters"});
+        prepare(&subject, &create);
+        subject.after = changed_rows();
+        sweep(&subject);
+    }
+}
+
+/* The write gives the index a new partition. */
+static void a_write_keeps_a_partitioned_record_index_whole(void **state) {
+    (void)state;
+    static const parka_option options[] = {{"hoodie.index.type", "RECORD_LEVEL_INDEX"}};
+    sweep_subject subject = {.name = "partitioned",
+                             .options = {.version = 1, .options = options, .num_options = 1},
+                             .run = change_rows,
+                             .thinning = THINNING};
+    sweep_load(&subject, PARKA_TABLE_MOR, 1);
+    subject.after = changed_rows();
+    sweep(&subject);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        TEST(a_write_is_whole),   TEST(clustering_is_whole),
-        TEST(cleaning_is_whole),  TEST(its_own_compaction_is_whole),
-        TEST(a_restore_is_whole), TEST(building_is_whole),
-        TEST(dropping_is_whole),  TEST(a_write_of_several_logs_to_a_file_group_is_whole)};
+    const struct CMUnitTest tests[] = {TEST(a_write_is_whole),
+                                       TEST(clustering_is_whole),
+                                       TEST(cleaning_is_whole),
+                                       TEST(its_own_compaction_is_whole),
+                                       TEST(a_restore_is_whole),
+                                       TEST(building_is_whole),
+                                       TEST(dropping_is_whole),
+                                       TEST(a_write_of_several_logs_to_a_file_group_is_whole),
+                                       TEST(a_secondary_index_comes_and_goes_whole),
+                                       TEST(a_write_keeps_every_kind_of_index_whole),
+                                       TEST(a_write_keeps_a_partitioned_record_index_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

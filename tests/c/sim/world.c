@@ -70,11 +70,12 @@ static void pause_past_lease(actor *a) {
 static parka_status observe(world *w, snapshot *out, parka_error *err) {
     w->observer.power_cuts = w->disk.power_cuts;
     TRY(reading_snapshot(w->observer.table, NULL, out, err));
-    if (!w->caches_keys) return PARKA_OK;
+    if (!w->caches_keys && !w->options.secondary) return PARKA_OK;
 
     snapshot looked_up;
-    TRY(reading_snapshot(w->observer.table, &(parka_scan_options){.version = 1, .filter = READING_EVERY_KEY},
-                         &looked_up, err));
+    fare_filter fares;
+    const char *filter = w->options.secondary ? reading_every_fare(w->last_fare, &fares) : READING_EVERY_KEY;
+    TRY(reading_snapshot(w->observer.table, &(parka_scan_options){.version = 1, .filter = filter}, &looked_up, err));
     return model_same(&looked_up.rows, &out->rows) ? PARKA_OK
                                                    : err_set(err, PARKA_CORRUPT, "a lookup differs from a scan");
 }
@@ -150,6 +151,7 @@ static void before_call(process *p, const char *key) {
     if (world_chance(w, w->clock_odds)) step_clock(w);
     if (world_chance(w, w->cache_odds)) harm_caches(w);
     w->report.events[SIM_EARLIER_VIEW] += text_starts(key, EARLIER_VIEWS_FOLDER "/") && a->is_reading;
+    w->report.events[SIM_INDEXED_READ] += strstr(key, "secondary-index") && a->is_reading;
     if (world_chance(w, w->replaces_often ? 150 : 1500)) check_closed_file_groups(w);
     if (w->piles_up_logs && w->baton.count && strstr(key, ".marker.") && world_chance(w, 4)) let_others_run(p, 50000);
     if (world_chance(w, w->pause_odds)) pause_past_lease(a);

@@ -2,6 +2,8 @@
 #include "format/hfile/reader.h"
 #include "format/hfile/writer.h"
 #include "format/log/block.h"
+#include "index/bloom_read.h"
+#include "metadata/records/secondary.h"
 #include "metadata/records/stats_values.h"
 #include "tables.h"
 
@@ -45,7 +47,24 @@ static bool read_record(const avro_schema *schema, span bytes) {
     bool read = fuzz_ok(mdt_entries_read((mdt_values){2, twice}, &entries, &test_error));
     VEC_CLEAR(&entries);
     if (fuzz_ok(mdt_stats_fold((mdt_values){2, twice}, &stats, &test_error))) use_stats(&stats);
+
+    mdt_bloom bloom;
+    bool is_live;
+    read |= fuzz_ok(mdt_secondary_read(twice, &is_live, &test_error));
+    if (fuzz_ok(mdt_bloom_read(twice, &bloom, &test_error)))
+        (void)bloom_decoded_may_hold(bloom.type, bloom.text, bloom.instant);
     return fuzz_ok(mdt_location_read(twice, &location, &test_error)) || read;
+}
+
+/* Any bytes, taken as a record key, come back from an entry of a secondary index; and any can be taken apart as one. */
+static void use_as_entry(span key) {
+    buf entry = {.mem = test_mem}, record_key = entry;
+    mdt_secondary_key(NULL, 0, key, &entry);
+    mdt_secondary_record_key(buf_span(&entry), &record_key);
+    assert_true(span_equal(buf_span(&record_key), key));
+    mdt_secondary_record_key(key, &record_key);
+    buf_clear(&entry);
+    buf_clear(&record_key);
 }
 
 static bool read_file(const hfile *file, arena *a) {
@@ -57,6 +76,7 @@ static bool read_file(const hfile *file, arena *a) {
     bool read = fuzz_ok(hfile_seek(&row, (span){0}, &test_error));
     for (size_t i = 0; read && row.valid && i < MOST_ROWS; i++) {
         read_record(schema, row.value);
+        use_as_entry(row.key);
         read = fuzz_ok(hfile_find(&probe, row.key, &found, &test_error)) && fuzz_ok(hfile_next(&row, &test_error));
     }
     hfile_cursor_clear(&row);
