@@ -400,7 +400,7 @@ void shared_settings_follow_version(properties *table) {
     /* Every release knows the record index by its older names. */
     if (get(&edit, OPTION_RECORD_INDEX)) put(&edit, OPTION_OLD_RECORD_INDEX, get(&edit, OPTION_RECORD_INDEX));
     put(&edit, OPTION_RECORD_INDEX, NULL);
-    if (is_record_index(get(&edit, OPTION_INDEX_TYPE))) put(&edit, OPTION_INDEX_TYPE, "RECORD_INDEX");
+    if (index_type_is_global_record(get(&edit, OPTION_INDEX_TYPE))) put(&edit, OPTION_INDEX_TYPE, "RECORD_INDEX");
 }
 
 parka_status shared_settings_renew(properties *table, const tbl_env *env, parka_error *err) {
