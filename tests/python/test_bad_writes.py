@@ -119,7 +119,7 @@ def test_a_path_that_is_no_table(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("hoodie.table.metadata.partitions=files,bloom_filters", "index drop TABLE bloom_filters"),
+        ("hoodie.table.metadata.partitions=files,vector_index", "index drop TABLE vector_index"),
         ("hoodie.table.metadata.partitions.inflight=record_index", "metadata table"),
         ("hoodie.table.version=5", "version 5 is read-only"),
         ("hoodie.table.keygenerator.type=TIMESTAMP", "does not record how"),
