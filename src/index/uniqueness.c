@@ -1,6 +1,7 @@
 #include "index/uniqueness.h"
 
 #include "index/record_index.h"
+#include "metadata/layout.h"
 #include "table/config/options.h"
 
 /* Whether other engines' upserts look for a key in every partition. Spark obeys an index type that is stored under
@@ -23,6 +24,18 @@ static bool may_repeat_keys(const tbl_config *config, const tl_commit *commit) {
     return false;
 }
 
+/* When Spark writes a log, Hudi 1.2 updates only the first of a table's secondary indexes. */
+static bool may_skip_indexes(const tbl_config *config, const tl_commit *commit) {
+    if (commit->by_parka || commit->moves_rows_only) return false;
+    if (mdt_count_listed(config, MDT_SECONDARY) < 2 && !props_get(&config->props, PROP_HAD_SEVERAL_INDEXES))
+        return false;
+
+    for (size_t i = 0; i < commit->num_stats; i++) {
+        if (commit->stats[i].name && commit->stats[i].name[0] == '.') return true;
+    }
+    return false;
+}
+
 static bool is_proof(const tbl_config *config, const tl_instant *instant) {
     return instant->commit->keys_note == KEYS_NOTE_UNIQUE ||
            text_equal(props_get(&config->props, PROP_KEYS_PROVEN), instant->requested);
@@ -41,7 +54,8 @@ static key_uniqueness uniqueness_from_timeline(const tbl_config *config, const t
         bool precedes_gap = !has_all_commits && strcmp(instant->requested, timeline->first_active) < 0;
         if (is_proof(config, instant)) {
             if (!precedes_gap && strcmp(instant->completed, text_or(proven_at, "")) > 0) proven_at = instant->completed;
-        } else if (commit->keys_note == KEYS_NOTE_IN_DOUBT || may_repeat_keys(config, commit)) {
+        } else if (commit->keys_note == KEYS_NOTE_IN_DOUBT || may_repeat_keys(config, commit) ||
+                   may_skip_indexes(config, commit)) {
             /* A build of the record index refuses a repeated key, so a table that has that index began without one. */
             bool was_indexed = is_first && commit->keys_note == KEYS_NOTE_NONE && record_index_is_listed(config);
             if (!was_indexed && strcmp(instant->completed, text_or(doubted_at, "")) > 0)
@@ -56,6 +70,11 @@ static key_uniqueness uniqueness_from_timeline(const tbl_config *config, const t
 
 key_uniqueness uniqueness_of(const tbl_state *state) {
     return uniqueness_from_timeline(&state->config, &state->timeline, state->timeline.has_archive);
+}
+
+void uniqueness_outlive_drop(const tbl_state *state, properties *props) {
+    if (mdt_count_listed(&state->config, MDT_SECONDARY) > 1 && uniqueness_of(state) != UNIQUENESS_PROVEN)
+        props_set(props, PROP_HAD_SEVERAL_INDEXES, "true");
 }
 
 static parka_status look_for_archive(const tbl_state *state, bool *out, parka_error *err) {

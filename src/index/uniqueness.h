@@ -4,13 +4,17 @@
  * Another engine's insert can repeat a key, and so can any write under an index that is not global. Such a commit does
  * not stay in sight, since any engine may archive it. So uniqueness has to be proven: by an empty table, an overwrite
  * or a build of the record index. Each commit of parka's carries the conclusion on in a note, and it holds until a
- * commit completes that may have repeated a key. */
+ * commit completes that may have repeated a key.
+ *
+ * A commit that may have left a secondary index behind raises the same doubt, which the same build ends. */
 #pragma once
 
 #include "table/state.h"
 
 /* The requested time of the latest commit at the last build of the record index, which refuses a repeated key. */
 #define PROP_KEYS_PROVEN "parka.keys.proven.unique.at"
+/* Set from the drop of one of several secondary indexes, while they were in doubt, until the next build. */
+#define PROP_HAD_SEVERAL_INDEXES "parka.had.several.secondary.indexes"
 
 typedef enum {
     UNIQUENESS_PROVEN,
@@ -20,6 +24,9 @@ typedef enum {
 
 /* Goes by the state alone. */
 key_uniqueness uniqueness_of(const tbl_state *state);
+
+/* Keeps any doubt about the secondary indexes in `props`, from which one of them is about to go. */
+void uniqueness_outlive_drop(const tbl_state *state, properties *props);
 
 /* For a reader, which looks whether there is an archive but does not read it. */
 parka_status uniqueness_is_proven(const tbl_state *state, bool *out, parka_error *err);

@@ -89,6 +89,13 @@ mdt_indexes mdt_listed(const tbl_config *config) {
     return (listed & MDT_ALL) | (index_definitions_are_partitioned(&config->props) ? MDT_PER_PARTITION : 0);
 }
 
+size_t mdt_count_listed(const tbl_config *config, mdt_index kind) {
+    const char *list = text_or(props_get(&config->props, MDT_LISTED), "");
+    size_t count = 0;
+    for (span name; (name = take_name(&list)).size;) count += find_index(name) == kind;
+    return count;
+}
+
 parka_status mdt_listed_names(const tbl_config *config, mdt_indexes kinds, arena *a, text_list *out, parka_error *err) {
     text_list all;
     *out = (text_list){0};

@@ -48,6 +48,7 @@ const char *mdt_partition_id_prefix(const char *partition, arena *a);
 /* The kinds of the indexes that the data table's properties list, of those that parka knows. There are none unless
  * `files` is listed. */
 mdt_indexes mdt_listed(const tbl_config *config);
+size_t mdt_count_listed(const tbl_config *config, mdt_index kind);
 /* Whether the set has a global record index, under which a key is unique in the whole table. */
 static inline bool mdt_has_global_keys(mdt_indexes indexes) {
     return indexes & MDT_BIT(MDT_RECORD_INDEX) && !(indexes & MDT_PER_PARTITION);

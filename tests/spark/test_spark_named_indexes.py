@@ -72,11 +72,19 @@ def test_spark_asks_and_keeps_the_secondary_indexes_of_parka(spark, tmp_path_fac
     spark.write(
         turns.path, arrow(turns.put([trip(1, 2), trip(KEYS, 2)])), turns.options | {WRITE + "operation": "upsert"}
     )
-    assert table.verify() == []
     table.archive()
     assert_spark_finds(turns, *equals(trip(1, 2), "rider"))
-    scan = table.read_snapshot(filter="rider IN ('r0002', 'a$b\\')")
-    assert "secondary_index_by_rider gave 2 keys" in scan.explain()
+
+    # A log of Spark's leaves all indexes but the first behind.
+    table.drop_index(["by_rider", "by_seen", "by_fare"])
+    where = equals(trip(1, 2), "day")[0]
+    scan = table.read_snapshot(filter=where)
+    assert sorted(scan.to_arrow()["id"].to_pylist()) == ["k001", f"k{KEYS:03}"]
+    if storage == "mor":
+        assert "may have left it incomplete" in scan.explain()
+        table.build_index()
+    assert "secondary_index_by_day gave 2 keys" in table.read_snapshot(filter=where).explain()
+    assert table.verify() == []
 
 
 EXPRESSIONS = {
@@ -93,7 +101,7 @@ def test_parka_keeps_the_expression_indexes_of_spark(spark, tmp_path_factory):
     turns = Turns(spark, tmp_path_factory.mktemp("expressions"), "mor", 0, options=no_statistics)
     turns.take("spark_create", check=False)
     for name in list(EXPRESSIONS)[: soak_count(2, 4)]:
-        spark.sql(turns.path, f"CREATE INDEX {name} ON {{table}} USING {EXPRESSIONS[name]}", turns.options)
+        turns.spark_create_index(name, f"USING {EXPRESSIONS[name]}")
 
     def assert_finds(row):
         ts = row["ts"]
@@ -129,9 +137,7 @@ def test_parka_keeps_the_bloom_filters_of_spark(spark, tmp_path_factory):
     turns = Turns(spark, tmp_path_factory.mktemp("blooms"), "cow", 0, options=options)
     turns.spark_create()
     turns.write(turns.put([row | {"rider": "first"} for row in turns.rows.values()]), "upsert")
-    spark.sql(
-        turns.path, "CREATE INDEX riders ON {table} USING bloom_filters(rider) OPTIONS (expr='identity')", options
-    )
+    turns.spark_create_index("riders", "USING bloom_filters(rider) OPTIONS (expr='identity')")
 
     # The bounds of each file cover the rider and the key that the other has.
     rows = [
@@ -156,7 +162,10 @@ def test_spark_finds_the_keys_of_parka_by_a_partitioned_record_index(spark, tmp_
         "hoodie.metadata.record.level.index.enable": "true",
         "hoodie.metadata.record.level.index.min.filegroup.count": "2",
     }
-    turns = Turns(spark, tmp_path_factory.mktemp("partitioned"), "mor", 0, options=options if maker == "spark" else {})
+    # Beside this index, Hudi 1.2 fails at the statistics of a commit that adds a partition.
+    no_statistics = {"hoodie.metadata.index.column.stats.enable": "false"}
+    options = no_statistics | (options if maker == "spark" else {})
+    turns = Turns(spark, tmp_path_factory.mktemp("partitioned"), "mor", 0, options=options)
     if maker == "spark":
         turns.spark_create()
     else:

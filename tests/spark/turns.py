@@ -318,15 +318,18 @@ class Turns:
         self.parka.build_index()
 
     def parka_change_secondary_index(self):
-        """Drops the index of a column that the filters ask for, or makes it if there is none."""
+        """There is one at a time, since Spark's logs would leave a second one behind."""
         column = self.random.choice(["rider", "day"])
-        if names := [index.name for index in self.parka.indexes() if index.column == column]:
+        if names := [index.name for index in self.parka.indexes() if index.column]:
             self.parka.drop_index(names)
-        else:
-            self.parka.create_index(f"by_{column}", column)
+        self.parka.create_index(f"by_{column}", column)
+
+    def spark_create_index(self, name, definition):
+        lock = {"hoodie.write.lock.provider": "org.apache.hudi.client.transaction.lock.InProcessLockProvider"}
+        self.spark.sql(self.path, f"CREATE INDEX {name} ON {{table}} {definition}", self.options | lock)
 
     def spark_create_secondary_index(self):
-        self.spark.sql(self.path, "CREATE INDEX by_rider ON {table} (rider)", self.options)
+        self.spark_create_index("by_rider", "(rider)")
 
 
 class NonBlockingTurns(Turns):

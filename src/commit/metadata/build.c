@@ -272,6 +272,7 @@ static parka_status record_proof(const tbl_state *state, arena *a, parka_error *
     if (!latest) return PARKA_OK;
     TRY(config_load(state->env, a, &config, err));
     props_set(&config.props, PROP_KEYS_PROVEN, latest->requested);
+    props_remove(&config.props, PROP_HAD_SEVERAL_INDEXES);
     return config_replace(state->env, &config.props, err);
 }
 
@@ -358,6 +359,7 @@ parka_status mdt_build_drop(const tbl_state *state, text_list names, parka_error
     for (size_t i = 0; i < names.count; i++) ours |= MDT_BIT(mdt_index_named(names.at[i]));
     TRY_DONE(config_load(state->env, &a, &config, err));
     options_stop_wanting(&config.props, ours);
+    uniqueness_outlive_drop(state, &config.props);
     TRY_DONE(unlist(&config.props, MDT_LISTED, names, err));
     TRY_DONE(unlist(&config.props, MDT_BEING_BUILT, names, err));
     TRY_DONE(store_properties(state, &config.props, err));

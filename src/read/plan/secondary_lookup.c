@@ -198,7 +198,7 @@ static parka_status search(secondary_search *s, parka_error *err) {
     plan->passed_over = "it knows only the latest snapshot";
     if (!is_of_latest_snapshot(plan)) return PARKA_OK;
 
-    plan->passed_over = "a key may be stored twice; `parka index build` proves that none is";
+    plan->passed_over = "another engine's writes may have left it incomplete; `parka index build` makes it anew";
     TRY(is_complete(plan->state, &is_usable, err));
     if (!is_usable) return PARKA_OK;
 
