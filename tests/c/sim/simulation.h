@@ -49,7 +49,7 @@ typedef enum {
     SIM_ALTERATION,
     SIM_PARTIAL_LOG,
     SIM_SHARED_FILE_GROUP, /* A commit passed another in one. */
-    SIM_INDEXED_READ, /* A secondary index was read by a query. */
+    SIM_INDEXED_READ,      /* A secondary index was read by a query. */
     SIM_EVENTS,
 } sim_event;
 
