@@ -7,6 +7,7 @@ import mirrors
 import reads
 import views
 import writes
+from columns import columns
 from day import working_day
 from driver import driver
 from flat import flat
@@ -48,6 +49,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "incremental": reads.incremental,
     "cdc": reads.cdc,
     "one-key": reads.one_key,
+    "columns": columns,
     "view-commit": views.commit,
     "view-scan": views.scan,
     "silver-hop": hops.silver,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 static const alter_action *const families[] = {
+    alter_columns,
     alter_settings,
 };
 

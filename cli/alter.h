@@ -15,6 +15,7 @@ typedef struct {
 
 /* Each family ends with an entry that has no name. */
 
+extern const alter_action alter_columns[];
 extern const alter_action alter_settings[];
 
 /* The action at `index`, counting through all families, or NULL past the last. */

@@ -166,6 +166,9 @@ const flag flags[NUM_FLAGS] = {
                       .help = "thrift://HOST:PORT, glue://, or a REST catalog's URL"},
     [FLAG_CATALOG_NAME] = {.name = "name", .value = "DB.TABLE", .help = "the table's name in the catalog"},
     [FLAG_UNPUBLISH] = {.name = "drop", .help = "remove the views, and the entries in the catalog"},
+    [FLAG_FIRST] = {.name = "first", .help = "put the column first, in the table or in its struct"},
+    [FLAG_AFTER] = {.name = "after", .value = "COLUMN", .help = "put the column after this one"},
+    [FLAG_COMMENT] = {.name = "comment", .value = "TEXT", .help = "the new column's comment"},
     [FLAG_YES] = {.name = "yes", .help = "do not ask; needed where there is no terminal", .letter = 'y'},
     [FLAG_DRY_RUN] = {.name = "dry-run", .help = "say what would be done, and change nothing"},
     [FLAG_JSON] = {.name = "json", .help = "print the report as JSON, on standard output"},
@@ -280,7 +283,7 @@ const command commands[] = {
         .summary = "Change the table's definition",
         .details = "Each action happens whole or not at all, and other writers may go on meanwhile.\n",
         .examples = "parka alter trips set hoodie.parquet.compression.codec=zstd\n",
-        .flags = COMMON_FLAGS,
+        .flags = REPORT_FLAGS | FLAG(FIRST) | FLAG(AFTER) | FLAG(COMMENT),
         .run = run_alter,
     },
     {

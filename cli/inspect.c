@@ -41,8 +41,10 @@ static void print_history(const json_t *table) {
 }
 
 static void print_description(const json_t *table) {
-    static const grid_column columns[] = {
-        {"column", "name", CELL_TEXT}, {"type", "type", CELL_TEXT}, {"nullable", "nullable", CELL_BOOLEAN}};
+    static const grid_column columns[] = {{"column", "name", CELL_TEXT},
+                                          {"type", "type", CELL_TEXT},
+                                          {"nullable", "nullable", CELL_BOOLEAN},
+                                          {"comment", "comment", CELL_TEXT}};
     const json_t *latest = json_object_get(table, "latest_commit");
     print_fact("Table", member_text(table, "name"));
     print_fact("Location", member_text(table, "uri"));
@@ -68,7 +70,12 @@ static void print_description(const json_t *table) {
     json_object_foreach(json_object_get(table, "holds"), name, text) print_fact("Held by", name);
     if (!json_array_size(json_object_get(table, "columns"))) return;
     putchar('\n');
-    print_grid(json_object_get(table, "columns"), columns, COUNT_OF(columns));
+    size_t at;
+    bool has_comments = false;
+    json_t *column;
+    json_array_foreach(json_object_get(table, "columns"), at, column) has_comments |=
+        !!json_object_get(column, "comment");
+    print_grid(json_object_get(table, "columns"), columns, COUNT_OF(columns) - !has_comments);
 }
 
 static void print_timeline(const json_t *instants) {

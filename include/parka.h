@@ -301,6 +301,35 @@ PARKA_API parka_status parka_table_delete(parka_table *table, const char *filter
 PARKA_API parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
                                                    parka_commit *out, parka_error *err);
 
+typedef enum {
+    PARKA_COLUMN_ADD,
+    PARKA_COLUMN_DROP,
+    PARKA_COLUMN_RENAME,
+    PARKA_COLUMN_SET_TYPE,
+    PARKA_COLUMN_SET_COMMENT,
+    PARKA_COLUMN_MOVE,
+} parka_column_action;
+
+/* Members that an action has no use for stay zero. */
+typedef struct {
+    parka_column_action action;
+    const char *column;   /* With dots to go into a struct, a list ("stops.element.x") or a map ("tags.value"). */
+    const char *new_name; /* Without the path. */
+    /* The type, as text such as "list<decimal(9,2)>", or else as the only child of a struct. It stays the caller's. */
+    const char *type;
+    const struct ArrowSchema *arrow_type;
+    const char *comment; /* Also of a new column. NULL is none. */
+    const char *after;   /* The neighbour that a new or moved column is to follow. A new one goes last by default. */
+    bool first;
+    bool if_exists; /* A column that is not there is no error. */
+} parka_column_change;
+
+/* Makes the changes, one after the other, in one commit that writes no data file; see docs/columns.md. Of `options`,
+ * which may be NULL, only the checkpoints and the progress count. */
+PARKA_API parka_status parka_table_alter_columns(parka_table *table, const parka_column_change *changes,
+                                                 size_t num_changes, const parka_write_options *options,
+                                                 parka_commit *out, parka_error *err);
+
 /* For a caller that computes its rows again after each PARKA_CONFLICT, and keeps losing to faster writers. Makes
  * parka's other writes to the table wait, in any process, while those of this thread on this handle go ahead. The turn
  * ends with parka_table_end_turn on the same thread, or by itself after a minute and four times `attempt_ms`, which is

@@ -160,7 +160,39 @@ static PyObject *table_drop_partitions(PyObject *Py_UNUSED(module), PyObject *ar
     return result;
 }
 
+static int to_column_change(PyObject *object, parka_column_change *out) {
+    int action, first, if_exists;
+    PyObject *arrow_type;
+    if (!PyArg_ParseTuple(object, "iyO&O&OO&O&pp", &action, &out->column, to_text, &out->new_name, to_text, &out->type,
+                          &arrow_type, to_text, &out->comment, to_text, &out->after, &first, &if_exists))
+        return 0;
+    out->action = (parka_column_action)action;
+    out->first = first;
+    out->if_exists = if_exists;
+    return arrow_type == Py_None || to_schema(arrow_type, (void *)&out->arrow_type);
+}
+
+static PyObject *table_alter_columns(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    PyObject *given, *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&O!", to_table, &table, &PyTuple_Type, &given)) return NULL;
+    Py_ssize_t count = PyTuple_Size(given), taken = 0;
+    parka_column_change *changes = PyMem_Calloc((size_t)count + 1, sizeof *changes);
+    if (!changes) return PyErr_NoMemory();
+
+    while (taken < count && to_column_change(PyTuple_GetItem(given, taken), &changes[taken])) taken++;
+    if (taken == count) {
+        write_call call;
+        write_begin(&call, PARKA_APPEND, (option_list){0});
+        result = write_end(
+            &call, parka_table_alter_columns(table, changes, (size_t)count, &call.options, &call.commit, &call.error));
+    }
+    PyMem_Free(changes);
+    return result;
+}
+
 PyMethodDef write_functions[] = {
+    {"table_alter_columns", table_alter_columns, METH_VARARGS, NULL},
     {"table_write", table_write, METH_VARARGS, NULL},
     {"table_change", table_change, METH_VARARGS, NULL},
     {"write", write_uri, METH_VARARGS, NULL},

@@ -15,6 +15,7 @@ import pyarrow as pa
 from . import _arguments as arguments
 from . import _html, _native
 from ._arguments import Location, Names, Options, Time
+from ._columns import Columns
 from ._data import Data, write_input
 from ._errors import BadInputError, TableNotFoundError, warn_of_service
 from ._filters import Filter, filter_text
@@ -83,7 +84,7 @@ def _clock(name: Clock, default: Clock) -> int:
     return 0 if name == default else arguments.choice("clock", name, {"requested": 1, "completion": 2})
 
 
-class HudiTable(Upkeep, Settings):
+class HudiTable(Columns, Upkeep, Settings):
     """A handle on an existing table. Each call sees the newest commit, and several threads may share one handle.
 
     `options` are table options under Hudi's names, and `storage_options` say how to reach S3. `memory_limit` is the
@@ -383,7 +384,10 @@ class HudiTable(Upkeep, Settings):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """Runs the query that Spark's reader `options` describe, and compares times as Spark does."""
+        """Runs the query that Spark's reader `options` describe, and compares times as Spark does.
+
+        A range comes in the table's latest schema, as in Spark, and not in that of the range's end.
+        """
         return self._scan(_Query.SNAPSHOT, columns, filter, meta, spark_options=options)
 
     def lookup(

@@ -6,6 +6,7 @@
 #include "table/checkpoint/store.h"
 #include "table/config/options.h"
 #include "table/files/totals.h"
+#include "table/schema/comment.h"
 #include "table/schema/schema.h"
 #include "table/timeline/time/as_of.h"
 #include "table/timeline/time/instant_time.h"
@@ -143,6 +144,9 @@ static json_t *describe_column(const col_field *column) {
     json = json_with_member(json, "nullable", json_boolean(column->nullable));
     if (column->inferred) json = json_with_member(json, "inferred", json_true());
     if (column->untyped) json = json_with_member(json, "untyped", json_true());
+
+    json_t *comment = comment_of(column);
+    if (!json_is_null(comment)) json = json_with_member(json, "comment", comment);
 
     json_t *names = with_original_names(json_object(), column);
     if (!names || json_object_size(names)) return json_with_member(json, "original_names", names);

@@ -108,6 +108,7 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
                         .filter = options->filter,
                         .meta = options->meta,
                         .deletes = options->deletes,
+                        .in_latest_schema = options->num_spark_options && query_is_ranged(options->query),
                         .key_rows = request->key_rows};
     tl_time start = {"0"}, end;
     bool archive = false;

@@ -9,6 +9,7 @@
 #include "commit/v6_logs.h"
 #include "table/files/cache.h"
 #include "table/files/tombstone_list.h"
+#include "table/schema/history_files.h"
 #include "table/timeline/archive/write.h"
 #include "table/timeline/instant_files.h"
 
@@ -103,6 +104,7 @@ static parka_status remove_instants(undo_run *undo, text_list times, bool keeps_
     const tbl_state *state = undo->locked->state;
     store *s = state->env->store;
     store_listing names;
+    TRY(history_files_remove(state->env, times, err));
     TRY(s->ops->list(s, state->config.timeline_folder, false, &undo->a, &names, err));
 
     for (size_t i = times.count; i > 0; i--) {

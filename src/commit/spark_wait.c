@@ -105,6 +105,7 @@ static bool meets_new_rows(const tl_commit *ours, const char *partition, bool ke
 /* `theirs` is the body of an inflight file, in which Spark lists the file groups that it will write and counts each
  * partition's new rows. A bulk insert lists nothing, and writes only new file groups. */
 static bool could_meet(const tl_commit *ours, json_t *theirs, bool keys_are_global) {
+    if (ours->operation == OPERATION_ALTER_SCHEMA) return true; /* Their commit would bring the old columns back. */
     bool overwrites = !ours->moves_rows_only && (ours->replaced.count || tl_operation_overwrites(ours->operation));
     const char *partition;
     json_t *stats;

@@ -38,7 +38,8 @@
 #include "table/files/cache.h"
 #include "table/files/tombstone_list.h"
 #include "table/lease.h"
-#include "table/schema/field_ids.h"
+#include "table/schema/history_files.h"
+#include "table/schema/spark_guard.h"
 #include "table/timeline/instant_files.h"
 #include "util/vec.h"
 
@@ -69,9 +70,10 @@ struct write_txn {
     char own_token[16];
 
     /* How far it has come. */
-    bool is_inflight;     /* The inflight file may exist. */
-    bool has_workers;     /* Other processes add files, so `files` does not list them all. */
-    bool has_tombstones;  /* Its file of tombstones may exist. */
+    bool is_inflight;    /* The inflight file may exist. */
+    bool has_workers;    /* Other processes add files, so `files` does not list them all. */
+    bool has_tombstones; /* Its file of tombstones may exist. */
+    bool has_history_file;
     tbl_state *mdt_state; /* Retained once the metadata table may have this instant. */
     mdt_update *changes;  /* For the metadata table, as of the last txn_commit. */
     txn_outcome outcome;
@@ -383,8 +385,10 @@ static parka_status store_schema_history(write_txn *txn, const locked_table *loc
                                          parka_error *err) {
     tl_time now;
     TRY(locked_table_new_time(locked, &now, err));
-    return field_ids_store(locked->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
-                           err);
+    TRY(spark_guard_apply(locked->state, txn->history, &txn->a, &commit->schema, err));
+    txn->has_history_file = true;
+    return history_files_store(locked->state, txn->history, txn->instant.text, now.text, &txn->a,
+                               &commit->schema_with_ids, err);
 }
 
 /* Before version 8 the name of a commit's file has only its requested time. If that would order the commit before
@@ -521,6 +525,7 @@ static parka_status remove_marker(void *self, size_t index, parka_error *err) {
  * fails. The instant and its markers then stay, so that its files remain invisible until recovery rolls it back. */
 static bool undo(write_txn *txn) {
     store *s = txn->env->store;
+    const char *instant = txn->instant.text;
     assert(txn->outcome == OUTCOME_PENDING);
 
     /* After a stall another process may have resumed the plan. Then only our own data files are ours to remove. */
@@ -530,6 +535,7 @@ static bool undo(write_txn *txn) {
     if (!may_be_resumed && txn->mdt_state && mdt_update_withdraw(txn->mdt_state, txn->instant.text, NULL)) return false;
     if (store_for(s, txn->files.count, remove_file, txn, NULL) || may_be_resumed) return false;
     if (txn->has_tombstones && tombstone_run_remove(txn->env, txn->instant.text, NULL)) return false;
+    if (txn->has_history_file && history_files_remove(txn->env, (text_list){1, &instant}, NULL)) return false;
     if (txn->has_workers && !remove_marked_files(txn)) return false;
     if (txn->is_inflight && s->ops->remove(s, txn->inflight_key, true, NULL)) return false;
     bool keeps_plan = txn->remains != TXN_NOTHING || !txn->requested_key;

@@ -117,12 +117,10 @@ void carry_close(carried_rows *carried) {
 
 /* ---- Copying pages ---- */
 
-/* A page is copied to the column of the same name. So no column may have been renamed since, and none may take its
- * value from the partition's path. */
+/* A column that takes its value from the partition's path has no pages to copy. */
 bool carry_may_copy_pages(const base_file *file) {
     const write_target *target = file->target;
-    const view_file *base = file->previous->base;
-    return base && schema_is_as_written(&target->schema, base->instant) &&
+    return file->previous->base &&
            target->keys.config->drops_partition_columns == target->table_schema.lacks_partition_columns;
 }
 

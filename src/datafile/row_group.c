@@ -50,9 +50,11 @@ static parka_status rewrite_chunk(const row_group_encoding *encoding, size_t col
                                   parka_error *err) {
     const write_target *target = encoding->file->target;
     const data_file *old = &encoding->file->old;
-    parka_status rc = pq_chunk_rewrite(target->env->mem, &target->settings.parquet,
-                                       &target->schema.stored.children[column], old->parquet, encoding->row_group,
-                                       data_file_column(old, column), edits, &encoding->out->chunks[column], NULL, err);
+    pq_edits named = *edits;
+    named.as_stored = &old->written->children[column];
+    parka_status rc = pq_chunk_rewrite(
+        target->env->mem, &target->settings.parquet, &target->schema.stored.children[column], old->parquet,
+        encoding->row_group, data_file_column(old, column), &named, &encoding->out->chunks[column], NULL, err);
     return data_file_add_context(&target->reader, old->partition, old->name, rc, err);
 }
 
@@ -65,7 +67,7 @@ static parka_status rewrite_uniformly(const row_group_encoding *encoding, size_t
     if (!rows) return err_memory(err);
 
     uint32_t *sources = rows + all->count;
-    pq_edits edits = {0, rows, sources, values, append_first, all->append_count};
+    pq_edits edits = {0, rows, sources, values, append_first, all->append_count, NULL};
     for (size_t i = 0; i < all->count; i++) {
         rows[edits.count] = all->rows[i];
         sources[edits.count] = all->sources[i] == PQ_EDIT_DELETE ? PQ_EDIT_DELETE : 0;

@@ -42,7 +42,14 @@ static parka_status format_schema(write_target *target, const col_field *columns
 
 static parka_status set_file_schema(write_target *target, parka_error *err) {
     col_field stored = target->schema.stored;
-    if (target->first_state->config.is_published) TRY(column_ids_assign(&target->schema, &target->a, &stored, err));
+    if (target->first_state->config.is_published) {
+        TRY(column_ids_assign(&target->schema, &target->a, &stored, err));
+    } else if (target->schema.history) {
+        /* Here the ids only spare a later view some copies, so two that are alike are no reason to refuse. */
+        parka_status rc = column_ids_assign(&target->schema, &target->a, &stored, err);
+        if (rc == PARKA_UNSUPPORTED) stored = target->schema.stored;
+        else TRY(rc);
+    }
     return pick_file_columns(target, &stored, true, &target->file_columns, &target->file_schema, err);
 }
 
@@ -93,6 +100,8 @@ parka_status target_set_schema_as_of(write_target *target, const char *instant, 
 parka_status target_follow_schema(write_target *target, parka_error *err) {
     col_field both;
     TRY(schema_load(target->state, TL_NOW, &target->a, &target->table_schema, err));
+    if (target->schema.history || target->table_schema.history) /* Its files bear a version of the schema. */
+        return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
     TRY(col_field_widen(&target->a, &target->table_schema.user, &target->schema.user, &both, err));
 
     for (size_t i = 0; i < target->schema.user.num_children;

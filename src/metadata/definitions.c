@@ -83,7 +83,11 @@ static parka_status choose_columns(const tbl_state *state, const col_field *stor
     add_defaults(&state->config, stored, out);
     if (marks_first_defaults(names, out)) return PARKA_OK;
 
-    out->count = 0;
+    /* A definition from before or after a change of the columns does not say which of the present ones are meant. */
+    bool is_outdated = false;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        is_outdated |= !col_field_at_path(stored, text_or(json_string_value(json_array_get(names, i)), ""), NULL);
+    if (!is_outdated) out->count = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         mdt_column column = {arena_strdup(a, text_or(json_string_value(json_array_get(names, i)), "")),
                              .defined = true};

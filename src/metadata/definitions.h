@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     size_t count;
     mdt_column *at;
-    bool typed; /* Records say which type their values have. */
+    bool typed;    /* Records say which type their values have. */
+    bool replaces; /* Their records take the place of the stored ones, and do not widen them. */
 } mdt_columns;
 
 /* Gives the columns for which a write stores statistics. If the definition looks like Hudi's default, they include

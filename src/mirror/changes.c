@@ -1,5 +1,6 @@
 #include "mirror/changes.h"
 
+#include "mirror/layouts.h"
 #include "table/context.h"
 
 #define MOST_BATCH_ROWS ((size_t)32 << 10)
@@ -29,27 +30,11 @@ parka_status changes_check_room(const table_changes *changes, size_t count, size
                            err);
 }
 
-static size_t find_sent(const pg_layout *layout, const char *name, size_t likely) {
-    if (likely < layout->count && !strcmp(layout->at[likely].name, name)) return likely;
-    for (size_t i = 0; i < layout->count; i++) {
-        if (!strcmp(layout->at[i].name, name)) return i;
-    }
-    return COL_ABSENT;
-}
-
-/* A partition may have its first columns in another order. Any other difference means that columns were altered, even
- * if the catalog has come back to what it was. */
-static parka_status bind_layout(table_changes *c, const pg_layout *layout, bound_layout *out, parka_error *err) {
+static parka_status bind_layout(table_changes *c, const pg_layout *layout, pg_lsn commit_lsn, bound_layout *out,
+                                parka_error *err) {
     const table_definition *d = c->table->definition;
-    bool fits = layout->count >= d->num_copied && layout->count <= d->names.count;
     TRY(ARENA_NEW(&c->a, out->sent_at, d->names.count, err));
-    for (size_t i = 0; fits && i < d->names.count; i++) {
-        size_t at = out->sent_at[i] = i < layout->count ? find_sent(layout, d->names.at[i], i) : COL_ABSENT;
-        if (i >= layout->count) continue;
-        bool may_move = d->is_partitioned && i < d->num_copied;
-        fits = at != COL_ABSENT && (at == i || may_move) && layout->at[at].type == d->columns[i].type;
-    }
-    if (!fits) return changes_give_up(c, "its columns changed", err);
+    if (!layout_bind(d, layout, commit_lsn, out->sent_at)) return changes_give_up(c, "its columns changed", err);
 
     out->tells_identity = true;
     for (size_t i = 0; i < d->identity.count; i++) {
@@ -78,7 +63,7 @@ static parka_status parse_change(table_changes *c, const pending_change *change,
     const pg_layout *layout = &c->table->pending.layouts.at[change->layout];
     bound_layout *bound = &c->layouts[change->layout];
     pg_old_kind old_kind;
-    if (!bound->sent_at) TRY(bind_layout(c, layout, bound, err));
+    if (!bound->sent_at) TRY(bind_layout(c, layout, change->transaction.commit_lsn, bound, err));
     TRY(pg_parse_change(change->kind, change->body, layout->count, &old_kind, c->sent_old, c->sent_new, err));
     if (change->kind != PG_INSERT && !bound->tells_identity)
         return changes_give_up(c, "its replica identity changed", err);
@@ -125,7 +110,7 @@ static parka_status survey_change(table_changes *c, const pending_change *change
 
 parka_status changes_open(mirror *m, mirror_table *table, pg_lsn position, table_changes *out, parka_error *err) {
     const table_definition *d = table->definition;
-    size_t count = d->names.count;
+    size_t count = d->names.count + d->num_gone;
     *out = (table_changes){
         m, table, d->schema, .a.mem = mirror_mem(m), .position = position, .scratch.mem = mirror_mem(m)};
     out->schema.children[out->schema.num_children++] = (col_field){.name = DELETED_FLAG, .kind = COL_BOOL};

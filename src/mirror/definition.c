@@ -108,6 +108,10 @@ static parka_status add_columns(table_definition *d, const pg_catalog *catalog, 
     }
     d->num_copied = d->names.count;
 
+    int *numbers;
+    TRY(ARENA_NEW(&d->a, numbers, table->num_columns + 1, err));
+    for (size_t i = 0; i < table->num_columns; i++) numbers[i] = table->columns[i].number;
+    d->source_columns = (pg_numbers){.count = table->num_columns, .at = numbers};
     d->last_number = d->last_dropped_number = table->last_number;
     for (size_t i = table->num_columns; i && table->columns[i - 1].number == d->last_dropped_number; i--)
         d->last_dropped_number--;
@@ -137,6 +141,13 @@ static void take_marks(table_definition *d, const pg_table *table) {
     for (const pg_table *part = table->first_partition; part; part = part->next_partition) take_marks(d, part);
 }
 
+static bool has_order_of(const pg_table *part, const pg_table *table) {
+    bool is_same = part->num_columns == table->num_columns;
+    for (size_t i = 0; is_same && i < table->num_columns; i++)
+        is_same = !strcmp(part->columns[i].name, table->columns[i].name);
+    return is_same;
+}
+
 parka_status definition_make(mem_pool *mem, const pg_catalog *catalog, const pg_table *table,
                              const table_choices *choices, table_definition **out, parka_error *err) {
     table_parts parts = {.mem = mem};
@@ -151,7 +162,9 @@ parka_status definition_make(mem_pool *mem, const pg_catalog *catalog, const pg_
     d->oid = table->oid;
     d->is_partitioned = table->kind == PG_PARTITIONED_TABLE;
     d->num_parts = d->part_names.count = parts.count;
+    d->is_aligned = true;
     for (size_t i = 0; i < parts.count; i++) {
+        d->is_aligned &= has_order_of(parts.at[i], table);
         d->parts[i] = parts.at[i]->oid;
         if (!(d->part_names.at[i] = arena_strdup(&d->a, parts.at[i]->sql_name))) TRY_DONE(err_memory(err));
     }
@@ -172,13 +185,29 @@ static bool same_form(const pg_form *a, const pg_form *b) {
     return a->codec == b->codec && a->precision == b->precision && a->scale == b->scale && a->is_array == b->is_array;
 }
 
-static const char *column_breaks(const table_definition *before, const table_definition *after, size_t at) {
-    const defined_column *old = &before->columns[at], *now = &after->columns[at];
-    if (at >= after->names.count || old->number != now->number) return "its columns changed";
-    if (strcmp(before->names.at[at], after->names.at[at]) != 0 ||
-        strcmp(before->schema.children[at].name, after->schema.children[at].name) != 0)
-        return "a column was renamed";
-    if (old->type != now->type || old->shape != now->shape || !same_form(&before->forms[at], &after->forms[at]))
+size_t definition_find(const table_definition *d, int number) {
+    for (size_t i = 0; i < d->names.count; i++) {
+        if (d->columns[i].number == number) return i;
+    }
+    return COL_ABSENT;
+}
+
+static bool keeps_name(const table_definition *before, size_t was, const table_definition *after, size_t at) {
+    return !strcmp(before->names.at[was], after->names.at[at]) &&
+           !strcmp(before->schema.children[was].name, after->schema.children[at].name);
+}
+
+bool definition_renames_or_drops(const table_definition *before, const table_definition *after) {
+    for (size_t i = 0; i < before->names.count; i++) {
+        bool stays = i < after->names.count && before->columns[i].number == after->columns[i].number;
+        if (!stays || !keeps_name(before, i, after, i)) return true;
+    }
+    return false;
+}
+
+static const char *column_breaks(const table_definition *before, size_t was, const table_definition *after, size_t at) {
+    const defined_column *old = &before->columns[was], *now = &after->columns[at];
+    if (old->type != now->type || old->shape != now->shape || !same_form(&before->forms[was], &after->forms[at]))
         return "a column's type changed";
 
     bool keeps_labels = old->num_labels <= now->labels.count &&
@@ -192,20 +221,33 @@ static bool keeps_identity(const table_definition *before, const table_definitio
     if (!before->is_keyed && before->identity.count == before->names.count &&
         after->identity.count == after->names.count)
         return true;
-    return before->identity.count == after->identity.count &&
-           !memcmp(before->identity.at, after->identity.at, before->identity.count * sizeof(size_t));
+
+    bool is_same = before->identity.count == after->identity.count;
+    for (size_t i = 0; is_same && i < after->identity.count; i++) {
+        size_t was = before->identity.at[i], at = after->identity.at[i];
+        is_same = before->columns[was].number == after->columns[at].number &&
+                  (!after->is_keyed || keeps_name(before, was, after, at));
+    }
+    return is_same;
 }
 
 const char *definition_breaks(const table_definition *before, const table_definition *after) {
     if (before->oid != after->oid) return "another table has taken its name";
+    size_t num_kept = 0;
     for (size_t i = 0; i < before->names.count; i++) {
-        const char *reason = column_breaks(before, after, i);
+        int number = before->columns[i].number;
+        if (!pg_numbers_have(after->source_columns, number)) continue;
+        if (num_kept == after->names.count || after->columns[num_kept].number != number) return "its columns changed";
+        const char *reason = column_breaks(before, i, after, num_kept++);
         if (reason) return reason;
     }
+    if (!num_kept) return "its columns changed";
+    if (before->is_partitioned && !before->is_aligned && definition_renames_or_drops(before, after))
+        return "a column was renamed or dropped, and its partitions do not all have their columns in one order";
 
     /* The stream names columns, so it could confuse a new one with one that came and went. */
     if (after->last_dropped_number > before->last_number) return "its columns changed";
-    for (size_t i = before->names.count; i < after->names.count; i++) {
+    for (size_t i = num_kept; i < after->names.count; i++) {
         if (after->columns[i].number <= before->last_number) return "its columns changed";
         if (after->columns[i].has_missing_value) return "a column was added with a default";
     }
@@ -219,8 +261,32 @@ const char *definition_breaks(const table_definition *before, const table_defini
     return was_rewritten ? "ALTER TABLE may have rewritten its rows" : NULL;
 }
 
+static int gone_order(const void *a, const void *b) {
+    return ((const gone_column *)a)->number - ((const gone_column *)b)->number;
+}
+
+parka_status definition_succeed(const table_definition *before, pg_lsn position, pg_lsn altered_by,
+                                table_definition *after, parka_error *err) {
+    bool has_settled = before->settles_at && before->settles_at <= position;
+    TRY(ARENA_NEW(&after->a, after->gone, before->num_gone + before->names.count, err));
+    for (size_t i = 0; !has_settled && i < before->num_gone; i++) after->gone[after->num_gone++] = before->gone[i];
+    after->settles_at = MAX(has_settled ? 0 : before->settles_at, altered_by);
+    after->was_altered = (!has_settled && before->was_altered) || definition_renames_or_drops(before, after);
+
+    size_t num_kept = after->num_copied = 0;
+    for (size_t i = 0; i < before->names.count; i++) {
+        const defined_column *column = &before->columns[i];
+        if (num_kept < after->names.count && after->columns[num_kept].number == column->number) num_kept++;
+        else after->gone[after->num_gone++] = (gone_column){column->number, column->type};
+        if (has_settled || i < before->num_copied) after->num_copied = num_kept;
+    }
+    sort_items(after->gone, after->num_gone, sizeof *after->gone, gone_order);
+    return PARKA_OK;
+}
+
 bool definition_is_untouched(const table_definition *before, const table_definition *after) {
     if (definition_breaks(before, after) || before->names.count != after->names.count) return false;
+    if (definition_renames_or_drops(before, after)) return false;
     for (size_t i = 0; i < before->num_parts; i++) {
         if (strcmp(before->part_names.at[i], after->part_names.at[i]) != 0) return false;
     }
@@ -260,6 +326,19 @@ static json_t *column_to_json(const table_definition *d, size_t at) {
     return column->shape ? json_with_member(json, "shape", json_of_hash(column->shape)) : json;
 }
 
+static json_t *with_alteration(json_t *json, const table_definition *d) {
+    json = with_number(json, "aligned", d->is_partitioned && d->is_aligned);
+    json = with_number(json, "altered", d->was_altered);
+    if (d->settles_at) json = json_with_member(json, "settles_at", json_of_hash(d->settles_at));
+    if (!d->num_gone) return json;
+
+    json_t *gone = json_array();
+    for (size_t i = 0; i < d->num_gone; i++)
+        gone = json_with_item(gone,
+                              json_pack("{si sI}", "number", d->gone[i].number, "type", (json_int_t)d->gone[i].type));
+    return json_with_member(json, "gone", gone);
+}
+
 json_t *definition_to_json(const table_definition *d) {
     json_t *columns = json_array(), *identity = json_array(), *parts = json_array();
     for (size_t i = 0; i < d->names.count; i++) columns = json_with_item(columns, column_to_json(d, i));
@@ -267,11 +346,12 @@ json_t *definition_to_json(const table_definition *d) {
         identity = json_with_item(identity, json_integer((json_int_t)d->identity.at[i]));
     for (size_t i = 0; i < d->num_parts; i++) parts = json_with_item(parts, json_integer(d->parts[i]));
 
-    return json_pack("{sI so sI si so sb sb so so so so}", "oid", (json_int_t)d->oid, "columns", columns,
-                     "copied_columns", (json_int_t)d->num_copied, "last_number", d->last_number, "identity", identity,
-                     "keyed", d->is_keyed, "partitioned", d->is_partitioned, "parts", parts, "membership",
-                     json_of_hash(d->membership), "files", json_of_hash(d->storage.files), "column_versions",
-                     json_of_hash(d->storage.column_versions));
+    json_t *json =
+        json_pack("{sI so sI si so sb sb so so so so}", "oid", (json_int_t)d->oid, "columns", columns, "copied_columns",
+                  (json_int_t)d->num_copied, "last_number", d->last_number, "identity", identity, "keyed", d->is_keyed,
+                  "partitioned", d->is_partitioned, "parts", parts, "membership", json_of_hash(d->membership), "files",
+                  json_of_hash(d->storage.files), "column_versions", json_of_hash(d->storage.column_versions));
+    return with_alteration(json, d);
 }
 
 static parka_status refuse_stored(parka_error *err) {
@@ -308,6 +388,14 @@ static parka_status fill_from_json(table_definition *d, const json_t *json, park
         col_set_add(&d->identity, (size_t)json_integer_value(item));
     }
     if (!d->identity.count) return refuse_stored(err);
+
+    const json_t *gone = json_object_get(json, "gone");
+    TRY(ARENA_NEW(&d->a, d->gone, json_array_size(gone) + 1, err));
+    json_array_foreach(gone, i, item) d->gone[d->num_gone++] =
+        (gone_column){(int)number_at(item, "number"), (uint32_t)number_at(item, "type")};
+    d->settles_at = json_hash_at(json, "settles_at");
+    d->was_altered = number_at(json, "altered");
+    d->is_aligned = number_at(json, "aligned");
 
     d->oid = (uint32_t)number_at(json, "oid");
     d->num_copied = (size_t)number_at(json, "copied_columns");

@@ -8,6 +8,7 @@
 #include <jansson.h>
 
 #include "column/batch.h"
+#include "postgres/lsn.h"
 #include "postgres/types.h"
 #include "util/vec.h"
 
@@ -22,6 +23,11 @@ typedef struct {
     text_list labels, sorted_labels;
     bool has_missing_value;
 } defined_column;
+
+typedef struct {
+    int number;
+    uint32_t type;
+} gone_column;
 
 /* A rewrite by ALTER TABLE changes both hashes. TRUNCATE and VACUUM FULL change only the first, and an ALTER TABLE that
  * leaves the rows alone only the second. */
@@ -39,12 +45,20 @@ typedef struct {
     col_field schema;  /* The copy's columns. There is room for one more. */
     size_t num_copied; /* Later columns were added since the copy, and the older rows have null there. */
     int last_number, last_dropped_number;
+    pg_numbers source_columns; /* All that the source has, also those left out here. Only from the catalog. */
+
+    /* A change that commits before `settles_at` may be from before the columns last changed (mirror/layouts.h). */
+    pg_lsn settles_at;
+    bool was_altered; /* Columns were renamed or dropped, and not only added. */
+    size_t num_gone;
+    gone_column *gone; /* By number. */
 
     col_set identity; /* The key's columns; or all of them, and then rows may repeat. */
     bool is_keyed;    /* The identity is the copy's record key. */
 
     /* A part is a table that has rows: the table itself, or each of its leaf partitions. */
     bool is_partitioned;
+    bool is_aligned; /* Every part has the columns in the table's order. */
     size_t num_parts;
     uint32_t *parts;
     text_list part_names; /* In SQL. Only from the catalog. */
@@ -74,8 +88,17 @@ parka_status definition_make(mem_pool *mem, const pg_catalog *catalog, const pg_
                              const table_choices *choices, table_definition **out, parka_error *err);
 void definition_free(table_definition *definition); /* Accepts NULL. */
 
-/* NULL if a copy that follows `before` can go on under `after`, which may have more columns. Otherwise why not. */
+/* The place of the column with that number, or COL_ABSENT. */
+size_t definition_find(const table_definition *definition, int number);
+bool definition_renames_or_drops(const table_definition *before, const table_definition *after);
+
+/* NULL if a copy that follows `before` can go on under `after`, in which columns may have been added, renamed or
+ * dropped. Otherwise why not. */
 const char *definition_breaks(const table_definition *before, const table_definition *after);
+/* Has `after` take over from `before`, for a copy that has come as far as `position`. `altered_by` is a position past
+ * the change if their columns differ, and else 0. */
+parka_status definition_succeed(const table_definition *before, pg_lsn position, pg_lsn altered_by,
+                                table_definition *after, parka_error *err);
 /* Whether nothing at all has happened to the table between the two. */
 bool definition_is_untouched(const table_definition *before, const table_definition *after);
 

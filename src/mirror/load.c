@@ -183,7 +183,7 @@ static parka_status load_table(mirror *m, mirror_table *table, pg_readers *reade
     target_write write = {.rows = source.rows, .mode = PARKA_OVERWRITE, .is_copy = true, .position = table->copied_at};
     if (!rc) rc = target_commit(m, table, &table->copy, &look, &write, err);
     if (!rc && target_check_copy(m, table, &look)) {
-        table->num_stored_columns = table->definition->names.count;
+        table->has_other_columns = false;
         table->storage = table->definition->storage;
         table->was_resynced = false;
         table_enter_phase(m, table, TABLE_MIRRORED, NULL);

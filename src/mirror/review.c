@@ -142,13 +142,25 @@ static void take_new_exclusion(mirror *m, mirror_table *table, const pg_table *s
     }
 }
 
+static parka_status carry_on(mirror *m, mirror_table *table, table_definition *fresh, parka_error *err) {
+    const table_definition *old = table->definition;
+    pg_lsn altered_by = 0;
+    if (old->names.count != fresh->names.count || definition_renames_or_drops(old, fresh))
+        TRY(server_end_of_wal(m, &altered_by, err));
+    TRY(definition_succeed(old, MAX(table->copy.position, m->state.position), altered_by, fresh, err));
+    table->has_other_columns |= altered_by != 0;
+    return PARKA_OK;
+}
+
 /* Takes over `fresh`. */
-static void redefine(mirror *m, mirror_table *table, table_definition *fresh) {
+static parka_status redefine(mirror *m, mirror_table *table, table_definition *fresh, parka_error *err) {
     table_definition *old = table->definition;
     if (old && table->phase == TABLE_MIRRORED) {
         const char *reason = definition_breaks(old, fresh);
         if (reason) table_copy_again(m, table, "%s", reason);
-        else fresh->num_copied = old->num_copied;
+        parka_status rc = reason ? PARKA_OK : carry_on(m, table, fresh, err);
+        if (rc) definition_free(fresh);
+        TRY(rc);
     } else if (table->phase != TABLE_COPYING) {
         table_copy_again(m, table, "it can be mirrored again");
     }
@@ -156,6 +168,7 @@ static void redefine(mirror *m, mirror_table *table, table_definition *fresh) {
     if (table->phase == TABLE_MIRRORED) table->storage = fresh->storage;
     table->definition = fresh;
     definition_free(old);
+    return PARKA_OK;
 }
 
 static parka_status review_table(review *r, mirror_table *table, const pg_table *source, parka_error *err) {
@@ -178,7 +191,7 @@ static parka_status review_table(review *r, mirror_table *table, const pg_table 
 
     tell_generated(m, table, source, &choices);
     TRY(definition_make(r->a.mem, &m->catalog, source, &choices, &fresh, err));
-    redefine(m, table, fresh);
+    TRY(redefine(m, table, fresh, err));
     return publish(r, table, obstacle_needs_column_list(&m->catalog, source, &choices), err);
 }
 

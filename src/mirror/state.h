@@ -57,7 +57,7 @@ typedef struct {
     /* These are not stored. */
     table_definition *definition; /* NULL if it takes no changes. */
     pg_lsn copied_at;
-    size_t num_stored_columns; /* Those of the definition that the copy has so far. */
+    bool has_other_columns; /* The copy has yet to follow a change of the definition's. */
     bool is_published, is_in_catalog;
     int64_t copy_after_ms; /* By clock_steady_ms, after a copy that had to be put off. */
     pending_changes pending;

@@ -158,7 +158,7 @@ static parka_status resume_copy(mirror *m, mirror_table *table, target_look *loo
 
     const json_t *details = look->stored.details;
     TRY(definition_from_json(mirror_mem(m), json_object_get(details, "definition"), &table->definition, err));
-    table->num_stored_columns = table->definition->names.count;
+    table->has_other_columns = false;
     table->copied_at = pg_lsn_parse(json_text_at(details, "copied_at"));
     if (!is_copying && recorded == look->position) table->definition->storage = table->storage;
 
@@ -300,7 +300,10 @@ parka_status target_commit(mirror *m, mirror_table *table, mirror_target *target
     options.num_checkpoints = 1;
     const write_steps *steps = write->steps ? write->steps : &write_local_steps;
     if (!rc) rc = config_check_writable(&look->state->config, err);
-    if (!rc) rc = write_rows(look->handle, look->state, steps, write->rows, NULL, &options, &commit, err);
+    columns_request altering = {write->edit, write->edit_context, .checkpoints = {options.checkpoints, 1}};
+    if (!rc)
+        rc = write->edit ? columns_alter(look->handle, &altering, &commit, err)
+                         : write_rows(look->handle, look->state, steps, write->rows, NULL, &options, &commit, err);
     buf_clear(&text);
     TRY(rc);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mirror/mirror.h"
+#include "service/columns/alter.h"
 #include "table/checkpoint/checkpoint.h"
 #include "write/steps.h"
 
@@ -38,7 +39,9 @@ typedef struct {
     col_source *rows;
     const write_steps *steps; /* NULL for the usual ones. */
     parka_write_mode mode;
-    bool is_copy; /* It replaces the columns too, and follows any checkpoint. */
+    bool is_copy;          /* It replaces the columns too, and follows any checkpoint. */
+    columns_edit_fn *edit; /* If it is set, the commit changes the columns, and has no rows. */
+    void *edit_context;
     pg_lsn position;
     const uint64_t *num_records; /* To report. It is read after the commit. */
 } target_write;

@@ -19,7 +19,7 @@ parka_status pub_schema_make(const tbl_config *config, const tbl_schema *table, 
                        "(hoodie.datasource.write.drop.partition.columns) cannot be published");
     }
     size_t *columns;
-    *out = (pub_schema){0};
+    *out = (pub_schema){.reuses_names = !table->history || schema_history_reuses_names(table->history)};
     TRY(pub_check_schema(formats, &table->user, err));
     TRY(column_ids_assign(table, a, &out->stored, err));
     TRY(ARENA_NEW(a, columns, config->partition_fields.count + 1, err));

@@ -179,6 +179,8 @@ static parka_status find_contents(attempt *t, parka_error *err) {
     const pub_head *head = &t->head;
     pub_head *next = &t->next;
     pub_schema_change change = head->number ? pub_schema_compare(&head->schema, &next->schema) : PUB_SCHEMA_ALTERED;
+    /* A new column may have the name of a dropped one, which published files still hold. */
+    if (change == PUB_SCHEMA_GREW && t->table_schema.history && next->schema.reuses_names) change = PUB_SCHEMA_ALTERED;
     t->version.schema_has_changed = change != PUB_SCHEMA_SAME;
     if (t->lag.has_discarded_commits) t->version.discarded_after = last_kept_completion(t);
 

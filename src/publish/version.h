@@ -87,6 +87,7 @@ typedef struct {
 
 /* The columns that readers see. */
 typedef struct {
+    bool reuses_names; /* A name has meant two columns, or may have: the table has no schema history to tell. */
     /* The user's columns. A field has its id in `col_field.id`, at every depth. Files also have the meta columns. */
     col_field user;
     col_field stored; /* The meta columns, then the user's. */

@@ -5,6 +5,7 @@
 #include "commit/rollback.h"
 #include "commit/v6_logs.h"
 #include "service/settings/settings.h"
+#include "table/schema/history_files.h"
 #include "table/timeline/instant_files.h"
 #include "table/timeline/time/as_of.h"
 
@@ -200,11 +201,12 @@ static parka_status discard(service_run *run, locked_table *locked, const tl_ins
     return service_report(run, &step, err);
 }
 
-static parka_status check_can_return_to(const tl_instant *target, parka_error *err) {
-    if (target->file_name) return PARKA_OK;
-    if (target->commit && target->commit->schema_with_ids) /* Its schema history went with it. */
-        return err_set(err, PARKA_UNSUPPORTED,
-                       "restoring a table with schema-on-read to an archived commit is not supported");
+static parka_status keep_schema_history(const tbl_state *state, const tl_instant *target, arena *a, parka_error *err) {
+    for (size_t i = state->timeline.count; i-- > 0;) {
+        const tl_instant *instant = &state->timeline.at[i];
+        if (instant->commit && instant->commit->schema_with_ids && !rollback_discards(&state->config, target, instant))
+            return history_files_revive(state, instant, a, err);
+    }
     return PARKA_OK;
 }
 
@@ -246,9 +248,9 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
     if (!times.count) return PARKA_OK;
 
     TRY(check_spares_savepoints(timeline, target, err));
-    TRY(check_can_return_to(target, err));
     TRY(find_readable_slices(state, as_of_commit(target), a, &slices, err));
     TRY(settings_check_return(state, slices, times, err));
+    if (!run->options.dry_run) TRY(keep_schema_history(state, target, a, err));
     return discard(run, locked, target, true, times, a, err);
 }
 

@@ -28,6 +28,7 @@
 #include "index/bucket.h"
 #include "index/lookup.h"
 #include "index/record_index.h"
+#include "table/schema/comment.h"
 #include "table/timeline/pending_undo.h"
 #include "util/vec.h"
 #include "write/overlap.h"
@@ -48,11 +49,14 @@ static bool has_unseen_write(const tl_timeline *seen, const tl_timeline *fresh) 
     return tl_next_unseen_commit(&(tl_unseen){.seen = seen, .now = fresh});
 }
 
+static bool is_same_schema(const tbl_schema *a, const tbl_schema *b) {
+    return col_same_columns(&a->user, &b->user) && comments_agree(&a->user, &b->user);
+}
+
 /* Whether the table's schema is the one that the write started from, or the one that it is about to commit. */
 static bool has_expected_schema(const write_target *target, const tbl_schema *now) {
     const tbl_schema *seen = &target->table_schema;
-    if (!now->history)
-        return col_same_columns(&now->user, &seen->user) || col_same_columns(&now->user, &target->schema.user);
+    if (!now->history) return !seen->history && (is_same_schema(now, seen) || is_same_schema(now, &target->schema));
 
     /* Under schema-on-read the files bear a version of the schema, which must still be the latest. */
     bool is_same_version = seen->history && seen->history->current->from == now->history->current->from;
@@ -83,7 +87,7 @@ parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, boo
 
     TRY(schema_load(fresh, TL_NOW, &plan->a, &now, err));
     if (has_expected_schema(target, &now)) return PARKA_OK;
-    *out_columns_changed = !now.history;
+    *out_columns_changed = true;
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
 }
 

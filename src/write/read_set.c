@@ -13,6 +13,8 @@ static parka_status check_partition(const read_plan *read, const unseen_commit *
 
 static parka_status check_commit(const read_plan *read, const unseen_commit *other, parka_error *err) {
     const tl_commit *commit = other->commit;
+    if (commit->operation == OPERATION_ALTER_SCHEMA)
+        return err_set(err, PARKA_CONFLICT, "the table's columns changed after it was read");
     if (tl_commit_is_blank(commit))
         return err_set(err, PARKA_CONFLICT, "the commit %s came after the table was read", other->requested);
     for (size_t i = 0; i < commit->num_stats; i++) TRY(check_partition(read, other, commit->stats[i].partition, err));

@@ -4,6 +4,7 @@
 #include "table/config/changes.h"
 #include "write/attempt.h"
 #include "write/only_changes.h"
+#include "write/stage/follow_alter.h"
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
 
@@ -28,6 +29,7 @@ static parka_status stage_again(write_job *old, col_source *source, const parka_
     parka_status rc = job_open(old->target.table, state, old->steps, options, job, err);
     tbl_state_release(state);
     target->settings.null_for_missing_columns = true;
+    if (!rc && !options->replace_schema) rc = follow_alter(&old->target, target, &rows, err);
     if (!rc && rows)
         rc = look_ahead(target->env, &target->table_schema.user, options, target->settings.spill_folder, &rows, err);
     if (!rc) rc = job->steps->stage(job, rows ? rows : source, err);

@@ -409,6 +409,19 @@ def write_moved(folder):
     return {"commits": list(map(spelt, commits))}
 
 
+def write_altered(folder):
+    """The column `b` was called `a`, whose name a new column has. The first base file and log have the old names."""
+    first = visits((1, 10, "oslo"), (2, 10, "oslo")).append_column("a", [[1, 2]]).append_column("gone", [["x", "y"]])
+    table, _ = create_visits(folder, first, MOR | STATISTICS)
+    before = table.upsert(first.slice(1))
+    table.rename_column("a", "b")
+    table.set_column_type("b", "string")
+    table.drop_column("gone")
+    table.add_column("a", "int64", comment="new")
+    table.upsert(visits((3, 10, "oslo")).append_column("b", [["3"]]).append_column("a", [[30]]))
+    return {"before": spelt(before)}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
@@ -428,6 +441,7 @@ CASES = {
     "codecs": write_codecs,
     "mirror": write_mirror,
     "closed": write_closed,
+    "altered": write_altered,
 }
 
 

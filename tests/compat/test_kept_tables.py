@@ -346,6 +346,18 @@ def test_a_mirror_keeps_its_tables_and_options(archive, answers, shop):
     assert query("SELECT op FROM public.orders_changelog") == [("copy",), ("copy",), ("update",)]
 
 
+@each("altered")
+def test_columns_are_still_known_by_their_ids(archive, answers):
+    table = parka.HudiTable("table")
+    assert tuples(table.read_snapshot(columns=["id", "b", "a"])) == [(1, "1", None), (2, "2", None), (3, "3", 30)]
+    assert tuples(table.read_snapshot(answers["before"], columns=["a", "gone"])) == [(1, "x"), (2, "y")]
+
+    table.rename_column("b", "gone")
+    table.compact()
+    assert tuples(table.read_snapshot(columns=["gone"], filter="a IS NULL")) == [("1",), ("2",)]
+    assert (table.describe()["columns"][-1]["comment"], table.verify()) == ("new", [])
+
+
 @each("closed")
 def test_closed_file_groups_stay_closed_and_retired_ones_go(archive, answers):
     table = parka.HudiTable("table")

@@ -34,7 +34,7 @@ def test_changes_that_leave_the_rows_alone_need_no_copy(table):
     ]:
         table.follow(TOUCH, change, TOUCH)
     table.follow("ALTER TABLE t ADD quiet int")
-    table.follow("ALTER TABLE t DROP ms", copies=["t"])
+    table.follow("ALTER TABLE t DROP ms")
     table.follow("ALTER TYPE mood ADD VALUE 'sad' BEFORE 'calm'", "UPDATE t SET m = 'sad' WHERE id = 1")
 
 
@@ -48,9 +48,6 @@ def test_changes_that_alter_rows_without_a_message(table):
         "ALTER TABLE t ALTER id TYPE bigint",
         "ALTER TABLE t ALTER d TYPE numeric(9,2)",
         "ALTER TABLE t ALTER c TYPE text USING 'x' || c",
-        "ALTER TABLE t RENAME v TO w",
-        "ALTER TABLE t DROP w",
-        "ALTER TABLE t DROP e; ALTER TABLE t ADD e int",
         "ALTER TYPE mood RENAME VALUE 'calm' TO 'still'",
         "ALTER TYPE pair ADD ATTRIBUTE b text",
     ]:
@@ -59,8 +56,51 @@ def test_changes_that_alter_rows_without_a_message(table):
         assert len(table.commits) == 1 and len(table.table("t").timeline()) > before, change
 
 
+def test_renames_and_drops_need_no_copy(table):
+    touch = "UPDATE t SET m = 'glad' WHERE id = 1; INSERT INTO t (id) SELECT max(id) + 1 FROM t"
+    first = table.table("t").latest_commit()
+    for changes in [
+        ["ALTER TABLE t RENAME v TO w"],
+        ["ALTER TABLE t ADD k int; UPDATE t SET k = 7 * id"],
+        ["ALTER TABLE t RENAME n TO x", "UPDATE t SET x = -1 WHERE id = 2", "ALTER TABLE t RENAME k TO n"],
+        ['ALTER TABLE t RENAME x TO "Unit price"'],
+        ["ALTER TABLE t DROP w, DROP p"],
+        ["ALTER TABLE t DROP d; ALTER TABLE t ADD d text", "UPDATE t SET d = 'new' WHERE id = 3"],
+    ]:
+        table.follow(touch, *changes, touch)
+    assert "v" in table.table("t").read_snapshot(first).schema.names
+    assert parka.mirror_verify(table.uri, table.lake)
+
+    # With no rows from around the change, nothing can be in doubt. With some, these look the same before and after.
+    table.follow("ALTER TABLE t DROP d; ALTER TABLE t ADD d text")
+    table.follow("UPDATE t SET d = 'old'", "ALTER TABLE t DROP d; ALTER TABLE t ADD d text", copies=["t"])
+    table.follow(touch, "ALTER TABLE t RENAME n TO o", touch)
+
+
+def test_renames_and_drops_without_a_key_and_in_partitions(shop):
+    shop(
+        "CREATE TABLE bare (a int, b int, c text); ALTER TABLE bare REPLICA IDENTITY FULL",
+        "INSERT INTO bare VALUES (1, 1, 'x'), (1, 2, 'x'), (2, 3, 'y')",
+        "CREATE TABLE t (id int PRIMARY KEY, a int, b int) PARTITION BY RANGE (id)",
+        "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); INSERT INTO t VALUES (1, 2, 3)",
+    )
+    shop.mirror()
+    both = ("t", "bare")
+    shop.follow(
+        "DELETE FROM bare WHERE b = 2; ALTER TABLE bare DROP b; ALTER TABLE bare RENAME a TO b",
+        "UPDATE bare SET b = 9 WHERE c = 'y'",
+        "UPDATE t SET a = 4; ALTER TABLE t DROP a; ALTER TABLE t RENAME b TO a; INSERT INTO t VALUES (2, 5)",
+        tables=both,
+    )
+
+    shop.follow(
+        "CREATE TABLE high (a int, id int PRIMARY KEY); ALTER TABLE t ATTACH PARTITION high DEFAULT", copies=["t"]
+    )
+    shop.follow("INSERT INTO t VALUES (11, 6)", "ALTER TABLE t RENAME a TO c", copies=["t"])
+
+
 def test_changes_that_are_undone_before_the_mirror_looks(table):
-    table.follow("ALTER TABLE t DROP ms", copies=["t"])
+    table.follow("ALTER TABLE t DROP ms")
     swap = "ALTER TABLE t RENAME n TO x; ALTER TABLE t RENAME id TO n; ALTER TABLE t RENAME x TO id"
     for changes in [
         (swap, "UPDATE t SET id = 77 WHERE n = 2", swap),

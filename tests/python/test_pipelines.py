@@ -292,6 +292,23 @@ def test_other_sql_needs_a_rebuild_which_may_change_the_columns(bronze):
     assert_promise(gold)
 
 
+def test_a_hop_follows_columns_that_swap_their_names(bronze):
+    silver = hop()
+    run(silver)
+    bronze.rename_column("amount", "total")
+    run(silver)
+    assert_promise(silver)
+
+    # The schema ends as it began.
+    bronze.rename_column("customer", "x")
+    bronze.rename_column("status", "customer")
+    bronze.rename_column("x", "status")
+    bronze.move_column("customer", after="id")
+    run(silver)
+    assert_promise(silver)
+    assert ids() == [1, 2, 3]
+
+
 def test_rows_that_the_hop_did_not_write_are_replaced_only_by_a_rebuild(bronze):
     parka.write_hudi("silver", orders((7, "eve", "new", 1)), record_key="id")
     with pytest.raises(parka.BadInputError, match="rows that the hop did not write"):

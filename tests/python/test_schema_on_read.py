@@ -50,8 +50,9 @@ def test_a_new_column_gets_a_new_id_and_not_the_values_of_an_old_name(folder, op
     assert (older, newest["version_id"]) == (known, int(commit.requested_time))
     assert newest["fields"][-1] == {"id": 12, "name": "rider", "optional": True, "type": "string"}
     assert len(list((folder / ".hoodie/.schema").glob("*.schemacommit"))) <= 4
-    with pytest.raises(parka.UnsupportedError, match="schema-on-read to an archived commit"):
-        table.restore(commit)
+    table.restore(commit)
+    assert_holds(table, [changed, *others])
+    assert versions(folder) == [newest, *older]
 
 
 def test_a_compaction_writes_the_columns_of_the_time_of_its_plan(folder):
@@ -68,7 +69,7 @@ def test_a_compaction_writes_the_columns_of_the_time_of_its_plan(folder):
     assert_holds(table, [first, second, *others])
 
 
-def test_a_write_gives_way_to_a_change_of_the_schema(folder):
+def test_a_write_follows_a_change_of_the_schema(folder):
     table = parka.HudiTable(folder)
     first, *others = rows_of(table.read_snapshot())
     schema, changed = table.schema, first | {"ts": 9000, "rider": "new"}
@@ -77,9 +78,8 @@ def test_a_write_gives_way_to_a_change_of_the_schema(folder):
         parka.HudiTable(folder).upsert(grown(table, changed))
         yield pa.RecordBatch.from_pylist([first | {"ts": 9001}], schema)
 
-    with pytest.raises(parka.CommitConflictError, match="changed the table's schema"):
-        table.upsert(pa.RecordBatchReader.from_batches(schema, batches()))
-    assert_holds(table, [changed, *others])
+    table.upsert(pa.RecordBatchReader.from_batches(schema, batches()))
+    assert_holds(table, [first | {"ts": 9001}, *others])
 
 
 def test_a_column_that_has_no_id_stops_writes(folder):

@@ -1,6 +1,7 @@
 """Spark, with its default options, and parka take turns at seeded random steps on one table."""
 
 import random
+import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -34,6 +35,7 @@ NON_BLOCKING = {
     "hoodie.bucket.index.num.buckets": "2",
     "hoodie.write.concurrency.mode": "NON_BLOCKING_CONCURRENCY_CONTROL",
 }
+ON_READ = {"hoodie.schema.on.read.enable": "true"}
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
 FIRST_DAY = date(2025, 1, 1)
 FIRST_SEEN = datetime(2025, 1, 1, tzinfo=UTC)
@@ -72,6 +74,10 @@ def arrow(rows):
     return pa.Table.from_pylist(list(rows), SCHEMA)
 
 
+def renamed(text, names):
+    return re.sub(r"\b(fare|rider)\b", lambda found: names.get(found[0], found[0]), text)
+
+
 class Turns:
     """Spark makes the table. `options` go to each of its calls, and steps named in `left_out` are never taken."""
 
@@ -84,12 +90,12 @@ class Turns:
         self.left_out = set(left_out) | (set() if storage == "mor" else {"spark_compact", "parka_compact_logs"})
         if record_index:  # Hudi 1.2.0 throws on this step, also on a table that only Spark has written.
             self.left_out.add("spark_overwrite")
-        if not secondary_index:
-            self.left_out.add("parka_change_secondary_index")
+        self.left_out.add("parka_alter_name" if secondary_index else "parka_change_secondary_index")
         self.secondary_index = secondary_index
         self.random = random.Random(seed)
         self.rows, self.ts, self.taken = {}, 0, []
-        self.restorable = []  # The latest commit after each step, with its rows.
+        self.names = {}  # What the table now calls those of the model's columns that were renamed.
+        self.restorable = []  # The latest commit after each step, with its rows and names.
 
     def run(self, steps):
         self.take("spark_create")
@@ -109,7 +115,7 @@ class Turns:
         self.taken.append(name)
         try:
             getattr(self, name)()
-            self.restorable.append((self.parka.latest_commit(), dict(self.rows)))
+            self.restorable.append((self.parka.latest_commit(), dict(self.rows), dict(self.names)))
             if check:
                 self.check()
         except Exception as error:
@@ -130,6 +136,23 @@ class Turns:
         assert ("record_index" in listed) == self.record_index
         assert self.call("validate_metadata_table_files") == []
 
+    @property
+    def has_altered(self):
+        return any(name.startswith("parka_alter") for name in self.taken)
+
+    def in_model_terms(self, found):
+        """A column that took over a name is never written."""
+        own = [renamed(name, self.names) for name in SCHEMA.names]
+        for name in set(found.schema.names) - set(own):
+            assert name.startswith("_hoodie") or found[name].null_count == len(found), name
+        return found.select(own).rename_columns(SCHEMA.names).cast(SCHEMA)
+
+    def arrow(self, rows):
+        if not self.has_altered:
+            return arrow(rows)
+        rows = [{renamed(name, self.names): value for name, value in row.items()} for row in rows]
+        return pa.Table.from_pylist(rows, pa.schema(field.with_nullable(True) for field in self.parka.schema))
+
     def check_reads(self, conditions, every_filter):
         everything = ("true", lambda _: True)
         newest = max((row["ts"] for row in self.rows.values()), default=0)
@@ -137,10 +160,11 @@ class Turns:
         for_spark += conditions if every_filter else conditions[-1:] * self.record_index
         for_spark += filters(newest, "")[1:2] * self.secondary_index
         for where, holds in [everything, *for_spark]:
-            found = self.spark.read(self.path, self.read_options, where=where).select(SCHEMA.names).cast(SCHEMA)
+            options = self.read_options | (ON_READ if self.has_altered else {})
+            found = self.in_model_terms(self.spark.read(self.path, options, where=renamed(where, self.names)))
             assert_same_rows(f"Spark where {where}", found.to_pylist(), filter(holds, self.rows.values()))
         for where, holds in [everything, *conditions, *filters(newest, "")]:
-            found = self.parka.read_snapshot(filter=where).to_arrow().select(SCHEMA.names).cast(SCHEMA)
+            found = self.in_model_terms(self.parka.read_snapshot(filter=renamed(where, self.names)).to_arrow())
             assert_same_rows(f"parka where {where}", found.to_pylist(), filter(holds, self.rows.values()))
 
     # The model.
@@ -177,7 +201,7 @@ class Turns:
     )
 
     def write(self, rows, operation, options=None):
-        self.spark.write(self.path, arrow(rows), self.options | {WRITE + "operation": operation} | (options or {}))
+        self.spark.write(self.path, self.arrow(rows), self.options | {WRITE + "operation": operation} | (options or {}))
 
     def call(self, procedure, options=None, **arguments):
         listed = "".join(f", {name} => {value!r}" for name, value in arguments.items())
@@ -234,25 +258,27 @@ class Turns:
         ("parka_set_type", 1),
         ("parka_move_version", 1),
         ("parka_change_secondary_index", 1),
+        ("parka_alter_name", 2),
+        ("parka_alter_other", 1),
     )
 
     def parka_upsert(self):
-        self.parka.upsert(arrow(self.put(self.some_trips())))
+        self.parka.upsert(self.arrow(self.put(self.some_trips())))
 
     def parka_partial_upsert(self):
         names = ["id", "city", "ts", *self.random.sample(["rider", "fare", "tip", "day", "seen"], 2)]
         given = [{name: row[name] for name in names} for row in self.some_trips()]
         self.put([self.rows.get(row["id"], dict.fromkeys(SCHEMA.names)) | row for row in given])
-        self.parka.upsert(arrow(given).select(names), partial=True)
+        self.parka.upsert(self.arrow(given).select([renamed(name, self.names) for name in names]), partial=True)
 
     def parka_delete(self):
-        self.parka.delete_keys(arrow(self.remove(self.some_stored())).select(["id", "city"]))
+        self.parka.delete_keys(self.arrow(self.remove(self.some_stored())).select(["id", "city"]))
 
     def parka_overwrite(self):
-        self.parka.overwrite(arrow(self.replace_partition()), only_partitions=True)
+        self.parka.overwrite(self.arrow(self.replace_partition()), only_partitions=True)
 
     def parka_overwrite_table(self):
-        self.parka.overwrite(arrow(self.put(self.some_trips(), lambda _: True)))
+        self.parka.overwrite(self.arrow(self.put(self.some_trips(), lambda _: True)))
 
     def parka_drop_partition(self):
         if len(cities := sorted({row["city"] for row in self.rows.values()})) > 1:
@@ -267,7 +293,7 @@ class Turns:
         self.parka.compact(logs=True)
 
     def parka_cluster(self):
-        self.parka.cluster("fare")
+        self.parka.cluster(renamed("fare", self.names))
 
     def parka_clean(self):
         self.parka.clean(retain_commits=2)
@@ -278,20 +304,34 @@ class Turns:
 
     def parka_rollback(self):
         table = parka.HudiTable(self.path, {"hoodie.compact.inline": False})
-        table.rollback(table.upsert(arrow(self.some_trips())))
+        table.rollback(table.upsert(self.arrow(self.some_trips())))
 
     def parka_restore(self):
         place = self.random.randrange(max(0, len(self.restorable) - 6), len(self.restorable))
-        commit, rows = self.restorable[place]
+        commit, rows, names = self.restorable[place]
         try:
             self.parka.restore(commit)
         except parka.HistoryCleanedError:
             return
-        self.rows, self.restorable = dict(rows), self.restorable[: place + 1]
+        self.rows, self.names, self.restorable = dict(rows), dict(names), self.restorable[: place + 1]
 
     def parka_compact_metadata(self):
         table = parka.HudiTable(self.path, {"hoodie.metadata.compact.max.delta.commits": 1})
-        table.upsert(arrow(self.put(self.some_trips())))
+        table.upsert(self.arrow(self.put(self.some_trips())))
+
+    def parka_alter_name(self):
+        """A new column of the same type takes the old name."""
+        table, column = parka.HudiTable(self.path, ON_READ), self.random.choice(["fare", "rider"])
+        old, self.names[column] = renamed(column, self.names), f"{column}_{self.ts}"
+        table.rename_column(old, self.names[column])
+        table.add_column(old, SCHEMA.field(column).type, after="ts")
+
+    def parka_alter_other(self):
+        table = parka.HudiTable(self.path, ON_READ)
+        if spare := sorted(set(table.schema.names) - {renamed(name, self.names) for name in SCHEMA.names}):
+            table.drop_column(spare[0])
+        table.move_column("seen", after=self.random.choice(["id", "day"]))
+        table.set_column_comment("day", f"at {self.ts}")
 
     def parka_set_properties(self):
         codec = self.random.choice(["gzip", "snappy"])

@@ -40,6 +40,10 @@ class Source(ABC):
     def schema_at(self, checkpoint: str) -> pa.Schema:
         """With every column nullable."""
 
+    def was_altered(self, start: str, end: str) -> bool:
+        """Whether columns may have changed though the schema is the same, as after two have swapped their names."""
+        return False
+
     @abstractmethod
     def snapshot(self, checkpoint: str, condition: str | None = None) -> View:
         """`condition` is a filter that only saves work, and so may be ignored."""
@@ -138,6 +142,15 @@ class TableSource(Source):
             after: pa.StructType = self.table().read_cdc(checkpoint, checkpoint).schema.field("after").type
             self._schemas = dict(list(self._schemas.items())[-1:]) | {at: loosened(pa.schema(list(after)))}
         return self._schemas[at]
+
+    def was_altered(self, start: str, end: str) -> bool:
+        table = self.table()
+        # Only a table with a schema history can have been, and for that alone the archive is worth reading.
+        has_history = "hoodie.schema.on.read.enable" in table._outline()["properties"]
+        return any(
+            instant.operation == "ALTER_SCHEMA" and position(start) < (instant.completion_time or "") <= position(end)
+            for instant in (writes_after(table, start) if has_history else table.timeline())
+        )
 
     def _scan(self, checkpoint: str, names: list[str], condition: str | None) -> Scan:
         """Only a query of the present uses the table's indexes, so it is one while the checkpoint is the latest."""
@@ -238,7 +251,9 @@ class Span:
 
     @cached_property
     def has_new_columns(self) -> bool:
-        return self.start is None or (self.has_moved and self.source.schema_at(self.start) != self.schema)
+        if self.start is None or not self.has_moved:
+            return self.start is None
+        return self.source.schema_at(self.start) != self.schema or self.source.was_altered(self.start, self.end)
 
     @cached_property
     def change(self) -> Change | None:

@@ -21,6 +21,7 @@ Action: TypeAlias = Callable[[HudiTable], Commit | None]
 # between any two tokens, and with `?` for whatever is quoted.
 _FAMILIES = {
     "alter_settings": r"(UN)?SET TBLPROPERTIES\b",
+    "alter_columns": r"(ADD|DROP|RENAME|REPLACE) COLUMNS?\b|(ALTER|CHANGE)\b",
 }
 
 

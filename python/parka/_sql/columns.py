@@ -14,7 +14,7 @@ from .names import member_names
 from .spark import types
 from .spark.casts import cast
 from .spark.values import Value, failure, let, sql, string
-from .syntax import refuse, sql_text
+from .syntax import expression, refuse, sql_text
 
 RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"
 META_COLUMNS = ("_hoodie_commit_time", "_hoodie_commit_seqno", RECORD_KEY, PARTITION_PATH, "_hoodie_file_name")
@@ -74,6 +74,14 @@ def _arrow_type(kind: exp.DataType) -> pa.DataType:
         if kind.this.name in parsed.split():
             return arrow
     raise refuse(f"the type {sql_text(kind)}")
+
+
+def arrow_type_of(text: str) -> pa.DataType:
+    """From a type as Spark's SQL spells it."""
+    typed = expression(f"CAST(NULL AS {text})")
+    if not isinstance(typed, exp.Cast):
+        raise BadInputError(f"{text} is not a type")
+    return _arrow_type(typed.to)
 
 
 def arrow_field(column: exp.Expr) -> "pa.Field[Any]":

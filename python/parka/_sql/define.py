@@ -1,4 +1,4 @@
-"""CREATE TABLE, and the columns that ALTER TABLE adds."""
+"""CREATE TABLE."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,9 +11,7 @@ from .. import _native
 from .._data import write_input
 from .._errors import BadInputError, TableExistsError, TableNotFoundError
 from .._records import Commit
-from .._rows import empty_table
 from .._table import LOAD_MODES, HudiTable, _commit, _Mode
-from . import commits
 from .binding import Binding
 from .catalog import Catalog, Name, target_of
 from .columns import META_COLUMNS, arrow_field, find
@@ -157,19 +155,3 @@ def create_table(statement: exp.Create, binding: Binding) -> Commit | None:
         commit = _make(statement, name, place, definition, binding)
     catalog.named[name.key] = place
     return commit
-
-
-def add_columns(table: HudiTable, columns: list[exp.Expr]) -> Commit:
-    """A commit of no rows carries the new schema."""
-    snapshot = table.read_snapshot()
-    schema = snapshot.schema
-    for column in map(arrow_field, columns):
-        if column.name.lower() in (*META_COLUMNS, *map(str.lower, schema.names)):
-            raise BadInputError(f"the table already has a column '{column.name}'")
-        if not column.nullable:
-            raise refuse("NOT NULL on a new column")
-        schema = schema.append(column)
-    # The filter allows no partition, so only a change of columns conflicts.
-    return commits.write(
-        table, empty_table(schema).to_reader(), _Mode.APPEND | _Mode.DECLARES_TYPES, snapshot._narrow([], "FALSE")
-    )

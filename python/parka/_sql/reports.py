@@ -115,10 +115,12 @@ def properties(table: HudiTable) -> Result:
 def description(table: HudiTable, extended: bool) -> Result:
     outline = table._outline()
     roles = {"record_key": "record key", "ordering_fields": "ordering", "partition_by": "partition"}
-    rows = [
-        (field.name, spark_name(field.type), ", ".join(roles[at] for at in roles if field.name in outline[at]) or None)
-        for field in table.schema
-    ]
+    comments = {column["name"]: column.get("comment") for column in outline["columns"]}
+
+    def comment(name: str) -> str | None:
+        return comments.get(name) or ", ".join(roles[at] for at in roles if name in outline[at]) or None
+
+    rows = [(field.name, spark_name(field.type), comment(field.name)) for field in table.schema]
     if extended:
         details = [
             ("Location", outline["uri"]),

@@ -189,19 +189,13 @@ class Session:
         return of_nothing()
 
     def _alter(self, statement: exp.Alter) -> Commit | None:
-        from . import define, insert
+        from . import insert
 
         allow_only(statement, "ALTER TABLE", "this", "kind", "actions")
-        table, actions = self._table(statement.this), statement.actions
+        actions = statement.actions
         if len(actions) == 1 and isinstance(actions[0], exp.DropPartition):
             return insert.drop_partitions(statement.this, actions[0], self._binding())
-        for action in actions:
-            if not isinstance(action, exp.Schema | exp.ColumnDef):
-                raise refuse(f"ALTER TABLE {action.sql()}")
-        columns = [
-            c for action in actions for c in (action.expressions if isinstance(action, exp.Schema) else [action])
-        ]
-        return until_committed(table, lambda: define.add_columns(table, columns))
+        raise refuse(f"ALTER TABLE {', '.join(action.sql() for action in actions)}")
 
     def _describe(self, statement: exp.Describe) -> Result:
         allow_only(statement, "DESCRIBE", "this", "kind", "style")

@@ -125,6 +125,7 @@ static parka_status add_edits(const mdt_columns *columns, const char *partition,
         mdt_stats_key(columns->at[i].path, partition, file, &key);
         if (stats) {
             mdt_stats named = stats[i];
+            named.tight |= columns->replaces;
             named.file = span_of_text(text_or(file, partition));
             named.column = span_of_text(columns->at[i].path);
             mdt_stats_write(file ? MDT_COLUMN_STATS : MDT_PARTITION_STATS, &named, &value);

@@ -7,6 +7,7 @@
 #include "commit/metadata/file_indexes.h"
 #include "commit/metadata/partition_stats.h"
 #include "commit/metadata/record_index.h"
+#include "commit/metadata/restate.h"
 #include "commit/metadata/secondary_index.h"
 #include "commit/unseen.h"
 #include "table/timeline/avro_models.h"
@@ -102,6 +103,8 @@ static parka_status prepare_files(mdt_update *update, const mdt_snapshot *snapsh
         TRY(mdt_columns_load(snapshot->data, update->basis->schema, &update->a, &update->columns, err));
         TRY(column_stats_gather(&context, &update->columns, &files, edits[MDT_COLUMN_STATS], &update->a,
                                 &update->written, err));
+        if (update->commit->operation == OPERATION_ALTER_SCHEMA)
+            TRY(restate_statistics(update->basis, edits[MDT_COLUMN_STATS], edits[MDT_PARTITION_STATS], err));
     }
     TRY(file_indexes_add(&context, &files, &update->edits, err));
     update->has_files = true;

@@ -2,12 +2,28 @@
 #include <jansson.h>
 
 #include "format/avro/schema.h"
+#include "util/encoding/json.h"
 #include "util/text.h"
 
 bool avro_has_attributes(const col_field *field) {
     bool has = field->avro_type_attributes || field->avro_field_attributes;
     for (size_t i = 0; !has && i < field->num_children; i++) has = avro_has_attributes(&field->children[i]);
     return has;
+}
+
+parka_status avro_set_attribute(arena *a, const char **attributes, const char *key, const char *value,
+                                parka_error *err) {
+    json_t *object = *attributes ? json_loads(*attributes, JSON_ALLOW_NUL, NULL) : json_object();
+    if (value) object = json_with_member(object, key, json_string(value));
+    else json_object_del(object, key);
+
+    buf text = {.mem = a->mem};
+    bool is_empty = object && !json_object_size(object);
+    parka_status rc = json_print_new(object, &text, err);
+    const char *printed = arena_adopt(a, &text);
+    if (rc || !printed) return rc ? rc : err_memory(err);
+    *attributes = is_empty ? NULL : printed;
+    return PARKA_OK;
 }
 
 /* Follows HoodieSchema.Vector.toTypeDescriptor, which leaves out what is the default. */

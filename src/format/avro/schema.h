@@ -26,5 +26,8 @@ parka_status avro_schema_from_field(const col_field *schema, const char *table_n
 
 /* Whether the field, or any under it, has attributes that we keep without understanding them. */
 bool avro_has_attributes(const col_field *field);
+/* Sets one member of a field's or a type's attributes to a string, or with a NULL `value` removes it. */
+parka_status avro_set_attribute(arena *a, const char **attributes, const char *key, const char *value,
+                                parka_error *err);
 /* Lists the top-level columns of Hudi's type VECTOR as its footers do: "a:VECTOR(3),b:VECTOR(8, INT8)". */
 parka_status avro_list_vectors(const col_field *schema, buf *out, parka_error *err);

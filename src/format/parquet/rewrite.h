@@ -15,6 +15,7 @@ typedef struct {
     const uint32_t *sources;           /* For each, the row of `values` that replaces it, or PQ_EDIT_DELETE. */
     const col_array *values;           /* Of the type to be written; may be NULL if nothing is replaced or appended. */
     size_t append_first, append_count; /* Rows of `values` to add after the row group's last. */
+    const col_field *as_stored; /* The type to be written, under the stored file's names; NULL if they are the same. */
 } pq_edits;
 
 size_t pq_edits_deletes(const pq_edits *edits);

@@ -4,6 +4,7 @@
 
 #include "publish/catalog/hive_types.h"
 #include "publish/iceberg/entry.h"
+#include "table/config/options.h"
 
 #define SPARK_SOURCES "spark.sql.sources."
 #define SCHEMA_PART_BYTES 4000 /* Older metastores store no longer parameter. */
@@ -183,6 +184,9 @@ static json_t *describe_storage(const catalog_update *update, entry_kind kind, c
     if (kind != ENTRY_ICEBERG) parameters = with_text(parameters, "path", location);
     if (entry_is_hudi(kind))
         parameters = with_text(parameters, "hoodie.query.as.ro.table", kind == ENTRY_READ_OPTIMIZED ? "true" : "false");
+    /* Spark takes these as the options of a read, and needs this one to follow renamed columns. */
+    if (entry_is_hudi(kind) && props_flag(&update->config->props, OPTION_SCHEMA_ON_READ, false))
+        parameters = with_text(parameters, OPTION_SCHEMA_ON_READ, "true");
     serde = json_with_member(with_text(serde, "SerializationLibrary", format.serde), "Parameters", parameters);
 
     /* A metastore has its own spelling of a location, and takes another for a change. */

@@ -13,6 +13,7 @@ typedef struct {
     const pq_file *parquet;
     pub_formats formats;
     size_t next_leaf;
+    bool reuses_names; /* Some name in the table's history has meant two columns. */
 } fit_check;
 
 static bool all_widen(pub_formats formats, const col_field *stored, const col_field *wanted) {
@@ -29,6 +30,21 @@ static size_t find_exactly(const col_field *parent, const char *name) {
     return found != COL_ABSENT && !strcmp(parent->children[found].name, name) ? found : COL_ABSENT;
 }
 
+/* Whether no reader would take a member that was dropped for one that the table has. */
+static bool is_passed_over(fit_check *check, const col_field *member, const col_field *wanted,
+                           const col_field *written) {
+    check->next_leaf += col_count_leaves(member, 1);
+    return !check->reuses_names && col_field_find(wanted, member->name) == COL_ABSENT &&
+           col_field_find(written, member->name) == COL_ABSENT;
+}
+
+/* Whether the next member may have another name in the file. Delta's readers go by names, and some of Iceberg's look at
+ * them too, so no name may have moved to another column. */
+static bool is_found_by_id(const fit_check *check) {
+    return check->formats == PUB_BIT(PUB_ICEBERG) && !check->reuses_names &&
+           pq_file_leaf_facts(check->parquet, check->next_leaf).field_id;
+}
+
 /* `own` is the file's field, `wanted` the table's, and `written` the table's under the names of the file's time. */
 static bool field_fits(fit_check *check, const col_field *own, const col_field *wanted, const col_field *written) {
     if (!col_is_nested(own)) {
@@ -42,16 +58,24 @@ static bool field_fits(fit_check *check, const col_field *own, const col_field *
         return false;
     if (col_is_repeated(own)) return field_fits(check, col_item(own), col_item(wanted), col_item(written));
 
+    bool keeps_any = false;
     for (const col_field *member = own->children; member < own->children + own->num_children; member++) {
-        size_t at = find_exactly(wanted, member->name);
-        if (at == COL_ABSENT || strcmp(written->children[at].name, member->name) != 0) return false;
+        size_t at = find_exactly(written, member->name);
+        if (at != COL_ABSENT && at >= wanted->num_children) return false; /* Flink's column. */
+        if (at == COL_ABSENT) {
+            if (!is_passed_over(check, member, wanted, written)) return false;
+            continue;
+        }
+        if (strcmp(wanted->children[at].name, member->name) != 0 && !is_found_by_id(check)) return false;
         if (!field_fits(check, member, &wanted->children[at], &written->children[at])) return false;
+        keeps_any = true;
     }
-    return true;
+    return keeps_any;
 }
 
 bool pub_file_fits(const data_file *file, const pub_schema *schema, pub_formats formats) {
-    return field_fits(&(fit_check){file->parquet, formats, 0}, file->own, &schema->stored, file->written);
+    return field_fits(&(fit_check){file->parquet, formats, 0, schema->reuses_names}, file->own, &schema->stored,
+                      file->written);
 }
 
 /* ---- Statistics ---- */

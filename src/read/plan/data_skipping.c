@@ -13,6 +13,7 @@ typedef struct {
     size_t lacking;         /* How many files have no statistics that can be trusted. Any such file voids the bounds. */
     size_t least, greatest; /* Rows of the column in `values`, plus one. 0 if there is no bound yet. */
     bool has_nulls;
+    bool needs_bounds; /* The column had another name, so a record without values may only have missed it. */
 } extent;
 
 /* A slice or a partition that may be ruled out. */
@@ -27,6 +28,7 @@ typedef struct {
     arena a;
     mdt_snapshot snapshot;
     col_set columns;         /* The filter's columns that statistics can speak of. */
+    name_tenure *tenures;    /* For each of them. */
     col_array values;        /* A sparse batch that collects the bounds found for those columns. */
     col_array keys;          /* The keys to look up in the metadata table. */
     VEC(uint32_t) extent_of; /* For each key, the index in `extents` that its answer goes to. */
@@ -44,7 +46,8 @@ static parka_status take_stats(void *self, size_t row, mdt_values found, parka_e
     TRY(mdt_stats_fold(found, &stats, err));
     TRY(mdt_stats_trusted_bounds(&stats, values, err));
     if (values->length == first) {
-        known->lacking -= !stats.deleted && !stats.num_values && !stats.wrapper; /* A log of nothing but deletes. */
+        bool has_only_deletes = !stats.deleted && !stats.num_values && !stats.wrapper;
+        known->lacking -= has_only_deletes && !known->needs_bounds;
         return PARKA_OK;
     }
 
@@ -57,13 +60,17 @@ static parka_status take_stats(void *self, size_t row, mdt_values found, parka_e
 }
 
 /* Adds the key of a file's statistics, or the partition's if `file` is NULL. It counts as lacking until take_stats
- * gets an answer. */
+ * gets an answer. Statistics are stored by name, so they are not asked for where that may have meant another column. */
 static void add_stats_key(skipper *s, const candidate *item, const view_file *file, uint32_t number) {
     const char *column = s->plan->schema.full.children[s->columns.at[number % s->columns.count]].name;
+    name_tenure tenure = s->tenures[number % s->columns.count];
+    s->extents[number].lacking++;
+    s->extents[number].needs_bounds = !tenure.is_constant;
+    if (!tenure.is_constant && (!file || strtoll(file->instant, NULL, 10) < tenure.sole_from)) return;
+
     mdt_stats_key(column, item->partition, file ? file->name : NULL, &s->keys.values);
     buf_put_le32(&s->keys.offsets, (uint32_t)s->keys.values.size);
     VEC_PUSH(&s->extent_of, number);
-    s->extents[number].lacking++;
 }
 
 /* Tests the filter against a candidate's extents. `bounds` and the two batches of `pairs` are scratch space. */
@@ -96,6 +103,7 @@ static parka_status new_batch(const skipper *s, col_array *out, parka_error *err
 }
 
 static parka_status rule_out(skipper *s, mdt_index index, candidate *candidates, size_t count, parka_error *err) {
+    const tbl_schema *schema = &s->plan->schema;
     size_t width = s->columns.count;
     col_array pairs[2] = {0};
     expr_bounds *bounds;
@@ -105,6 +113,9 @@ static parka_status rule_out(skipper *s, mdt_index index, candidate *candidates,
     VEC_RESET(&s->extent_of);
     TRY_DONE(ARENA_NEW(&s->a, bounds, s->plan->schema.full.num_children, err));
     TRY_DONE(ARENA_NEW(&s->a, s->extents, count * width, err));
+    TRY_DONE(ARENA_NEW(&s->a, s->tenures, width, err));
+    for (size_t i = 0; i < width; i++)
+        s->tenures[i] = schema_name_tenure(schema->history, schema->full.children[s->columns.at[i]].name);
     TRY_DONE(col_init(s->a.mem, &keymap_strings, &s->keys, err));
     TRY_DONE(new_batch(s, &s->values, err));
     for (size_t side = 0; side < 2; side++) TRY_DONE(new_batch(s, &pairs[side], err));
@@ -217,8 +228,7 @@ parka_status plan_skip_slices(read_plan *plan, parka_error *err) {
     mdt_indexes indexes = mdt_listed(&state->config) & (MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS));
     TRY(VEC_STATUS(&plan->splits, err));
 
-    /* Statistics are stored by column name, and under schema-on-read a name may have belonged to another column. */
-    bool has_statistics = (indexes & MDT_BIT(MDT_COLUMN_STATS)) && !plan->schema.history;
+    bool has_statistics = indexes & MDT_BIT(MDT_COLUMN_STATS);
     bool is_turned_off = state->ignores_metadata || state->ignores_statistics;
     bool may_skip_any = plan->selection.filter && plan->splits.count && plan->index_used != INDEX_RECORD;
     if (!has_statistics || is_turned_off || !may_skip_any) return PARKA_OK;

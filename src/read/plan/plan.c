@@ -110,8 +110,8 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     TRY(plan_keep_query(&out->a, kept, err));
     if (query_is_ranged(query->kind) && !tbl_has_completion_times(&state->config)) stop_before_pending(out);
 
-    TRY(schema_load(state, (tl_as_of){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
-                    err));
+    tl_as_of at_end = {.time = kept->end, .by_completion = kept->by_completion};
+    TRY(schema_load(state, query->in_latest_schema ? TL_NOW : at_end, &out->a, &out->schema, err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
     out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
     if (!query_is_ranged(kept->kind) && !kept->end) out->context.purpose = SEARCH_TO_READ;

@@ -14,6 +14,7 @@ typedef struct {
     const text_list *columns;  /* NULL for all. */
     const char *filter;        /* As text, or NULL. */
     bool meta, deletes;        /* Whether to give the meta columns, and a row for each deleted key. */
+    bool in_latest_schema;     /* Rather than in that of `end`. */
     const col_array *key_rows; /* For a lookup, a batch of the key columns. */
 } read_query;
 

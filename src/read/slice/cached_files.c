@@ -37,13 +37,33 @@ static uint64_t add_column_named(uint64_t hash, const col_field *full, const cha
     return column == COL_ABSENT ? add_text(hash, NULL) : add_field(hash, &full->children[column]);
 }
 
+static bool have_kept_names(const schema_history *history, const col_field *full, const col_set *columns) {
+    for (size_t i = 0; i < columns->count; i++) {
+        const col_field *column = &full->children[columns->at[i]];
+        if (columns->at[i] < META_COUNT) continue;
+        if (col_is_nested(column) || !schema_name_tenure(history, column->name).is_constant) return false;
+    }
+    return true;
+}
+
+/* Under schema-on-read a name may come to mean another column, so the version counts. It does not where the names that
+ * matter here have never changed, and the caches then outlast a change of the other columns. */
+static int64_t version_for_keys(const read_context *context) {
+    const schema_history *history = context->schema->history;
+    const col_field *full = &context->schema->full;
+    if (!history) return -1;
+
+    bool has_marks = context->state->config.delete_field || col_field_find(full, DELETED_FLAG) != COL_ABSENT;
+    bool is_settled = !has_marks && have_kept_names(history, full, &context->keys->stored_columns) &&
+                      have_kept_names(history, full, &context->keys->ordering_columns);
+    return is_settled ? -1 : history->current->from;
+}
+
 uint64_t cached_keys_signature(const read_context *context) {
     const tbl_keys *keys = context->keys;
     const tbl_config *config = &context->state->config;
     const col_field *full = &context->schema->full;
-    const schema_history *history = context->schema->history;
 
-    /* Under schema-on-read, a name may come to mean another column. */
     int64_t choices[] = {keys->source,
                          keys->type->kind,
                          keys->names_in_keys,
@@ -51,7 +71,7 @@ uint64_t cached_keys_signature(const read_context *context) {
                          config->has_meta_columns,
                          config->drops_partition_columns,
                          tbl_logs_keep_marked_deletes(config),
-                         history && history->current ? history->current->from : -1};
+                         version_for_keys(context)};
     uint64_t hash = XXH3_64bits(choices, sizeof choices);
     hash = add_columns(add_texts(hash, &config->key_fields), full, &keys->stored_columns);
     hash = add_columns(add_texts(hash, &config->ordering_fields), full, &keys->ordering_columns);

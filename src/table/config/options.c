@@ -84,6 +84,7 @@ static const option_spec specs[] = {
     {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
     {PARTIAL_LOGS, NULL, false, CHOICE, "auto always never ", "auto"},
     {NULL_FOR_MISSING, NULL, false, FLAG},
+    {OPTION_SCHEMA_ON_READ, NULL, false, FLAG},
     {OPTION_LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
     {OPTION_CONCURRENCY, NULL, false, CHOICE,
      "OPTIMISTIC_CONCURRENCY_CONTROL " CONCURRENCY_NON_BLOCKING " SINGLE_WRITER ", NULL},

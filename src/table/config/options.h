@@ -58,6 +58,7 @@ typedef struct {
 #define OPTION_DATA_SKIPPING "hoodie.enable.data.skipping"
 #define OPTION_KEY_CACHE "parka.key.cache"
 #define OPTION_SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
+#define OPTION_SCHEMA_ON_READ "hoodie.schema.on.read.enable"
 #define OPTION_LOCK_WAIT "hoodie.write.lock.wait_time_ms"
 #define OPTION_CLEAN_AUTOMATIC "hoodie.clean.automatic"
 #define OPTION_CLEAN_POLICY "hoodie.clean.policy"

@@ -47,6 +47,10 @@ static const schema_version *version_at(const schema_history *history, int64_t i
 
 const schema_version *schema_history_oldest(const schema_history *history) { return version_at(history, INT64_MIN); }
 
+bool schema_history_has(const schema_history *history, int64_t version) {
+    return version_at(history, version)->from == version;
+}
+
 parka_status schema_history_parse(arena *a, const char *text, schema_history **out, parka_error *err) {
     schema_history *history;
     json_t *json = NULL;
@@ -119,16 +123,18 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
     return PARKA_OK;
 }
 
-const id_node *id_node_named(const id_node *parent, const char *name) {
+const id_node *id_node_named_near(const id_node *parent, const char *name, size_t likely) {
     for (size_t i = 0; i < parent->num_children; i++) {
-        if (text_equal(parent->children[i].name, name)) return &parent->children[i];
+        const id_node *child = &parent->children[(likely + i) % parent->num_children];
+        if (text_equal(child->name, name)) return child;
     }
     return NULL;
 }
 
-const id_node *id_node_with_id(const id_node *parent, int64_t id) {
+const id_node *id_node_with_id_near(const id_node *parent, int64_t id, size_t likely) {
     for (size_t i = 0; i < parent->num_children; i++) {
-        if (parent->children[i].id == id) return &parent->children[i];
+        const id_node *child = &parent->children[(likely + i) % parent->num_children];
+        if (child->id == id) return child;
     }
     return NULL;
 }
@@ -144,29 +150,35 @@ static void rename_members(col_field *field, bool by_name, const id_node *now, c
                 rename_members(child, is_record, &now->children[i], &then->children[i]);
             continue;
         }
-        const id_node *today = id_node_named(now, child->name);
+        const id_node *today = id_node_named_near(now, child->name, i);
         if (!today || schema_is_meta(child->name)) continue; /* Added by a writer that kept no ids. */
-        const id_node *written = id_node_with_id(then, today->id);
+        const id_node *written = id_node_with_id_near(then, today->id, i);
         child->name = written && written->name ? written->name : NO_SUCH_NAME;
         if (written) rename_members(child, is_record, today, written);
     }
 }
 
-bool schema_is_as_written(const tbl_schema *schema, const char *instant) {
-    return !schema->history || version_at(schema->history, number_of(instant)) == schema->history->current;
-}
-
-parka_status schema_as_written(const tbl_schema *schema, const char *instant, arena *a, const col_field **out,
-                               parka_error *err) {
+static parka_status schema_as_of(const tbl_schema *schema, int64_t instant, arena *a, const col_field **out,
+                                 parka_error *err) {
     const schema_history *history = schema->history;
-
+    const schema_version *then = history ? version_at(history, instant) : NULL;
     *out = &schema->full;
-    if (schema_is_as_written(schema, instant)) return PARKA_OK;
-    const schema_version *then = version_at(history, number_of(instant));
+    if (!history || then == history->current) return PARKA_OK;
+
     col_field *renamed;
     TRY(ARENA_NEW(a, renamed, 1, err));
     TRY(col_field_copy(a, &schema->full, renamed, err));
     rename_members(renamed, true, &history->current->root, &then->root);
     *out = renamed;
     return PARKA_OK;
+}
+
+parka_status schema_as_written(const tbl_schema *schema, const char *instant, arena *a, const col_field **out,
+                               parka_error *err) {
+    return schema_as_of(schema, schema->history ? number_of(instant) : 0, a, out, err);
+}
+
+parka_status schema_as_in(const tbl_schema *schema, const tbl_schema *earlier, arena *a, const col_field **out,
+                          parka_error *err) {
+    return schema_as_of(schema, earlier->history ? earlier->history->current->from : 0, a, out, err);
 }

@@ -4,6 +4,7 @@
 
 #include "format/avro/schema.h"
 #include "table/file_cache.h"
+#include "table/schema/spark_guard.h"
 
 #define BYTES_PER_CHARACTER 8 /* A guess at what the text and its fields take. */
 
@@ -23,6 +24,7 @@ static parka_status parse(arena *a, const char *json, col_field *out, parka_erro
     const avro_schema *avro;
     parka_status rc = avro_schema_parse(a, span_of_text(json), &avro, err);
     if (!rc) rc = avro_schema_to_field(a, avro, out, err);
+    if (!rc) rc = spark_guard_remove(a, out, err);
     return rc ? err_wrap(err, rc, "the table's schema") : PARKA_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "format/parquet/reader.h"
 #include "table/files/view.h"
 #include "table/schema/parsed.h"
+#include "table/schema/spark_guard.h"
 
 #define META(field_name) {.name = (field_name), .kind = COL_STRING, .nullable = true, .avro_default = "null"}
 
@@ -181,7 +182,7 @@ parka_status schema_load(const tbl_state *state, tl_as_of as_of, arena *a, tbl_s
              : columns_of_newest_file(state, a, &columns, err));
     bool restored;
     TRY(restore_marks(state, as_of, a, &columns, &restored, err));
-    if (restored) json = NULL;
+    if (restored || spark_guard_is_in(json)) json = NULL;
 
     size_t recorded = columns.num_children;
     if (config->drops_partition_columns) TRY(add_dropped_partition_columns(state, a, &columns, err));

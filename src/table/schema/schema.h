@@ -21,9 +21,16 @@ typedef struct id_node {
     struct id_node *children; /* A record's fields, a list's element, or a map's entry of key and value. */
 } id_node;
 
-/* A child of `parent`, or NULL. */
-const id_node *id_node_named(const id_node *parent, const char *name);
-const id_node *id_node_with_id(const id_node *parent, int64_t id);
+/* A child of `parent`, or NULL. The search starts at the place where it is `likely` to be. */
+const id_node *id_node_named_near(const id_node *parent, const char *name, size_t likely);
+const id_node *id_node_with_id_near(const id_node *parent, int64_t id, size_t likely);
+
+static inline const id_node *id_node_named(const id_node *parent, const char *name) {
+    return id_node_named_near(parent, name, 0);
+}
+static inline const id_node *id_node_with_id(const id_node *parent, int64_t id) {
+    return id_node_with_id_near(parent, id, 0);
+}
 
 typedef struct {
     int64_t from; /* The instant that introduced it, as a number. */
@@ -36,6 +43,7 @@ typedef struct {
     schema_version *at;
     const schema_version *current;
     bool is_uncommitted; /* A write has made `current`, and not yet committed it. */
+    bool is_first;       /* The table has no history so far, so none of this one is stored. */
 } schema_history;
 
 typedef struct {
@@ -73,9 +81,27 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
 
 const schema_version *schema_history_oldest(const schema_history *history);
 
-/* Whether a file of that instant uses today's names. */
-bool schema_is_as_written(const tbl_schema *schema, const char *instant);
+bool schema_history_has(const schema_history *history, int64_t version);
+/* Whether the current version has an id for each field of `columns`. */
+bool schema_history_describes(const schema_history *history, const col_field *columns);
+
+/* Whether a reader that goes by names would misread a file of a version before the current one. */
+bool schema_history_moves_names(const schema_history *history);
+/* Whether any name has meant two fields. */
+bool schema_history_reuses_names(const schema_history *history);
+
+typedef struct {
+    bool is_constant;  /* The column has had its name in every version. */
+    int64_t sole_from; /* From this instant on, as a number, no other column has had it. */
+} name_tenure;
+
+/* Of a column in the current version. `history` may be NULL. */
+name_tenure schema_name_tenure(const schema_history *history, const char *column);
+
 /* The full schema with today's types and the names of `instant`. What did not exist then has a name that no file has.
  */
 parka_status schema_as_written(const tbl_schema *schema, const char *instant, arena *a, const col_field **out,
                                parka_error *err);
+/* The same under the names of an `earlier` schema of the table. */
+parka_status schema_as_in(const tbl_schema *schema, const tbl_schema *earlier, arena *a, const col_field **out,
+                          parka_error *err);

@@ -36,8 +36,6 @@ static void pin_layout(const write_target *target, bool has_rows, col_field *wid
 
 static parka_status replace_schema(write_target *target, const col_field *input, col_field *out, parka_error *err) {
     const tbl_config *config = target->keys.config;
-    if (target->table_schema.history)
-        return err_set(err, PARKA_UNSUPPORTED, "the schema of a table with schema-on-read cannot be replaced");
     if (!col_has_paths(input, config->key_fields) || !col_has_paths(input, config->partition_fields) ||
         !col_has_paths(input, config->ordering_fields))
         return err_set(err, PARKA_SCHEMA_MISMATCH,

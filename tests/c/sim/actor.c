@@ -55,6 +55,8 @@ static model_write draw_write(actor *a) {
     write.is_partial = w->options.partial_upserts && write.verb == MODEL_UPSERT && !actor_draw(a, 2);
     if (write.is_partial) write.shape = MIN(write.shape, TRIPS_PLAIN);
 
+    if (w->options.changes_columns && write.verb == MODEL_DELETE)
+        write.verb = MODEL_UPSERT; /* Its filter names the fare. */
     int64_t key = (int64_t)actor_draw(a, MODEL_KEYS);
     for (size_t i = 0; i < write.count; i++, key = (key + 1 + (int64_t)actor_draw(a, 3)) % MODEL_KEYS) {
         trip row = {key, 1 + w->last_fare / 8 + (int64_t)actor_draw(a, 4),
@@ -92,6 +94,7 @@ void actor_write(actor *a) {
     bool excused = actor_is_excused(a, rc ? rc : (parka_status)commit.service_status, &err);
     if (rc == PARKA_BAD_INPUT) excused |= model_may_refuse(&w->model, &write);
     if (rc == PARKA_CONFLICT) excused |= strstr(err.message, "pending clustering") != NULL;
+    if (rc == PARKA_CONFLICT && w->options.changes_columns) excused |= strstr(err.message, "during the write") != NULL;
     if (!excused) world_violate(w, "a write%s failed: %s", rc ? "" : "'s service", err.message);
     if (!rc && (!a->landed || strcmp(commit.completion_time, w->model.versions[a->landed].completed) != 0))
         world_violate(w, "the commit %s was acknowledged, but never landed", commit.requested_time);

@@ -62,14 +62,16 @@ static size_t draw_target(actor *a) {
 void actor_restore(actor *a) {
     world *w = a->world;
     size_t number = draw_target(a);
-    if (!number) return;
+    if (!number || w->altering) return;
     const model_version *version = &w->model.versions[number];
     bool had_expired = version->expired && !version->saved;
     size_t began = w->model.latest;
     parka_error err;
 
     a->target = number;
+    w->restoring++;
     parka_status rc = serve_version(a, PARKA_RESTORE, number, &err);
+    w->restoring--;
     bool took_effect = !a->target;
     a->target = 0;
 

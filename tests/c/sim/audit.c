@@ -1,9 +1,12 @@
 #include "sim/audit.h"
 
+#include <stdio.h>
+
 #include "health/verify.h"
 #include "metadata/snapshot.h"
 #include "sim/views.h"
 #include "table/files/tombstone_list.h"
+#include "table/schema/schema.h"
 #include "table/timeline/layout.h"
 
 static bool commit_names(const tl_commit *commit, const char *key) {
@@ -27,6 +30,11 @@ static bool belongs(const tbl_state *state, const char *key) {
     if (text_starts(key, "_delta_log/") || text_starts(key, "deletionvectors/")) return true;
     if (text_starts(key, ".hoodie/archived/.commits_.archive.")) return is_old;
     if (text_starts(key, MDT_ROOT "/") || text_starts(key, ".hoodie/.index_defs/")) return true;
+    if (text_starts(key, SCHEMA_HISTORY_FOLDER "/")) {
+        char instant[PARKA_INSTANT_SIZE] = "";
+        (void)sscanf(strrchr(key, '/') + 1, "%23[0-9]", instant);
+        return tl_find_write(timeline, instant);
+    }
     if (text_starts(key, TOMBSTONE_FOLDER "/")) {
         const char *name = strrchr(key, '/') + 1;
         return !strcmp(name, "expiry") || tl_find_write(timeline, name);

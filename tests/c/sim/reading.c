@@ -40,6 +40,15 @@ static struct model_row row_at(const col_array *rows, size_t row) {
     return found;
 }
 
+/* A later column that took one of the fare's names is never written. */
+static bool has_stray_fare(const col_array *rows, size_t row) {
+    for (size_t i = FARE + 1; i < rows->num_children; i++) {
+        const char *name = rows->field->children[i].name;
+        if ((!strcmp(name, "fare") || !strcmp(name, "price")) && !col_is_null(&rows->children[i], row)) return true;
+    }
+    return false;
+}
+
 /* Each row has to be news: a new fare, or the removal of a key that is there. */
 static void apply_rows(void *self, const col_array *batch) {
     replica *r = self;
@@ -49,6 +58,7 @@ static void apply_rows(void *self, const col_array *batch) {
     for (size_t row = 0; row < batch->length; row++) {
         int64_t key = key_at(r, batch, row);
         struct model_row found = row_at(batch, row);
+        r->wrong |= has_stray_fare(batch, row);
         bool removed = flag != COL_ABSENT && batch->children[flag].values.data[row];
         r->wrong |= r->seen[key] || found.fare == r->rows.at[key].fare || removed != !found.fare;
         r->seen[key] = !removed; /* A row that moved is removed first. */

@@ -13,6 +13,7 @@ typedef struct {
     bool piles_up_logs;  /* Some seeds do so anyway. */
     bool replaces_often; /* The same. */
     bool alters;         /* The table's type, version and other settings change. */
+    bool changes_columns;
     bool partial_upserts;
     bool non_blocking; /* On two buckets, with no write that replaces a file group. */
     bool verbose;      /* Prints each operation and storage call. */
@@ -33,6 +34,7 @@ typedef enum {
     SIM_RESTORE_OF_OVERLAP, /* The order of requested times would have discarded other commits. */
     SIM_HOLD,
     SIM_SCHEMA_CHANGE,
+    SIM_COLUMN_CHANGE,
     SIM_CACHE_DELETION,
     SIM_KEY_CACHE, /* An actor came upon a file of it. */
     SIM_CACHE_DAMAGE,

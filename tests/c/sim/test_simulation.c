@@ -64,6 +64,8 @@ parka_status __wrap_view_replay_archive(const tbl_state *state, const tl_instant
 static bool is_expected(sim_options options, size_t event) {
     if (options.alters || event == SIM_ALTERATION) return options.alters && event == SIM_ALTERATION;
     if (options.secondary || event == SIM_INDEXED_READ) return options.secondary && event == SIM_INDEXED_READ;
+    if (options.changes_columns || event == SIM_COLUMN_CHANGE)
+        return options.changes_columns && event == SIM_COLUMN_CHANGE;
     switch (event) {
     case SIM_COMPACTION: return true;
     case SIM_LOG_COMPACTION: return !options.old_table;
@@ -134,6 +136,13 @@ static void every_seed_keeps_to_the_model_with_a_secondary_index(void **state) {
     run_seeds(options, soak_count(18 / SLOWDOWN, 500));
 }
 
+static void every_seed_keeps_to_the_model_while_columns_change(void **state) {
+    (void)state;
+    run_seeds((sim_options){.changes_columns = true}, soak_count(40 / SLOWDOWN, 3000));
+    run_seeds((sim_options){.changes_columns = true, .metadata = true}, soak_count(20 / SLOWDOWN, 1000));
+    run_seeds((sim_options){.changes_columns = true, .old_table = true}, soak_count(20 / SLOWDOWN, 1000));
+}
+
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
  * calls gives these seeds other stories. */
 static void work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model(void **state) {
@@ -201,6 +210,7 @@ int main(void) {
                                        TEST(every_seed_keeps_to_the_model_with_partial_upserts),
                                        TEST(every_seed_keeps_to_the_model_without_blocking),
                                        TEST(every_seed_keeps_to_the_model_with_a_secondary_index),
+                                       TEST(every_seed_keeps_to_the_model_while_columns_change),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_while_the_settings_change),
                                        TEST(a_seed_replays_call_for_call),

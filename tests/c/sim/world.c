@@ -199,6 +199,21 @@ static void land_write(actor *a, const char *name, model_version *next) {
     a->landed = m->latest + 1;
 }
 
+static void land_alteration(actor *a, const char *name, model_version *next) {
+    world *w = a->world;
+    snapshot found;
+    parka_error err;
+    if (observe(w, &found, &err)) world_violate(w, "unreadable after %s: %s", name, err.message);
+    else if (!model_same(&found.rows, &next->rows)) world_violate(w, "%s changed rows", name);
+
+    trips_shape shape = observe_shape(w);
+    if (shape != next->shape && (shape != TRIPS_PLAIN || next->shape != TRIPS_NARROW))
+        world_violate(w, "%s gave the table the wrong columns", name);
+    next->shape = shape;
+    w->report.events[SIM_COLUMN_CHANGE]++;
+    a->landed = w->model.latest + 1;
+}
+
 static void find_old_completion(span body, model_version *version) {
     static const char label[] = "\"parka.completed\":\"";
     const char *noted = memmem(body.at, body.size, label, strlen(label));
@@ -230,6 +245,8 @@ static void land_commit(actor *a, const char *name, span body) {
         w->report.events[mentions(body, "COMPACT") ? compaction : SIM_CLUSTERING]++;
         w->report.events[SIM_RETIREMENT] += mentions(body, COMMIT_NOTE_RETIRES);
         check_unchanged(w, name);
+    } else if (mentions(body, "ALTER_SCHEMA")) {
+        land_alteration(a, name, &next);
     } else if (a->write) {
         w->report.events[SIM_PARTIAL_LOG] += mentions(body, COMMIT_NOTE_PARTIAL_LOGS);
         w->report.events[SIM_SHARED_FILE_GROUP] += w->options.non_blocking && mentions(body, COMMIT_NOTE_LATE "\4-1");
@@ -275,7 +292,7 @@ static void created(process *p, const char *key, span bytes) {
     if (a->is_altering && !strcmp(key, CONFIG_FILE)) check_unchanged(a->world, "a change of the settings");
     events[SIM_METADATA_COMPACTION] += text_starts(key, ".hoodie/metadata/") && text_ends(key, ".commit");
     if (!strcmp(key, ".hoodie/parka.holds")) land_hold(a);
-    if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/")) return;
+    if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/") || text_ends(key, ".schemacommit")) return;
     events[SIM_CLEAN] += text_ends(key, ".clean");
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
     events[SIM_ARCHIVAL] += text_ends(key, "_version_") || strstr(key, ".commits_.archive");
@@ -307,6 +324,7 @@ static void run_actor(void *self, size_t number) {
             actor_start(a);
         }
         if (number >= 2 && w->options.alters && world_chance(w, 4)) actor_alter(a);
+        else if (w->options.changes_columns && world_chance(w, 8)) actor_change_columns(a);
         else if (number >= 2 && world_chance(w, w->history_odds)) actor_keep_history(a);
         else roles[world_chance(w, 3) ? disk_random(&w->disk, 4) : number](a);
     }
@@ -380,6 +398,7 @@ static void play(world *w) {
         {"hoodie.logfile.data.block.format", pick(w, "avro", "parquet")},
         {"parka.key.cache", w->caches_keys ? "always" : "auto"},
         {"hoodie.write.set.null.for.missing.columns", "true"},
+        {"hoodie.schema.on.read.enable", "true"},
         {"hoodie.metadata.enable", "true"},
         {"hoodie.metadata.index.column.stats.enable", w->options.metadata ? pick(w, "true", "false") : ""},
         {"hoodie.metadata.record.index.enable",

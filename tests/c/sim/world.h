@@ -33,8 +33,12 @@ struct world {
     bool piles_up_logs;  /* Only upserts, log compaction and archival, so that slices get a long history. */
     bool replaces_often; /* Many overwrites, and a timeline that is shorter than the history. */
     bool cleans_itself;
-    bool dates_files;   /* As a local disk can, and S3 cannot. */
-    bool saving;        /* An actor is making or dropping a savepoint, so whether there is one is open. */
+    bool dates_files; /* As a local disk can, and S3 cannot. */
+    bool saving;      /* An actor is making or dropping a savepoint, so whether there is one is open. */
+
+    /* A change of columns names them as they are when it is drawn, so no other one and no restore may run beside it. */
+    bool altering;
+    unsigned restoring;
     trips_shape widest; /* That a write may have so far. */
     int64_t last_fare;
     /* One storage call in so many has each. */
@@ -58,6 +62,7 @@ bool actor_is_excused(actor *a, parka_status rc, const parka_error *err);
 
 /* Each runs one operation, perhaps with a fault, and judges how it ends. */
 void actor_write(actor *a);
+void actor_change_columns(actor *a);
 void actor_serve(actor *a);
 void actor_read(actor *a);
 void actor_keep_history(actor *a); /* A savepoint or a hold is made, moved or dropped, or the table is restored. */

@@ -8,6 +8,7 @@
 #include "column/arrow/arrow.h"
 #include "column/text/format.h"
 #include "table/create.h"
+#include "table/schema/schema.h"
 
 #define BATCH_ROWS 1024
 
@@ -79,10 +80,49 @@ parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *
     return trips_write_shaped(table, mode, TRIPS_PLAIN, rows, count, out, err);
 }
 
+const char *trips_fare_name(parka_table *table) {
+    tbl_state *state = tbl_state_latest(table);
+    const tl_instant *source = state ? schema_source(&state->timeline, TL_NOW) : NULL;
+    const char *price = source ? strstr(source->commit->schema, "\"name\":\"price\"") : NULL;
+    const char *fare = price ? strstr(source->commit->schema, "\"name\":\"fare\"") : NULL;
+    bool is_renamed = price && (!fare || price < fare);
+    tbl_state_release(state);
+    return is_renamed ? "price" : "fare";
+}
+
+/* A write asks for the schema once it has read the table, so the name is then that of its own state. */
+typedef struct {
+    struct ArrowArrayStream inner;
+    parka_table *table;
+} named_stream;
+
+static struct ArrowArrayStream *inner_of(struct ArrowArrayStream *stream) { return stream->private_data; }
+
+static int named_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
+    named_stream *self = stream->private_data;
+    int failure = self->inner.get_schema(&self->inner, out);
+    if (!failure) out->children[FARE]->name = trips_fare_name(self->table);
+    return failure;
+}
+
+static int named_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
+    return inner_of(stream)->get_next(inner_of(stream), out);
+}
+
+static const char *named_error(struct ArrowArrayStream *stream) {
+    return inner_of(stream)->get_last_error(inner_of(stream));
+}
+
+static void named_release(struct ArrowArrayStream *stream) {
+    inner_of(stream)->release(inner_of(stream));
+    stream->release = NULL;
+}
+
 parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips_shape shape, const trip *rows,
                                 size_t count, parka_commit *out, parka_error *err) {
-    struct ArrowArrayStream stream;
-    TRY(open_stream(shape, rows, count, &stream, err));
+    named_stream named = {.table = table};
+    struct ArrowArrayStream stream = {named_schema, named_next, named_error, named_release, &named};
+    TRY(open_stream(shape, rows, count, &named.inner, err));
     return parka_table_write(table, &(parka_input){.version = 1, .stream = &stream},
                              &(parka_write_options){.version = 1, .mode = mode}, out, err);
 }

@@ -46,6 +46,8 @@ parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips
                                 size_t count, parka_commit *out, parka_error *err);
 parka_status trips_upsert_partially(parka_table *table, trips_shape shape, const trip *rows, size_t count,
                                     parka_commit *out, parka_error *err);
+/* "fare", or "price" if the handle last saw it renamed. Writes give their fares under this name. */
+const char *trips_fare_name(parka_table *table);
 trips_shape trips_shape_of(const col_field *columns);
 
 typedef void trips_visit_fn(void *context, const col_array *batch);

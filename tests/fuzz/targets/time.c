@@ -2,6 +2,7 @@
  * key generator's pattern. */
 #include "column/text/format.h"
 #include "format/text/types/local.h"
+#include "format/text/types/type_text.h"
 #include "fuzz.h"
 #include "net/xml.h"
 #include "table/keygen/time_pattern.h"
@@ -65,6 +66,7 @@ static bool run(span input) {
         parsed |= fuzz_ok(parka_parse_size(text, &size, &test_error));
     }
     parsed |= xml_parse_time(text);
+    parsed |= fuzz_ok(text_parse_type(&a, bytes, &(col_field){0}, &test_error));
     arena_clear(&a);
     return parsed;
 }
@@ -85,6 +87,7 @@ static void seed(fuzz_seeds *out) {
         "{\"source\":\"t\",\"from\":null,\"to\":\"20250214100000000\"}",
         "-1.25e-7",
         "1.5GiB",
+        "struct<a: list<decimal(9,2)>, b: map<string, bigint>>",
         "-P1W2DT3H4M5.000006S",
         "{0190DE80-0000-4bbc-a80e-efda686b910f}",
         "2025/02/14 at 10:00:00.5+0100%0ayyyy/MM/dd 'at' hh:mm:ss.SSSZ",

@@ -1,5 +1,6 @@
 #include "format/parquet/encode/edits.h"
 
+#include "column/batch.h"
 #include "column/cast/cast.h"
 #include "format/parquet/encode/shred.h"
 
@@ -49,6 +50,12 @@ parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t
     return col_append_range(out, edits->values, edits->append_first, edits->append_count, err);
 }
 
+parka_status pq_rewrite_convert(pq_column_rewrite *r, parka_error *err) {
+    TRY(col_cast(&r->before, pq_rewrite_as_stored(r), COL_CAST_STORED, NULL, err));
+    col_relabel(&r->before, r->field);
+    return PARKA_OK;
+}
+
 static parka_status read_stored(pq_column_rewrite *r, parka_error *err) {
     size_t rows = pq_row_group_rows(r->file, r->row_group);
     if (r->column == COL_ABSENT) {
@@ -63,7 +70,7 @@ static parka_status read_stored(pq_column_rewrite *r, parka_error *err) {
     pq_column_free(reader);
     r->too_large = !fits;
     if (r->too_large) return err_memory(err);
-    return rc ? rc : col_cast(&r->before, r->field, COL_CAST_STORED, NULL, err);
+    return rc ? rc : pq_rewrite_convert(r, err);
 }
 
 parka_status pq_rewrite_decode(pq_column_rewrite *r, parka_error *err) {

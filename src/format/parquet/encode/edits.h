@@ -26,6 +26,13 @@ typedef struct {
     bool too_large;          /* For pq_rewrite_decode, which then failed. */
 } pq_column_rewrite;
 
+static inline const col_field *pq_rewrite_as_stored(const pq_column_rewrite *r) {
+    return r->edits->as_stored ? r->edits->as_stored : r->field;
+}
+
+/* Gives `before`, which was read in the stored column's type, the type to be written. */
+parka_status pq_rewrite_convert(pq_column_rewrite *r, parka_error *err);
+
 /* What may be decoded at once. Each thread has a column, which it holds before and after its edits. */
 static inline size_t pq_rewrite_budget(const pq_column_rewrite *r) {
     return (size_t)MIN(MAX(budget_patched_column(r->mem), 1 << 20), 256 << 20);

@@ -45,7 +45,7 @@ static bool can_patch(const pq_column_rewrite *r, const pq_layout *layout) {
     const pq_file *file = r->file;
     if (r->column == COL_ABSENT || !pq_row_group_rows(file, r->row_group)) return false;
     size_t first = file->first_leaves[r->column];
-    if (!col_same_type(&file->schema.children[r->column], r->field)) return false;
+    if (!col_same_type(&file->schema.children[r->column], pq_rewrite_as_stored(r))) return false;
     if (file->first_leaves[r->column + 1] - first != layout->count) return false;
 
     for (size_t i = 0; i < layout->count; i++) {

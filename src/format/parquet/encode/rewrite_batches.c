@@ -57,7 +57,7 @@ static parka_status add_batches(pq_column_rewrite *r, leaf_encoder *leaves, size
         size_t first_row = cursor.rows_done;
         pq_rewrite_clear(r);
         TRY(pq_column_read_batch(r->file, r->row_group, r->column, &cursor, pq_rewrite_budget(r), &r->before, err));
-        TRY(col_cast(&r->before, r->field, COL_CAST_STORED, NULL, err));
+        TRY(pq_rewrite_convert(r, err));
 
         pq_edits edits = edits_before(r, edits_done, first_row + r->before.length);
         edits_done += edits.count;

@@ -20,7 +20,7 @@ static bool parse_decimal_type(span text, col_field *out) {
     return precision >= 1 && precision <= DECIMAL_MAX_DIGITS && scale <= precision;
 }
 
-static bool parse_type(span text, col_field *out) {
+bool text_parse_plain_type(span text, col_field *out) {
     static const col_field types[] = {
         {.name = "boolean", .kind = COL_BOOL},
         {.name = "int32", .kind = COL_INT32},
@@ -56,7 +56,7 @@ static parka_status add_column(arena *a, const char *entry, col_field *declared,
     const char *colon = strrchr(entry, ':');
     span name = trimmed((span){(const uint8_t *)entry, colon ? (size_t)(colon - entry) : 0});
     col_field column;
-    if (!colon || !name.size || !parse_type(trimmed(span_of_text(colon + 1)), &column)) {
+    if (!colon || !name.size || !text_parse_plain_type(trimmed(span_of_text(colon + 1)), &column)) {
         return err_set(err, PARKA_BAD_INPUT,
                        "column-types takes NAME:TYPE, not '%s'; the types are boolean, int32, int64, float, double, "
                        "decimal(P,S), date, timestamp, timestamptz, duration, uuid, string and binary",

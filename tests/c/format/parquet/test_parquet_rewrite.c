@@ -43,7 +43,7 @@ static void model_check(const model *m, const written_file *file) {
 /* Makes the first `count` of the model's edits and the appends, in the file and in the model, and compares the two. */
 static pq_rewrite_counts model_edit(model *m, written_file *file, const pq_write_options *options, size_t count,
                                     size_t append_first, size_t append_count) {
-    pq_edits edits = {count, m->rows, m->sources, &m->pool, append_first, append_count};
+    pq_edits edits = {count, m->rows, m->sources, &m->pool, append_first, append_count, NULL};
     pq_rewrite_counts counts = written_rewrite(file, options, m->pool.field, &edits);
     for (size_t i = 0; i < count; i++) m->picks[m->rows[i]] = m->sources[i];
     size_t kept = 0;
@@ -309,7 +309,7 @@ static void a_column_too_large_to_decode_is_encoded_in_batches(void **state) {
         const col_field *field = &fields[round % 2];
         model m = {.pool = long_strings(field, 4000)};
         written_file old = model_write(&m, 4000, &(pq_write_options){PQ_UNCOMPRESSED, 1 << 16, 100, .portable = false});
-        pq_edits edits = {random_edits(&m, &seed), m.rows, m.sources, &m.pool, 3900, round % 3};
+        pq_edits edits = {random_edits(&m, &seed), m.rows, m.sources, &m.pool, 3900, round % 3, NULL};
         col_array before = model_values(&m), wanted;
         CHECK_OK(col_init(test_mem, field, &wanted, &test_error));
         CHECK_OK(pq_edits_apply(&edits, &before, 0, &wanted, &test_error));
@@ -335,7 +335,7 @@ static void an_absent_column_is_all_nulls(void **state) {
     (void)state;
     col_array values = counting(&text_field, 300, 300);
     written_file old = written_encode(&hundreds, &values);
-    pq_edits edits = {2, (uint32_t[]){0, 299}, (uint32_t[]){PQ_EDIT_DELETE, 7}, &values, 8, 1};
+    pq_edits edits = {2, (uint32_t[]){0, 299}, (uint32_t[]){PQ_EDIT_DELETE, 7}, &values, 8, 1, NULL};
     pq_chunk *chunk;
     CHECK_OK(
         pq_chunk_rewrite(test_mem, &hundreds, &text_field, old.file, 0, COL_ABSENT, &edits, &chunk, NULL, &test_error));
@@ -364,14 +364,14 @@ static void bad_edits_and_damaged_pages_are_refused(void **state) {
         col_array values = counting(&int_field, 300, distinct);
         written_file file = written_encode(&hundreds, &values);
         CHECK_OK(col_append_nulls(&values, 1, &test_error));
-        const pq_edits wrong[] = {{2, (uint32_t[]){5, 5}, (uint32_t[]){0, 0}, &values, 0, 0},
-                                  {1, (uint32_t[]){300}, (uint32_t[]){0}, &values, 0, 0},
-                                  {1, (uint32_t[]){0}, (uint32_t[]){301}, &values, 0, 0},
-                                  {0, NULL, NULL, &values, 300, 2}};
+        const pq_edits wrong[] = {{2, (uint32_t[]){5, 5}, (uint32_t[]){0, 0}, &values, 0, 0, NULL},
+                                  {1, (uint32_t[]){300}, (uint32_t[]){0}, &values, 0, 0, NULL},
+                                  {1, (uint32_t[]){0}, (uint32_t[]){301}, &values, 0, 0, NULL},
+                                  {0, NULL, NULL, &values, 300, 2, NULL}};
         for (size_t i = 0; i < COUNT_OF(wrong); i++) {
             CHECK_FAILS(try_rewrite(&file, &int_field, &wrong[i]), PARKA_BAD_INPUT, "edits are out of");
         }
-        pq_edits null = {1, (uint32_t[]){0}, (uint32_t[]){300}, &values, 0, 0};
+        pq_edits null = {1, (uint32_t[]){0}, (uint32_t[]){300}, &values, 0, 0, NULL};
         CHECK_FAILS(try_rewrite(&file, &int_field, &null), PARKA_BAD_INPUT, "'c' may not be null");
         const io_extent *pages = &file.file->groups->chunks->pages;
         file.bytes.data[pages->offset + pages->size - 1] ^= 1;
@@ -389,7 +389,7 @@ static void every_failed_allocation_is_reported(void **state) {
         const col_field *field = written_random_field(&a, &seed);
         model m = {.pool = written_random_values(field, 400, &seed)};
         written_file file = model_write(&m, round % 5 ? 230 : 10, &hundreds);
-        pq_edits edits = {2, (uint32_t[]){1, 9}, (uint32_t[]){399, PQ_EDIT_DELETE}, &m.pool, 300, 5};
+        pq_edits edits = {2, (uint32_t[]){1, 9}, (uint32_t[]){399, PQ_EDIT_DELETE}, &m.pool, 300, 5, NULL};
         bool fired = true;
         for (uint64_t nth = 1; fired; nth++) {
             mem_fail_nth(test_mem, nth);

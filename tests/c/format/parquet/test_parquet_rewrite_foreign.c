@@ -13,7 +13,7 @@ static pq_write_options options_like(const pq_file *file, size_t column) {
 static pq_edits edits_of(const col_array *values) {
     static const uint32_t rows[] = {1, 2, 3};
     static const uint32_t sources[] = {30, 2, PQ_EDIT_DELETE};
-    return (pq_edits){COUNT_OF(rows), rows, sources, values, 4, 2};
+    return (pq_edits){COUNT_OF(rows), rows, sources, values, 4, 2, NULL};
 }
 
 static void apply_by_hand(col_array *values) {
@@ -72,7 +72,7 @@ static parka_status rewrite_with_nulls(const pq_file *file, size_t column) {
     TRY(col_init(test_mem, field, &nulls, &test_error));
     parka_status rc = col_append_nulls(&nulls, 1, &test_error);
     pq_edits edits = {
-        2, (uint32_t[]){0, 5}, (uint32_t[]){field->nullable ? 0 : PQ_EDIT_DELETE, PQ_EDIT_DELETE}, &nulls, 0, 0};
+        2, (uint32_t[]){0, 5}, (uint32_t[]){field->nullable ? 0 : PQ_EDIT_DELETE, PQ_EDIT_DELETE}, &nulls, 0, 0, NULL};
     if (!rc) rc = pq_chunk_rewrite(test_mem, &options, field, file, 0, column, &edits, &chunk, NULL, &test_error);
     pq_chunk_free(chunk);
     col_clear(&nulls);
