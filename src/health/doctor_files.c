@@ -120,40 +120,16 @@ static void put_key_of_copy(checkup *c, buf *command) {
 }
 
 /* The copy is loaded by an append, which refuses a repeated key where an upsert would drop one of the rows. */
-static buf start_copying_command(checkup *c, const char *suffix, bool mor) {
+static const char *copying_command(checkup *c) {
     const tbl_config *config = &c->state->config;
     buf command = {.mem = c->a.mem};
-    buf_printf(&command, "parka read %s --format parquet | parka append %s-%s - --format parquet --type %s%s",
-               c->location, c->location, suffix, mor ? "mor" : "cow", config->cdc ? " --cdc" : "");
-    return command;
-}
-
-static const char *end_copying_command(checkup *c, buf *command) {
-    const tbl_config *config = &c->state->config;
-    if (config->event_time) put_fields(&c->a, command, " --ordering", config->ordering_fields);
-    buf_put_byte(command, 0);
-    return arena_adopt(&c->a, command);
-}
-
-static const char *copying_command(checkup *c) {
-    buf command = start_copying_command(c, "unpartitioned", c->state->config.mor);
+    buf_printf(&command,
+               "parka read %s --format parquet | parka append %s-unpartitioned - --format parquet --type %s%s",
+               c->location, c->location, config->mor ? "mor" : "cow", config->cdc ? " --cdc" : "");
     put_key_of_copy(c, &command);
-    return end_copying_command(c, &command);
-}
-
-/* Partition paths that are formatted times would need their options too, so such a table's copy has no partitions. */
-static const char *merge_on_read_command(checkup *c) {
-    const tbl_config *config = &c->state->config;
-    buf command = start_copying_command(c, "mor", true);
-    if (config->plain_partitions && config->partition_fields.count) {
-        put_fields(&c->a, &command, " --key", config->key_fields);
-        put_fields(&c->a, &command, " --partition-by", config->partition_fields);
-        if (config->key_fields.count && !c->settings.index.global)
-            buf_put_text(&command, " -o " OPTION_INDEX_TYPE "=SIMPLE");
-    } else {
-        put_key_of_copy(c, &command);
-    }
-    return end_copying_command(c, &command);
+    if (config->event_time) put_fields(&c->a, &command, " --ordering", config->ordering_fields);
+    buf_put_byte(&command, 0);
+    return arena_adopt(&c->a, &command);
 }
 
 static parka_status check_rewrites(checkup *c, parka_error *err) {
@@ -163,11 +139,10 @@ static parka_status check_rewrites(checkup *c, parka_error *err) {
 
     const char *message = arena_printf(
         &c->a,
-        "this copy-on-write table of %s keeps %s of files that were rewritten to change few rows; the fix copies its "
-        "rows to a merge-on-read table, which stores only the changes, so stop the writers first and then point them "
-        "there",
+        "this copy-on-write table of %s keeps %s of files that were rewritten to change few rows; the fix makes it "
+        "a merge-on-read table, which stores only the changes",
         figure_of_size(live_bytes).text, figure_of_size(f.bytes).text);
-    return doctor_prescribe(c, f, message, merge_on_read_command(c), err);
+    return doctor_prescribe(c, f, message, arena_printf(&c->a, "parka alter %s set-type mor", c->location), err);
 }
 
 static parka_status check_file_group_count(checkup *c, const partition_list *partitions, parka_error *err) {

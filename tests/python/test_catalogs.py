@@ -170,6 +170,16 @@ def test_the_views_are_beside_the_hudi_table(tmp_path, catalog):
     assert catalog.names() == {"trips", "trips_ro", "trips_rt", "trips_iceberg"}
 
 
+@in_glue
+def test_the_entries_follow_the_table_s_type_and_version(tmp_path, catalog):
+    table = published(tmp_path, catalog, table_type="cow")
+    table.set_type("mor")
+    assert catalog.names() == {"trips", "trips_ro", "trips_rt", "trips_iceberg"}
+    table.upsert(rows(2, 3))
+    table.set_properties({"type": "cow", "hoodie.table.version": 6})
+    assert (catalog.names(), catalog.ids()) == ({"trips", "trips_iceberg"}, [1, 2, 3])
+
+
 @in_all
 @pytest.mark.parametrize("table_type", ["cow", "mor"])
 def test_iceberg_by_name_follows_every_change(tmp_path, catalog, table_type):

@@ -124,10 +124,9 @@ def test_scattered_updates_of_a_copy_on_write_table_are_told_with_the_way_out(tm
     (finding,) = table.doctor()
     assert (finding.kind, finding.bytes) == ("scattered_updates", table.describe()["history_bytes"])
     subprocess.run(["sh", "-ec", finding.fix], env=cli.environment, check=True)
-    copy = parka.HudiTable(tmp_path / "t-mor")
-    assert copy.read_snapshot().to_arrow().sort_by("id") == table.read_snapshot().to_arrow().sort_by("id")
-    assert copy.upsert(rows([1, 2], 50)).num_late == 1
-    assert [(piece.partition, len(piece.log_files)) for piece in copy.file_slices()] == [("0", 1)]
+    assert table.upsert(rows([1, 2], 50)).num_late == 1
+    assert [(piece.partition, len(piece.log_files)) for piece in table.file_slices()] == [("0", 1)]
+    assert table.doctor() == []
 
 
 def test_a_merge_on_read_table_has_no_such_notice(tmp_path):

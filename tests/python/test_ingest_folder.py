@@ -356,6 +356,16 @@ def test_a_running_ingest_finds_new_files_and_an_exception_in_a_callback_ends_it
     assert rows("t", "n") == [1, 2, 3]
 
 
+def test_a_running_ingest_goes_on_through_changes_of_type_and_version():
+    with running("t", folder="landing", record_key="n") as run:
+        for number, change in enumerate([{"type": "mor"}, {"hoodie.table.version": 6}, {"hoodie.table.version": 9}], 1):
+            land("next.tmp", f"n\n{number}\n")
+            os.rename("landing/next.tmp", f"landing/{number}.csv")
+            run.taken(number)
+            parka.HudiTable("t").set_properties(change)
+    assert rows("t", "n") == [1, 2, 3]
+
+
 def test_the_command_reports_each_commit_and_a_signal_ends_it_well(cli):
     land("a.csv", "n\n1\n2,3\n")
     arguments = ("ingest", "t", "--folder", "landing", "--on-error", "quarantine")

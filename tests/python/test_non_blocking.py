@@ -240,6 +240,18 @@ def test_tables_that_cannot_have_the_mode(tmp_path, table_type, options, message
         parka.HudiTable.create(tmp_path, SCHEMA, "id", "ts", None, table_type, options=options)
 
 
+def test_the_table_keeps_to_the_forms_that_have_the_mode(tmp_path):
+    table = create(tmp_path)
+    while_inflight(tmp_path, rows([1, 2], 5, "ours"), lambda: table.upsert(rows([1], 5)))
+    before = table.read_snapshot().to_arrow().sort_by("id")
+    for version in (8, 9):
+        table.set_version(version)
+        assert table.read_snapshot().to_arrow().sort_by("id") == before
+    for change in ({"type": "cow"}, {"hoodie.table.version": 6}, {"hoodie.table.cdc.enabled": True}):
+        with pytest.raises(parka.BadInputError, match="non-blocking"):
+            table.set_properties(change)
+
+
 def test_no_write_may_end_a_bucket(tmp_path):
     table = parka.HudiTable.create(tmp_path, SCHEMA, "id", "ts", "a", "mor", options=NON_BLOCKING)
     table.overwrite(rows([1], 1))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import parka
+from stored_bytes import files_holding
 from support import soak_count, stored_properties
 from view_readers import assert_views_hold
 
@@ -212,6 +213,18 @@ def test_merging_keeps_its_meaning(tmp_path, merging):
     assert found[1:] == found[:1] * 3
 
 
+@pytest.mark.parametrize("change", [{"hoodie.table.version": 6}, {"hoodie.table.version": 8}, {"type": "cow"}])
+def test_partial_upserts_go_on_through_a_change(tmp_path, change):
+    whole = pa.table({"id": [1], "ts": [1], "a": [1], "b": [1]})
+    table = parka.HudiTable.create(tmp_path, whole.schema, "id", "ts", table_type="mor")
+    table.upsert(whole)
+    before = table.upsert(pa.table({"id": [1], "ts": [2], "a": [2]}), partial=True)
+    table.set_properties(change)
+    table.upsert(pa.table({"id": [1], "ts": [3], "b": [3]}), partial=True)
+    assert table.read_snapshot().to_arrow().to_pylist() == [{"id": 1, "ts": 3, "a": 2, "b": 3}]
+    assert table.read_snapshot(before).to_arrow().to_pylist() == [{"id": 1, "ts": 2, "a": 2, "b": 1}]
+
+
 @pytest.mark.parametrize(
     ("layout", "words"),
     [
@@ -227,6 +240,19 @@ def test_what_an_older_version_cannot_state_is_refused(tmp_path, layout, words):
     with pytest.raises(parka.UnsupportedError, match=words):
         table.set_version(8)
     assert (stored_properties(tmp_path), table.timeline()) == before
+
+
+@pytest.mark.parametrize("versions", [[6], [6, 9]])
+def test_an_erasure_reaches_the_files_of_earlier_forms(tmp_path, versions):
+    people = pa.table({"id": ["ada-lovelace", "bob"], "ts": [1, 1]})
+    table = parka.HudiTable.create(tmp_path, people.schema, "id", "ts", None, "mor", options=SHORT_TIMELINE | INDEXES)
+    for version in versions:
+        for _ in range(7):
+            table.upsert(people)
+        table.set_version(version)
+    table.set_type("cow")
+    table.erase("id = 'ada-lovelace'")
+    assert (held(table.read_snapshot()), files_holding(tmp_path, "ada-lovelace")) == ({"bob": 1}, [])
 
 
 def test_another_engine_s_pending_write_is_named(tmp_path):

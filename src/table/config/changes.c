@@ -192,10 +192,8 @@ static void change_type_and_cdc(const config_changes *changes, properties *table
 }
 
 static parka_status check_concurrency(const tbl_config *now, const tbl_config *next, parka_error *err) {
-    const char *mode = text_or(props_get(&next->props, OPTION_CONCURRENCY), "");
-    bool needs_completion_times_and_logs = !strncasecmp(mode, "NON_BLOCKING", strlen("NON_BLOCKING"));
-    if (!needs_completion_times_and_logs || config_same_form(now, next)) return PARKA_OK;
-    if (next->mor && tbl_has_completion_times(next) && (now->cdc || !next->cdc)) return PARKA_OK;
+    if (!shared_settings_are_non_blocking(&next->props) || config_same_form(now, next)) return PARKA_OK;
+    if (shared_settings_fit_non_blocking(&next->props) && (now->cdc || !next->cdc)) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT,
                    "the table has non-blocking concurrency, which needs merge-on-read, version 8 or later, and no "
                    "change data capture");
