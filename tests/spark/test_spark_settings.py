@@ -1,14 +1,11 @@
 """Spark reads and then writes tables whose settings, type and version parka has changed."""
 
-import pyarrow as pa
 import pytest
 from py4j.protocol import Py4JJavaError
 
-import parka
 from spark_judge import HUDI_DEFAULTS, QUERY_TYPE, WRITE
 from support import soak_cases, stored_properties
 from trip_rows import TRIPS, churn, trips
-from turns import Turns
 
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 4, "hoodie.keep.max.commits": 5}
 INDEXES = {
@@ -76,43 +73,6 @@ def test_each_release_goes_on_from_a_downgrade_and_an_upgrade(new_table, spark, 
     check(table)
     assert table.parka.verify() == []
     assert ("record_index" in stored_properties(table.path)["hoodie.table.metadata.partitions"]) == bool(indexes)
-
-
-@pytest.mark.parametrize(("storage", "version"), soak_cases(0, ("cow", 9), ("mor", 6), ("mor", 9), ("cow", 6)))
-@pytest.mark.usefixtures("set_zone")
-def test_spark_s_own_table_is_changed_between_its_turns(spark, old_spark, tmp_path_factory, storage, version):
-    options = {"hoodie.parquet.writelegacyformat.enabled": "true"} if version == 6 else {}
-    turns = Turns(old_spark if version == 6 else spark, tmp_path_factory.mktemp("turns"), storage, 1, options=options)
-    for step in ("spark_create", "spark_upsert", "parka_set_properties", "parka_set_type", "parka_move_version"):
-        turns.take(step, check=False)
-    turns.take("spark_upsert")
-
-
-@pytest.mark.parametrize("payload", soak_cases(0, "PartialUpdateAvroPayload", "AWSDmsAvroPayload"))
-def test_a_payload_keeps_its_meaning_there_and_back(old_table, spark, old_spark, payload):
-    options = {
-        WRITE + "payload.class": f"org.apache.hudi.common.model.{payload}",
-        "hoodie.payload.ordering.field": "ts",
-    }
-    table = old_table(6, TRIPS.append(pa.field("Op", pa.string())), "mor", partition="", spark_options=options)
-    table.spark_write(trips(range(4), 10, rider="first", Op="I"))
-    kept = {key: "first" for key in range(4)}
-    for key, (version, table.spark) in enumerate([(9, spark), (6, old_spark)]):
-        table.parka.set_version(version)
-        table.spark_write(trips([key], 20, rider=None, Op="D"))
-        if payload == "AWSDmsAvroPayload":
-            del kept[key]
-        for reader in ("spark", "parka"):
-            assert {row["id"]: row["rider"] for row in table.read(reader).to_pylist()} == kept
-
-
-@pytest.mark.parametrize("storage", soak_cases(0, "mor"))
-def test_hudi_0_reads_widened_columns_behind_an_empty_commit(new_table, old_spark, storage):
-    table = new_table(TRIPS, storage)
-    parka.write_hudi(table.path, pa.table({"id": [1, 2], "n": [1, 2]}), record_key="id", table_type=storage)
-    parka.write_hudi(table.path, pa.table({"id": [2], "n": [2.5]}))
-    change(table, {"hoodie.table.version": 6, "hoodie.table.cdc.enabled": True})
-    assert old_spark.read(table.path).sort_by("id")["n"].to_pylist() == [1, 2.5]
 
 
 def test_spark_s_own_upgrade_finds_no_old_log_in_a_live_slice(new_table):

@@ -26,7 +26,8 @@ def parse(words: Words) -> Action:
     if not sets:
         words.take("IF", "EXISTS")
 
-    keys, values = [], []
+    keys: list[exp.Expr] = []
+    values = []
     words.expect("(")
     while not keys or words.take(","):
         keys.append(_key(words))
