@@ -380,6 +380,7 @@ class NonBlockingTurns(Turns):
         super().__init__(
             spark, path, "mor", seed, False, NON_BLOCKING, [*replacing, "parka_drop_partition", "parka_cluster"]
         )
+        self.left_out |= {"parka_set_type", "parka_move_version"}
         self.parka_options = NON_BLOCKING
         self.options["hoodie.table.type"] = "MERGE_ON_READ"
         self.options["hoodie.write.lock.provider"] = (

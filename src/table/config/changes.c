@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "table/config/features.h"
+#include "table/config/index_definitions.h"
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
 #include "table/config/versions.h"
@@ -24,6 +25,7 @@ static const char *other_way_to_change(const char *key) {
         {OPTION_METADATA, by_index},
         {OPTION_COLUMN_STATS, by_index},
         {OPTION_RECORD_INDEX, by_index},
+        {OPTION_PARTITIONED_RECORD_INDEX, by_index},
         {OPTION_DATA_SKIPPING, "it is an option of a query"},
     };
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
