@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import parka
 from answers import after_upserts, check, checksum
 from harness import Bench, cleared, linked_copy, size_bytes, timed
-from report import Comparison, Verdict, megabytes
+from report import Comparison, Verdict
 from shapes import SHAPES
 from workload import KEY, ORDERING, reshaped
 
@@ -44,7 +44,7 @@ def partial_upsert(bench: Bench) -> None:
         written[is_partial] = size_bytes(folder / "written") - size_bytes(folder / "stored")
 
     step, share = f"Partial upsert of {len(CHANGED)} of {whole.num_columns} columns", written[True] / written[False]
-    figure = f"{megabytes(written[True])}, {share:.1%} of the bytes of whole rows"
+    figure = f"{written[True] / 1e3:,.0f} KB, {share:.1%} of the bytes of whole rows"
     bench.report.comparisons.append(Comparison(step, seconds[True], "whole rows", seconds[False]))
     bench.report.notes.append(f"{step}, in {whole.num_rows:,} rows: {figure}.")
     bench.report.verdicts.append(Verdict(step, figure, "a tenth of the bytes", share <= MOST_BYTES))
