@@ -45,6 +45,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     buf_put_zigzag(out, file_group->counts.updates);
     buf_put_zigzag(out, file_group->counts.deletes);
     buf_put_varint(out, file_group->rewrites);
+    buf_put_varint(out, file_group->needs_whole_rows);
     buf_put_varint(out, file_group->takes_inserts);
     shuffle_pack(file_group->edits ? shuffle_of(file_group->edits) : NULL,
                  file_group->edits ? shuffle_count(file_group->edits) : 0, out);
@@ -162,6 +163,7 @@ static parka_status unpack_unit(task_worker *worker, write_partition *out, parka
     file_group->counts.updates = wire_signed(r);
     file_group->counts.deletes = wire_signed(r);
     file_group->rewrites = wire_number(r);
+    file_group->needs_whole_rows = wire_number(r);
     file_group->takes_inserts = wire_number(r);
     if (out->buckets && new_rows->rows) file_group->inserts = new_rows;
     TRY_DONE(shuffle_note(r, NULL, &remote, err));

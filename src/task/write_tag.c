@@ -72,6 +72,7 @@ static parka_status take_edits(write_plan *plan, write_file_group *file_group, w
     file_group->counts.updates += wire_signed(r);
     file_group->counts.deletes += wire_signed(r);
     file_group->rewrites |= wire_number(r) != 0;
+    file_group->needs_whole_rows |= wire_number(r) != 0;
     if (!file_group->edits) {
         TRY(MEM_NEW(plan->target->env->mem, file_group->edits, 1, err));
         file_group->num_spools = 1;
@@ -259,6 +260,7 @@ static parka_status give_partition(task_worker *worker, const write_partition *p
         buf_put_zigzag(result, file_group->counts.updates);
         buf_put_zigzag(result, file_group->counts.deletes);
         buf_put_varint(result, file_group->rewrites);
+        buf_put_varint(result, file_group->needs_whole_rows);
         TRY(shuffle_write(&worker->shuffle_blocks, file_group->edits, file_group->num_spools, result, err));
     }
 

@@ -5,6 +5,7 @@
 #include "commit/metadata/build.h"
 #include "table/config/changes.h"
 #include "table/config/shared_settings.h"
+#include "write/partial_upsert.h"
 #include "write/tag/buckets.h"
 
 /* Stores the choice of index with the table. That comes before the first file, so that no later writer can take the
@@ -28,6 +29,7 @@ parka_status write_begin_txn(staged_input *staged, store_lease *held_lock, parka
         rc = err_set(err, PARKA_CONFLICT, "the table's type, version or change data capture changed during the write");
     if (!rc) rc = remember_index(target, locked.state, err);
     if (!rc) rc = shared_settings_follow_schema(locked.state, &target->schema.user, err);
+    if (!rc) rc = partial_upsert_mark_table(staged, locked.state, err);
     if (!rc) rc = mdt_build_wanted(&locked, err);
 
     if (!rc && staged_replaces(staged))

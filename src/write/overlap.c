@@ -94,6 +94,10 @@ static bool is_harmless(const log_pair *pair, const keyed_block *ours, size_t ou
     if (is_put && !staged->partial.is_lacking && !theirs->block->partial)
         return pair->ours_is_later || pair->may_lose_ties || ours_wins != version_wins(their_version, our_version);
 
+    /* A partial row takes its other values from theirs, which must not have lost to a base row. */
+    const tl_commit *other = pair->other->commit;
+    if (ours->block->partial && !other->log_rows_won && !(other->by_parka && theirs->block->partial)) return false;
+
     /* A partial upsert's whole rows are for keys that it took to be new. A query looks for removed keys only in logs
      * that count a delete. */
     bool acts_as_written = is_put ? ours->block->partial || !staged->partial.is_lacking : pair->ours->num_deletes > 0;

@@ -119,6 +119,17 @@ parka_status partial_upsert_bind(staged_input *staged, const size_t *origins, pa
     return may_log_partially(target) ? choose_layout(staged, err) : PARKA_OK;
 }
 
+parka_status partial_upsert_mark_table(const staged_input *staged, const tbl_state *fresh, parka_error *err) {
+    if (!staged->partial.layout || props_get(&fresh->config.props, PROP_HAS_PARTIAL_LOGS)) return PARKA_OK;
+    arena a = {.mem = fresh->env->mem};
+    tbl_config config;
+    parka_status rc = config_load(fresh->env, &a, &config, err);
+    if (!rc) props_set(&config.props, PROP_HAS_PARTIAL_LOGS, "true");
+    if (!rc) rc = config_replace(fresh->env, &config.props, err);
+    arena_clear(&a);
+    return rc;
+}
+
 /* ---- The plan ---- */
 
 static bool any_file_group(const write_plan *plan, bool (*holds)(const staged_input *, const write_file_group *)) {

@@ -25,8 +25,14 @@ static inline bool partial_upsert_stays_incomplete(const staged_input *staged) {
 
 /* A deleted key that comes back must not take the values of its old row. */
 static inline bool partial_upsert_logs_partially(const staged_input *staged, const write_file_group *file_group) {
-    return staged->partial.layout && file_group->counts.updates && !file_group->counts.inserts && !file_group->rewrites;
+    bool only_updates = file_group->counts.updates && !file_group->counts.inserts;
+    return staged->partial.layout && only_updates && !file_group->rewrites && !file_group->needs_whole_rows;
 }
+
+/* A late row in a log would fill the gaps of a partial row before it. So a table says if it may have partial logs, and
+ * its writes then never log a row without comparing it. The caller has the lock. */
+#define PROP_HAS_PARTIAL_LOGS "parka.has.partial.logs"
+parka_status partial_upsert_mark_table(const staged_input *staged, const tbl_state *fresh, parka_error *err);
 
 /* Whether the plan has incomplete rows that no partial log can take. */
 bool partial_upsert_needs_completing(const write_plan *plan);

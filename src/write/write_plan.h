@@ -30,6 +30,7 @@ typedef struct {
     const spool *inserts; /* The new rows of its bucket, or NULL. */
 
     bool rewrites;           /* It gets a new base file, not a log. */
+    bool needs_whole_rows;   /* A partial row in a log could take its other values from a logged row that lost. */
     bool takes_inserts;      /* It is the small file that the partition's new rows fill first. */
     bool contested;          /* Another writer may fill it with new rows, so this one does not. */
     bool blind;              /* Its edits were placed without reading it, so it can only get a log. */

@@ -142,6 +142,23 @@ def test_partial_upserts_of_one_key_in_order_do_not_retry(tmp_path):
     assert rows_of(table.read_snapshot()) == [{"id": 1, "ts": 6, "a": "a", "b": "b"}]
 
 
+@pytest.mark.parametrize("is_pending", [False, True])
+def test_a_partial_upsert_takes_nothing_from_a_logged_row_that_lost(tmp_path, is_pending):
+    table = create(tmp_path)
+    table.append(rows([1], 1))
+
+    def meanwhile():
+        table.upsert(rows([1], 5, "won"))
+        table.compact(schedule_only=is_pending)
+
+    after_reading(tmp_path, rows([1], 3, "lost"), meanwhile, NO_RETRY)
+    table.upsert(WRITES["b"][0], partial=True)
+    for _ in range(2):
+        assert rows_of(table.read_snapshot()) == [{"id": 1, "ts": 6, "a": "won", "b": "b"}]
+        table.compact(schedule_only=is_pending)
+        table.maintain()
+
+
 def test_an_older_row_after_a_delete_survives_a_pending_compaction(tmp_path):
     table = create(tmp_path)
     table.upsert(rows([1], 6))

@@ -170,6 +170,15 @@ def test_log_compaction_keeps_each_keys_own_columns(tmp_path):
     assert_same_rows(table.read_snapshot(filter="city = 'lima'"), wanted)
 
 
+def test_a_late_row_is_not_logged_blind_after_a_partial_one(tmp_path):
+    table = create(tmp_path, ALWAYS)
+    table.upsert(arrow([{"id": 0, "ts": 5, "city": "lima", "n": 7}]), partial=True)
+    indexed = parka.HudiTable(tmp_path, KINDS["record_index"])
+    for _ in range(2):  # The first builds the index.
+        indexed.upsert(arrow([whole(0, 3) | {"note": "late"}]))
+    assert_same_rows(table.lookup([0]), [whole(0, 5) | {"n": 7}])
+
+
 def test_a_new_type_renews_the_file_groups_that_have_partial_logs(tmp_path):
     table = create(tmp_path)
     table.upsert(arrow([{"id": 0, "city": "lima", "n": -5}]), partial=True)

@@ -254,6 +254,10 @@ static parka_status place_in_file_group(const decider *self, const searched_file
         if (!file_group->edits) TRY(open_edits(staged, file_group, err));
         file_group->rewrites |= needs_new_base_file(plan->target, decision, &found[i], compaction_pending);
 
+        /* A compaction may put the key's winner in a base file, and leave a loser behind in the logs. */
+        bool may_come_to_lose = found[i].is_logged && compaction_pending && plan->target->keys.order_type;
+        file_group->needs_whole_rows |= found[i].logs_lose || may_come_to_lose;
+
         /* The keys come in the order of the base file, so the row group only moves forward. */
         while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
         assert(row_group < file_group->num_spools);

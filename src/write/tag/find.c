@@ -8,6 +8,7 @@
 
 #include "index/lookup.h"
 #include "write/apply/plan.h"
+#include "write/partial_upsert.h"
 #include "write/tag/stored_keys.h"
 
 /* Asking the record index for one key costs as much as searching so many bytes of base files. In a small table either
@@ -113,7 +114,8 @@ static bool write_may_be_blind(const staged_input *staged) {
     bool needs_stored_rows =
         config->partial || staged->partial.is_lacking || config->cdc || tbl_readers_may_misorder_deletes(config);
     bool replaces_by_key = staged->options.mode == PARKA_UPSERT || staged->options.mode == PARKA_DELETE_KEYS;
-    return goes_to_logs && replaces_by_key && !needs_stored_rows;
+    bool may_follow_partial_rows = props_get(&staged->target->state->config.props, PROP_HAS_PARTIAL_LOGS);
+    return goes_to_logs && !may_follow_partial_rows && replaces_by_key && !needs_stored_rows;
 }
 
 static parka_status take_stored_key(void *context, size_t slice, const located_key *found, parka_error *err) {

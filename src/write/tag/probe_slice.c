@@ -30,6 +30,8 @@ located_key probe_slice_compare(const version_rules *rules, uint32_t key, uint32
     /* First the stored version, and whether the incoming row beats it. */
     bool log_decides = !base || (stored->is_logged && version_wins(logged, *base));
     located_key found = {.key = key, .position = position, .live = !log_decides || !stored->is_deleted};
+    found.is_logged = stored->is_logged;
+    found.logs_lose = stored->is_logged && !log_decides;
     found.tombstone = !found.live && logged.orders;
     found.wins = flags & INCOMING_FORCED || version_wins(arriving, log_decides ? logged : *base);
 

@@ -31,6 +31,8 @@ typedef struct {
     bool tombstone;        /* A log deletes it with an ordering value. */
     bool wins;             /* The incoming row replaces what is there. */
     bool log_merge_agrees; /* A reader would pick the same winner if the row went to a log. */
+    bool is_logged;
+    bool logs_lose;      /* What the logs have of it loses to its base row. */
     uint64_t deleted_at; /* If the incoming row loses to a tombstone: when that was logged, as tombstone_time has it. */
 } located_key;
 
