@@ -127,7 +127,7 @@ def test_spark_s_tables_keep_their_history_in_every_form(tmp_path, name):
         archive.extractall(tmp_path, filter="data")
     path = next(tmp_path.rglob(".hoodie/hoodie.properties")).parents[1]
     path = next(folder for folder in [*reversed(path.parents), path] if (folder / ".hoodie").exists())
-    table = parka.HudiTable(path, {"parka.timeline.timezone": "UTC"})
+    table = parka.HudiTable(path, {"parka.timeline.timezone": "UTC", "hoodie.schema.on.read.enable": True})
     table.rollback()
     before = answers(table)
     for form in (8, "mor"), (6, "mor"), (9, "cow"), (6, "cow"), (9, "mor"):
@@ -223,6 +223,19 @@ def test_partial_upserts_go_on_through_a_change(tmp_path, change):
     table.upsert(pa.table({"id": [1], "ts": [3], "b": [3]}), partial=True)
     assert table.read_snapshot().to_arrow().to_pylist() == [{"id": 1, "ts": 3, "a": 2, "b": 3}]
     assert table.read_snapshot(before).to_arrow().to_pylist() == [{"id": 1, "ts": 2, "a": 2, "b": 1}]
+
+
+def test_a_renamed_column_goes_to_version_6_only_if_the_readers_are_vouched_for(tmp_path):
+    table = create(tmp_path)
+    table.upsert(rows([1], 2).append_column("a", [[7]]))
+    table.rename_column("a", "b")
+    with pytest.raises(parka.UnsupportedError, match="would silently misread"):
+        table.set_version(6)
+
+    for version in (6, 9):
+        parka.HudiTable(tmp_path, {"hoodie.schema.on.read.enable": True}).set_version(version)
+        table.upsert(rows([version], 3).append_column("b", [[0]]))
+        assert table.read_snapshot(filter="b = 7").to_arrow()["id"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 #include "datafile/key_format_check.h"
 #include "metadata/layout.h"
 #include "publish/formats.h"
+#include "table/config/options.h"
+#include "table/schema/schema.h"
 
 /* Releases before 1.1 differ on whether a complex key of one field is `id:1` or `1`, and later ones write the first. A
  * writer that differs from the stored keys stores each of them twice, so Hudi by default refuses any change. */
@@ -20,6 +22,24 @@ static parka_status check_key_format(const tbl_state *state, const tbl_config *n
                    "the table has a complex key of one field, which writers of table version %d may format otherwise "
                    "than its stored keys; copy its rows into a new table of that version",
                    next->version);
+}
+
+/* Hudi 0.x has no way to fail on a renamed column (table/schema/spark_guard.h), so the owner has to vouch for it. */
+static parka_status check_columns(const tbl_state *state, const properties *options, const tbl_config *next, arena *a,
+                                  parka_error *err) {
+    const tbl_config *now = &state->config;
+    if (tbl_has_completion_times(next) || !tbl_has_completion_times(now)) return PARKA_OK;
+    if (text_equal(options_setting(options, now, OPTION_SCHEMA_ON_READ), "true")) return PARKA_OK;
+
+    const schema_history *history;
+    TRY(schema_history_load(state, TL_NOW, a, &history, err));
+    if (!history || !(props_flag(&now->props, OPTION_SCHEMA_ON_READ, false) || schema_history_moves_names(history)))
+        return PARKA_OK;
+    return err_set(
+        err, PARKA_UNSUPPORTED,
+        "columns of this table were changed, and Hudi 0.x would silently misread them in version %d unless it is given "
+        "%s=true; if all its readers are, give that option here too",
+        next->version, OPTION_SCHEMA_ON_READ);
 }
 
 /* Spark decodes every change file on the active timeline by the mode that the table has now. */
@@ -68,7 +88,9 @@ static parka_status check_views(const tbl_state *state, const tbl_config *next, 
     return pub_refused_at(formats, next, uri, err) ? PARKA_BAD_INPUT : PARKA_OK;
 }
 
-parka_status settings_check_table(const tbl_state *state, const tbl_config *next, arena *a, parka_error *err) {
+parka_status settings_check_table(const tbl_state *state, const properties *options, const tbl_config *next, arena *a,
+                                  parka_error *err) {
+    TRY(check_columns(state, options, next, a, err));
     TRY(check_key_format(state, next, a, err));
     TRY(check_cdc_mode(state, next, err));
     TRY(check_indexes(state, next, a, err));

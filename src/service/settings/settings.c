@@ -124,7 +124,7 @@ static parka_status try_under_lock(settings_job *job, chore *out, parka_error *e
     TRY_DONE(recover_dead(&locked, false, NULL, err));
     TRY_DONE(work_out(job, locked.state, &a, &next, err));
     if (!config_same_form(&locked.state->config, &next)) {
-        TRY_DONE(settings_check_table(locked.state, &next, &a, err));
+        TRY_DONE(settings_check_table(locked.state, &job->run.table->options, &next, &a, err));
         TRY_DONE(ready_find_chore(&job->readying, locked.state, &next, &a, out, err));
     }
     if (*out == CHORE_NONE) rc = carry_out(job, &locked, &next, &a, err);
