@@ -349,7 +349,7 @@ class Turns:
         """There and back, so that the same release of Hudi can go on."""
         version = self.parka.describe()["table_version"]
         versions = (8, 9) if any(index.column for index in self.parka.indexes()) else (6, 8, 9)
-        table = parka.HudiTable(self.path, self.parka_options | {"hoodie.schema.on.read.enable": True})
+        table = parka.HudiTable(self.path, self.parka_options | ON_READ)
         table.set_version(self.random.choice([other for other in versions if other != version]))
         self.parka_upsert()
         table.set_version(version)
