@@ -1,5 +1,5 @@
 /* What a handle keeps of its table's data files from one search for keys to the next: parsed footers, the keys of
- * base files and logs, and the parsed schema. Safe to use from several threads.
+ * base files and logs, the rows that deletes name, and the parsed schema. Safe to use from several threads.
  *
  * A committed file never changes, so an item is right for as long as its file is named. The cache never says which
  * files count: every operation reads the timeline for that. Dropping an item therefore changes no answer, and keeping
@@ -11,7 +11,7 @@
 
 #include "table/files/view.h"
 
-typedef enum { CACHED_FOOTER, CACHED_BASE_KEYS, CACHED_LOG_KEYS, CACHED_SCHEMA } cached_kind;
+typedef enum { CACHED_FOOTER, CACHED_BASE_KEYS, CACHED_LOG_KEYS, CACHED_SCHEMA, CACHED_DELETED_ROWS } cached_kind;
 
 /* The first member of whatever is cached. */
 typedef struct cached_item {

@@ -41,13 +41,17 @@ def test_a_scan_reads_no_key_of_the_base_file(table, tmp_path):
     assert stamps(table) == [(key, {0: 2, 31: 2, 99: 2, 32: 3, 64: 3}.get(key, 1)) for key in range(100)]
 
 
-def test_a_delete_block_has_no_targets_so_the_keys_are_read(table, tmp_path):
-    table.upsert(rows([5], 2))
-    table.delete("a = 6")
-    assert stamps(table) == [(key, 2 if key == 5 else 1) for key in range(100) if key != 6]
+def test_a_delete_block_has_no_targets_so_each_handle_reads_the_keys_once(table, tmp_path):
+    table.delete("a IN (4, 6)")
+    table.upsert(rows([4, 5], 2))
+    table.delete("a = 9")
+    wanted = [(key, 2 if key in (4, 5) else 1) for key in range(100) if key not in (6, 9)]
+    assert stamps(table) == wanted
+
     wreck_keys(table, tmp_path)
+    assert stamps(table) == wanted
     with pytest.raises(parka.CorruptTableError):
-        stamps(table)
+        stamps(parka.HudiTable(tmp_path))
 
 
 def test_targets_in_an_older_base_file_are_passed_over(table):

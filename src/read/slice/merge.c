@@ -90,7 +90,7 @@ done:
 }
 
 static parka_status fold_block(slice_merge *m, const slice_block *block, const log_block_keys *block_keys,
-                               parka_error *err) {
+                               deleted_rows *deletes, parka_error *err) {
     uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
     if (!rows) return err_memory(err);
     uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
@@ -102,7 +102,11 @@ static parka_status fold_block(slice_merge *m, const slice_block *block, const l
     if (m->only && !count) goto done;
 
     if (!rc) rc = number_keys(m, &block_keys->keys, rows, count, numbers, err);
-    if (!rc && m->targeted) rc = note_targets(m, block, rows, numbers, count, err);
+    if (!rc && m->targeted) {
+        rc = m->finds_deletes && block->block.type == LOG_DELETE
+                 ? deleted_rows_add(deletes, &m->base, block, numbers, &m->targets, err)
+                 : note_targets(m, block, rows, numbers, count, err);
+    }
     if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &block_keys->orders, rows, count, err);
     if (!rc && !VEC_RESERVE(&m->entries, count)) rc = err_memory(err);
 
@@ -177,6 +181,7 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
     uint64_t most_bytes = read_room_bytes(env) / 2;
     bool numbered = m->num_log_rows; /* By an earlier shard. */
     block_round round = {m->context, m->blocks.at, NULL};
+    deleted_rows deletes = {0};
     parka_status rc = MEM_NEW(env->mem, round.block_keys, m->blocks.count, err);
     for (size_t count; !rc && round.blocks < end; round.blocks += count) {
         uint64_t rows = 0, bytes = 0;
@@ -193,10 +198,13 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
             slice_block *block = &round.blocks[i];
             const log_block_keys *block_keys = block->cached ? &block->cached->keys : &round.block_keys[i];
             if (!rc && !numbered) rc = number_rows(m, block, block_keys, err);
-            if (!rc) rc = fold_block(m, block, block_keys, err);
+            if (!rc) rc = fold_block(m, block, block_keys, &deletes, err);
             if (!block->cached) log_keys_clear(&round.block_keys[i]);
         }
     }
+
+    if (!rc && m->targeted) rc = deleted_rows_find(&deletes, &m->base, &m->log_keys, &m->targets, &m->targeted, err);
+    deleted_rows_clear(&deletes);
     mem_free(round.block_keys);
     return rc;
 }
@@ -293,6 +301,7 @@ parka_status merge_begin(const read_context *context, const view_slice *slice, c
                          .wanted.keys = only};
     TRY(store_for(context->env->store, slice->num_logs ? 2 : 1, open_base_or_logs, &(slice_opener){out, slice}, err));
     if (!only) out->num_shards = count_shards(out);
+    out->finds_deletes = out->num_shards == 1 && !slice->pending && cached_files_are_used(context);
     bool keeps_logs = out->is_cached && slice->num_logs && cached_slice_will_be_searched_again(context, slice);
     return keeps_logs ? cached_logs_add(context, &out->blocks, err) : PARKA_OK;
 }

@@ -30,6 +30,7 @@
 
 #include "column/keys/keybits.h"
 #include "read/slice/cached_probe.h"
+#include "read/slice/deleted_rows.h"
 #include "read/slice/log_blocks.h"
 #include "read/slice/probe.h"
 #include "read/slice/version.h"
@@ -66,8 +67,9 @@ typedef struct {
 
     /* A block that parka wrote names the base rows that it replaces. If every block does, the base file's keys need
      * not be read. */
-    bool targeted;             /* Every block so far has named them. */
-    VEC(probe_target) targets; /* One for each log row, until the base file has been probed. */
+    bool targeted;       /* Every block so far has named them, or is a delete block and `finds_deletes` is set. */
+    bool finds_deletes;  /* It takes the rows of deletes from deleted_rows.h. */
+    target_list targets; /* One for each log row, until the base file has been probed. */
 
     probe_hits hits;           /* The base rows whose key is in `only`, or, without `only`, in the logs. */
     VEC(uint32_t) hit_entries; /* For each hit, its index in `entries`, or KEY_ABSENT. */
