@@ -9,7 +9,7 @@ from rowsets import assert_same_rows
 
 import parka
 
-_JUDGE = duckdb.connect()
+_JUDGE = duckdb.connect(config={"threads": 1})
 _JUDGE.execute("SET TimeZone = 'UTC'").fetchall()
 
 

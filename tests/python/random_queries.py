@@ -27,8 +27,8 @@ class Tables:
         for name in self.tables:
             self.write(name, 12)
 
-    def sources(self):
-        return {name: {"table": self.folder / name} for name in self.tables}
+    def sources(self, sql):
+        return {name: {"table": self.folder / name} for name in self.tables if f" {name} AS t" in sql}
 
     def rows(self, name, number):
         rng = self.rng

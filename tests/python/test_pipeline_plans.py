@@ -4,6 +4,7 @@ import logging
 import shutil
 from decimal import Decimal
 from pathlib import Path
+from threading import Event
 
 import pyarrow as pa
 import pytest
@@ -13,6 +14,7 @@ from rowsets import values
 import parka
 from parka._pipeline import cost, explain
 from parka._pipeline.groups import StoredGroups
+from parka._pipeline.plan import lookup, step
 
 SALES = "SELECT city, sum(amount) AS revenue FROM orders JOIN customers USING (customer_id) GROUP BY city"
 ORDERS = pa.schema(
@@ -46,9 +48,9 @@ def orders(tmp_path, monkeypatch, caplog):
     return parka.HudiTable("orders")
 
 
-def pipeline(sql=SALES, key="city"):
+def pipeline(sql=SALES, key="city", **more):
     sources = {name: {"table": name} for name in ("orders", "customers")}
-    return parka.Pipeline([parka.Hop("h", table="t", sources=sources, sql=sql, record_key=key)])
+    return parka.Pipeline([parka.Hop("h", table="t", sources=sources, sql=sql, record_key=key, **more)])
 
 
 def stored(*columns):
@@ -119,6 +121,57 @@ def test_damaged_groups_give_no_wrong_row(orders, caplog):
     pipeline().run(once=True)
     assert stored("city", "revenue") == [("oslo", 11), ("rome", 20)]
     assert "delete .hoodie/.aux/parka-groups in its table's folder" in caplog.text
+
+
+def test_a_running_hop_comes_to_search_a_join_s_input_in_memory(orders, caplog):
+    sales, cities, stop = pipeline(commit_every="1ms"), ["lima", "kiev", "bern", "oslo", "pune"], Event()
+
+    def move_a_customer(*_):
+        if len(cities) == 1:
+            spoil("orders/*/*.parquet")
+        if cities:
+            parka.write_hudi("customers", pa.table({"customer_id": [7], "city": [cities.pop(0)]}))
+        else:
+            stop.set()
+
+    sales.run(stop=stop, on_commit=move_a_customer)
+    assert stored("city", "revenue") == [("pune", 21), ("rome", 20)]
+    assert why_whole(caplog) == []
+
+
+def test_a_probe_of_too_many_values_to_list_loses_no_row(orders, caplog, monkeypatch):
+    monkeypatch.setattr(step, "_FEW_ROWS", 0)
+    monkeypatch.setattr(lookup, "_MOST_LISTED_ROWS", 2)
+    hop = pipeline("SELECT id, city FROM orders JOIN customers USING (customer_id)", "id")
+    hop.run(once=True)
+    orders.upsert(pa.concat_tables(order(10 + n, customer, "wed", 1) for n, customer in enumerate([None, 7, 8, 9])))
+    hop.run(once=True)
+    assert_promise(hop.hops[0])
+    assert why_whole(caplog) == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["to_timestamp(n + 0.25)"],
+        ["make_timestamp(n * 1001)"],
+        ["if(n = 7, 'infinity', '0044-03-15 (BC)')::DATE"],
+        ["md5(n::TEXT)::UUID"],
+        ["n::UINTEGER"],
+        ["(n / 4)::DECIMAL(30, 3)", "n > 7"],
+        ["chr(0) || n"],
+        ["n / 3", "to_months(n)", "n::HUGEINT << 100", "n::TEXT::BLOB", "{'a': [n / 7, NULL]}", "make_time(n, 0, 0.5)"],
+    ],
+    ids=lambda keys: keys[0],
+)
+def test_groups_are_found_again_by_keys_of_any_type(orders, caplog, keys):
+    rows = "SELECT customer_id AS n, amount FROM orders"
+    hop = pipeline(f"SELECT min(n) AS id, sum(amount) AS total FROM ({rows}) GROUP BY {', '.join(keys)}", "id")
+    hop.run(once=True)
+    orders.upsert(order(3, 8, "tue", 2))
+    hop.run(once=True)
+    assert stored("id", "total") == [(7, 16), (8, 22)]
+    assert why_whole(caplog) == []
 
 
 def test_rows_that_tie_leave_as_they_entered(orders, caplog):

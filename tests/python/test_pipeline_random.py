@@ -15,6 +15,7 @@ from random_queries import Tables, random_query
 from rowsets import FLAG
 
 import parka
+from parka._pipeline.plan import cache
 from support import ROOT, soak_count
 
 
@@ -41,7 +42,7 @@ def run_until_killed(cli, file, hops, commits):
         sections.append("\n".join(["[[hop]]", f"sources = {{ {sources} }}", *lines]))
     file.write_text("\n".join(sections))
 
-    with started(cli, "pipeline", "run", file, stderr=subprocess.PIPE) as process:
+    with started(cli, "pipeline", "run", file, "--threads", "1", stderr=subprocess.PIPE) as process:
         for _ in range(commits):
             line = read_line(process.stderr)
             assert b": committed" in line, line
@@ -50,36 +51,40 @@ def run_until_killed(cli, file, hops, commits):
 
 
 def keep_through_changes(cli, folder, hops, change, whole_steps, rng):
-    def run_and_judge():
-        parka.Pipeline(hops).run(once=True)
+    """The hops stay open between steps, as those of a running pipeline do."""
+
+    def judge(may_lag=False):
         snapshots = {}
         for hop in hops:
-            assert_promise(hop, snapshots=snapshots, is_exact=False)
+            assert_promise(hop, may_lag=may_lag, snapshots=snapshots, is_exact=False)
 
-    run_and_judge()
-    for _ in range(2):
+    def step_and_judge():
+        for stage in stages:
+            stage.step()
+        judge()
+
+    with parka.Pipeline(hops, threads=1)._stages() as stages:
+        step_and_judge()
+        for everywhere in (False, True):
+            change(everywhere)
+            step_and_judge()
+        assert whole_steps() == []
+
         change(everywhere=False)
-        run_and_judge()
-    assert whole_steps() == []
-
-    change(everywhere=True)
-    run_until_killed(cli, folder / "hops.toml", hops, rng.randrange(1, len(hops) // 2))
-    snapshots = {}
-    for hop in hops:
-        assert_promise(hop, may_lag=True, snapshots=snapshots, is_exact=False)
-
-    change(everywhere=True)
-    run_and_judge()
-    assert all("left nothing to go on from" in reason for reason in whole_steps())
+        run_until_killed(cli, folder / "hops.toml", hops, rng.randrange(1, len(hops) // 3))
+        judge(may_lag=True)
+        step_and_judge()
+        assert all("left nothing to go on from" in reason for reason in whole_steps())
 
 
 @pytest.mark.parametrize("seed", range(soak_count(1, 40)))
-def test_random_queries(cli, tmp_path, whole_steps, seed):
+def test_random_queries(cli, tmp_path, monkeypatch, whole_steps, seed):
+    monkeypatch.setattr(cache, "STEPS_TO_EARN", [0, 1, 9][seed % 3])
     rng = random.Random(seed)
     tables = Tables(tmp_path, rng)
     hops = [
-        parka.Hop(f"q{n}", table=tmp_path / f"q{n}", sources=tables.sources(), sql=random_query(rng), record_key="key")
-        for n in range(25)
+        parka.Hop(f"q{n}", table=tmp_path / f"q{n}", sources=tables.sources(sql), sql=sql, record_key="key")
+        for n, sql in enumerate(random_query(rng) for _ in range(soak_count(12, 25)))
     ]
     keep_through_changes(cli, tmp_path, hops, tables.change, whole_steps, rng)
     for hop, status in zip(hops, parka.Pipeline(hops).status(), strict=True):
@@ -159,9 +164,12 @@ def test_tpch(cli, tmp_path, monkeypatch, whole_steps, seed):
     monkeypatch.syspath_prepend(ROOT / "bench")
     import tpch
 
+    monkeypatch.setattr(cache, "STEPS_TO_EARN", seed)
+
     rng = random.Random(seed)
     tables = Tpch(tmp_path, rng, tpch.generate)
-    hops = [tpch_hop(tmp_path, number, sql) for number, sql in enumerate(tpch.QUERIES, 1)]
+    numbers = soak_count([1, 2, 3, 13, 15, 16, 17, 18, 20], range(1, 23))
+    hops = [tpch_hop(tmp_path, number, tpch.QUERIES[number - 1]) for number in numbers]
     keep_through_changes(cli, tmp_path, hops, tables.change, whole_steps, rng)
 
     statuses = parka.Pipeline(hops).status()

@@ -60,10 +60,11 @@ class Change:
         return [write for write in writes_after(self.table, self.start) if (write.completion_time or "") <= last]
 
     def counts(self) -> tuple[int, int, int]:
-        """The rows that the commits say that they inserted, updated and deleted."""
+        """The rows that the commits inserted, updated and deleted. Those of an overwrite count as updates."""
         inserts = sum(write.num_inserts or 0 for write in self._writes)
+        replacing = sum(write.num_inserts or 0 for write in self._writes if "OVERWRITE" in (write.operation or ""))
         updates = sum(write.num_updates or 0 for write in self._writes)
-        return inserts, updates, sum(write.num_deletes or 0 for write in self._writes)
+        return inserts - replacing, updates + replacing, sum(write.num_deletes or 0 for write in self._writes)
 
     def old(self) -> View:
         return View(self.schema, lambda names: self.table.read_replaced(self.start, self.end, columns=names))

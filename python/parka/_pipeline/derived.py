@@ -141,13 +141,10 @@ class Derived(Stage):
 
         schemas = {name: span.schema for name, span in spans.items()}
         if self._bound is None or self._bound[0] != schemas:
-            self._end_step()
+            if self._bound is not None:
+                self._bound[1].close()
             self._bound = schemas, SqlTransform(self._duck, self.hop, spans)
         return self._bound[1]
-
-    def _end_step(self) -> None:
-        if self._bound is not None:
-            self._bound[1].end_step()
 
     def _check_definition(self, target: HudiTable, starts: Checkpoints) -> None:
         if not self._definition.made(target):
@@ -253,7 +250,8 @@ class Derived(Stage):
                 if self._checkpoints() == starts:
                     raise
             finally:
-                self._end_step()
+                if self._bound is not None:
+                    self._bound[1].end_step()
 
         self.rebuilds &= commit is None
         self.hold_sources()

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from .. import _native
 from .._errors import HistoryCleanedError, TableNotFoundError, UnsupportedError
 from .._rows import Scan, View
 from .._table import HudiTable, _Query
@@ -172,7 +173,7 @@ class TableSource(Source):
         return self._estimate[1]
 
     def record_key(self) -> list[str]:
-        return list(self.table()._outline()["record_key"])
+        return [name for name in _native.table_record_key(self.table()._handle).split(",") if name]
 
     def access(self, column: str) -> str | None:
         if self._accesses is None:

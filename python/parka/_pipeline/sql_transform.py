@@ -15,6 +15,7 @@ from .edits import Edits, Identity
 from .explain import explanation, missing_indexes
 from .groups import FOLDER, GroupStore
 from .hop import Hop
+from .plan.cache import Caches
 from .plan.columns import copies
 from .plan.planner import Plan, analyze
 from .plan.step import Step
@@ -33,6 +34,8 @@ class SqlTransform(Transform):
         self.strategy = "whole" if self.plan is None else self.plan.strategy
         self._step: Step | None = None
         self._store: GroupStore | None = None
+        self._caches = Caches(duck)
+        self._cached_at: Spans | None = None  # The last step, if the caches are of its end.
         if self.plan is not None and self.plan.owns_rows:
             self._store = GroupStore(hop, len(self.plan.aggregates), self.plan.signature)
 
@@ -83,6 +86,7 @@ class SqlTransform(Transform):
         delta = step.changes(root)
         if delta is not None and (delta.may_remove or plan.strategy != "row-wise"):
             delta = step.net_changes(root)
+        self._caches.finish(step)
         if delta is None:
             return Edits(self._schema, (), is_net=True)
 
@@ -101,7 +105,13 @@ class SqlTransform(Transform):
         self.end_step()
         plan, step = self.plan, self._start_step(spans, target, identity)
         assert plan is not None
-        self._step = step
+        self._step, step.caches = step, self._caches
+        last, self._cached_at = self._cached_at, None
+        if last is None or not all(
+            span.source.is_same(last[name].end, span.start or "") for name, span in spans.items()
+        ):
+            self._caches.clear()
+
         try:
             return self._duck.together(lambda: self._changes(plan, step, identity))
         except ParkaError as error:
@@ -115,6 +125,11 @@ class SqlTransform(Transform):
         return self._store.prepare(target, {name: span.end for name, span in self._step.spans.items()}, edits)
 
     def committed(self) -> None:
+        if self._step is not None and self._step.caches is not None:
+            self._cached_at = self._step.spans
+        else:
+            self._caches.clear()
+
         if self._store is None or self._step is None:
             return
         try:
@@ -129,3 +144,7 @@ class SqlTransform(Transform):
         step, self._step = self._step, None
         if step is not None:
             self._duck.together(step.close)
+
+    def close(self) -> None:
+        self.end_step()
+        self._caches.clear()

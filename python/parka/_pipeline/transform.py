@@ -38,6 +38,9 @@ class Transform(ABC):
     def end_step(self) -> None:  # noqa: B027
         """Called after every step, however it ended."""
 
+    def close(self) -> None:  # noqa: B027
+        """Called when another transform takes its place."""
+
     def missing_indexes(self, spans: Spans) -> list[str]:
         """The secondary indexes that would make its steps quicker, each as SOURCE.COLUMN."""
         return []

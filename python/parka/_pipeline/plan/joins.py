@@ -34,10 +34,10 @@ class Join(Operator):
 
     def _left_of(self, step: Step, right_rows: str) -> str:
         """The rows of L that may match those stored rows."""
-        return self.left.rows(step, Probe.of(right_rows, self.condition.keys))
+        return step.rows(self.left, Probe.of(right_rows, self.condition.keys))
 
     def _right_of(self, step: Step, left_rows: str) -> str:
-        return self.right.rows(step, Probe.of(left_rows, self.condition.flipped().keys))
+        return step.rows(self.right, Probe.of(left_rows, self.condition.flipped().keys))
 
     def _paired(self, kind: str, left: str, right: str, more: Iterable[str] = ()) -> str:
         pairs = f"({left}) AS l {kind} JOIN ({right}) AS r ON {self.condition.sql}"
@@ -45,7 +45,7 @@ class Join(Operator):
 
     def _from_right(self, step: Step, probe: Probe) -> str:
         """The pairs whose right row matches the probe."""
-        found = step.store(self.right.rows(step, probe)).sql
+        found = step.store(step.rows(self.right, probe)).sql
         return self._paired("INNER", self._left_of(step, found), found)
 
     def reads(self) -> set[Column]:
@@ -96,7 +96,7 @@ class InnerJoin(Join):
         left, right = probe.on(self.left.offers), probe.on(self.right.offers)
         if right and (not left or _variety(step, right) > _variety(step, left)):
             return self._from_right(step, right)
-        found = step.store(self.left.rows(step, left)).sql
+        found = step.store(step.rows(self.left, left)).sql
         return self._paired("INNER", found, self._right_of(step, found))
 
     def describe(self) -> str:
@@ -139,7 +139,7 @@ class RowByRowJoin(Join):
         served = probe and probe.on(self.left.offers)
         if served is None:
             return self._joined(self.left.rows(step, None), self.right.rows(step, None), [])
-        found = step.store(self.left.rows(step, served)).sql
+        found = step.store(step.rows(self.left, served)).sql
         return self._joined(found, self._right_of(step, found), [])
 
 

@@ -85,8 +85,12 @@ class Project(RowWise):
 
     def _applied(self, rows: str, carried: list[str]) -> str:
         passed = [*(column for column in self.columns if column in self.source.offers), *carried]
-        if not (items := self._needed()):
-            return f"SELECT {listed(passed)} FROM ({rows})"
+        items = self._needed()
+        if not items and self.columns == self.source.columns:
+            return rows
+        if not any(item.unnests or len(item.columns) > 1 for item in items):
+            named = (f"{item.expression.sql} AS {item.columns[0]}" for item in items)
+            return f"SELECT {listed([*passed, *named])} FROM ({rows})"
 
         computed = f"SELECT {listed([*passed, *(item.expression.sql for item in items)])} FROM ({rows})"
         names = listed([*passed, *(column for item in items for column in item.columns)])

@@ -28,9 +28,12 @@ class Values:
 
 def _values(key: Equality, texts: set[str | None], is_cut: bool) -> Values:
     present = [text for text in texts if text is not None]
-    has_null = key.matches_null and (is_cut or None in texts)
+    if is_cut:
+        return Values(max(len(present), 1), key.matches_null, None)
+
+    has_null = key.matches_null and None in texts
     is_bare = _BARE.fullmatch(key.left.type)
-    if present and (is_cut or not key.left.compares_plainly(key.right) or not (is_bare or key.left.type in _QUOTED)):
+    if present and not (key.left.compares_plainly(key.right) and (is_bare or key.left.type in _QUOTED)):
         return Values(len(present), has_null, None)
     return Values(len(present), has_null, ", ".join(present if is_bare else map(literal_text, present)))
 

@@ -153,10 +153,7 @@ class _Resolver:
         """`join` is the one whose right side it is."""
         match table["type"]:
             case "BASE_TABLE" if not table.get("at_clause"):
-                span = next(
-                    span for name, span in self._context.spans.items() if name.lower() == table["table_name"].lower()
-                )
-                return self._defined(table, table["table_name"], span.schema.names)
+                return self._defined(table, table["table_name"], self._context.source_of(table).schema.names)
             case "SUBQUERY":
                 return self._defined(table, "", self.query(table["subquery"]["node"], scope))
             case "TABLE_FUNCTION":
@@ -199,7 +196,7 @@ class _Resolver:
         visible, tests = left + right, []
         for name in names:
             first, second = (
-                next(c for c in side if not c.is_hidden and c.name.lower() == name.lower()) for side in (left, right)
+                {each.name.lower(): each for each in side if not each.is_hidden}[name.lower()] for side in (left, right)
             )
             tests.append(" = ".join(self._context.expression(self._value(each, [])).sql for each in (first, second)))
             shown = {"RIGHT": second.columns, "FULL": first.columns + second.columns}.get(

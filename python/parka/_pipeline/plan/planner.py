@@ -102,6 +102,6 @@ def _analyzed(duck: Duck, sql: str, spans: Spans) -> tuple[pa.Schema, Plan | str
             return schema, _planned(duck, sql, spans, tree, bound)
         except NotIncremental as reason:
             return schema, str(reason)
-        except (LookupError, StopIteration, TypeError, AttributeError, ValueError, BadInputError, UnsupportedError):
+        except (LookupError, TypeError, AttributeError, ValueError, BadInputError, UnsupportedError):
             # DuckDB does not promise the form of its trees, neither those that it gives nor those that it takes back.
             return schema, "DuckDB describes it in a form that parka does not know"

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from ..._duckdb.source import Readable
-from ..._rows import View
+from ..._rows import Scan, View
 from ..duck import Duck
 from ..groups import StoredGroups
 from ..transform import Recompute, Spans
+from .cache import Caches
 from .columns import netted
 from .operator import Delta, Operator
+from .probe import Probe
 
 _T = TypeVar("_T")
 _MOST_BUFFERED_BYTES = 32 << 20
@@ -42,6 +46,7 @@ class Step:
         self, duck: Duck, spans: Spans, groups: Mapping[int, StoredGroups] | None = None, most_rows: int | None = None
     ) -> None:
         self.duck, self.spans, self.groups = duck, spans, groups
+        self.caches: Caches | None = None
         self._room = most_rows
         self._known: dict[Hashable, Any] = {}
         self._tables: list[str] = []
@@ -96,6 +101,11 @@ class Step:
         self.note_size(self._attached[-1], rows.num_rows if isinstance(rows, View) else None)
         return self._attached[-1]
 
+    def rows(self, operator: Operator, probe: Probe | None) -> str:
+        """As `operator.rows`, but from memory if the operator's output is kept there."""
+        kept = self.caches.rows(self, operator, probe) if self.caches and probe else None
+        return kept or operator.rows(self, probe)
+
     def changes(self, operator: Operator) -> Delta | None:
         return self.once((operator, "changes"), lambda: operator.changes(self))
 
@@ -113,10 +123,16 @@ class Step:
 
 def buffered(view: View, names: list[str]) -> View:
     """Those columns of a view. A few rows are read at once, so that their number is known."""
-    schema, batches, size_bytes = view.schema_of(names), [], 0
-    for batch in view.batches(names):
-        batches.append(batch)
-        size_bytes += batch.get_total_buffer_size()
-        if size_bytes > _MOST_BUFFERED_BYTES:
-            return View(schema, view.scan)
-    return View(schema, lambda _: batches, sum(map(len, batches)))
+    schema, rows, batches, size_bytes = view.schema_of(names), view.scan(names), [], 0
+    try:
+        # Scattered rows come in many small batches, which pyarrow takes far sooner than Python does.
+        for batch in pa.RecordBatchReader.from_stream(rows) if isinstance(rows, Scan) else rows:
+            batches.append(batch)
+            size_bytes += batch.get_total_buffer_size()
+            if size_bytes > _MOST_BUFFERED_BYTES:
+                return View(schema, view.scan)
+    except (pa.ArrowException, OSError):
+        return View(schema, view.scan)  # Read like that, the error has its class.
+
+    whole = pa.Table.from_batches(batches).combine_chunks().to_batches() if batches else []
+    return View(schema, lambda _: whole, sum(map(len, whole)))

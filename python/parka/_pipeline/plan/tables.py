@@ -25,9 +25,8 @@ class Tables:
         self._shared: dict[int, tuple[Operator, list[Column]]] = {}
 
     def _scan(self, table: Node, columns: list[Column]) -> Operator:
-        name, span = next(
-            each for each in self._context.spans.items() if each[0].lower() == table["table_name"].lower()
-        )
+        span = self._context.source_of(table)
+        name = span.source.name
         if columns[0].type:
             raise NotIncremental("it refers to a subquery by its alias")
         for column, type_name in zip(columns, self._context.duck.bind(f"FROM {quoted(name)}")[1], strict=True):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..duck import Duck
+from ..source import Span
 from ..transform import Spans
 from ..volatile import objects_in
 from .columns import Column, Expression, listed, uses_of
@@ -96,6 +97,9 @@ class Context:
 
     def columns(self) -> list[Column]:
         return list(self._columns.values())
+
+    def source_of(self, table: Node) -> Span:
+        return {name.lower(): span for name, span in self.spans.items()}[table["table_name"].lower()]
 
     def named(self, names: Iterable[str]) -> list[Column]:
         return [self._columns[name] for name in names if name in self._columns]
