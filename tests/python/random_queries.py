@@ -170,7 +170,7 @@ class Query:
                 (f"max({text}){only}", "text"),
                 (f"count(DISTINCT {number})", "int"),
                 (f"quantile_disc({number}, 0.5)", "int"),
-                (f"string_agg({text}, '' ORDER BY {text})", "text"),
+                (f"string_agg({text}, '' ORDER BY {text} || '')", "text"),
             ]
         )
 

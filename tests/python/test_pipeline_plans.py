@@ -240,6 +240,22 @@ def test_explain_and_status_name_the_index_that_would_help(cli, monkeypatch):
     assert "through statistics. An index on customer_id would help." in pipeline().explain()
     assert pipeline().status()[0].missing_indexes == ["orders.customer_id"]
 
+    parka.HudiTable("orders").create_index("by_customer", "customer_id")
+    assert "by customer_id, through the index secondary_index_by_customer." in pipeline().explain()
+    assert pipeline().status()[0].missing_indexes == []
+
+
+def test_the_other_side_is_found_through_a_secondary_index(orders, caplog):
+    """The statistics of Wednesday's file cannot rule the customer out."""
+    orders.upsert(pa.concat_tables([order(5, 7, "wed", 1), order(6, 9, "wed", 1)]))
+    orders.create_index("by_customer", "customer_id")
+    pipeline().run(once=True)
+    spoil("orders/wed/*.parquet")
+    parka.write_hudi("customers", pa.table({"customer_id": [8], "city": ["lima"]}))
+    pipeline().run(once=True)
+    assert stored("city", "revenue") == [("lima", 20), ("oslo", 23)]
+    assert why_whole(caplog) == []
+
 
 @pytest.mark.parametrize(
     ("sql", "reason"),

@@ -178,7 +178,9 @@ class TableSource(Source):
     def access(self, column: str) -> str | None:
         if self._accesses is None:
             outline = self.table()._outline()
-            self._accesses = dict.fromkeys(outline["partition_by"], "its partitions")
+            indexes = (index for index in self.table().indexes() if index.type == "secondary_index")
+            self._accesses = {index.column: f"the index {index.name}" for index in indexes if index.column}
+            self._accesses |= dict.fromkeys(outline["partition_by"], "its partitions")
             self._accesses |= dict.fromkeys(outline["record_key"][:1], "its record key")
         return self._accesses.get(column)
 
