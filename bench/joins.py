@@ -101,7 +101,8 @@ class Lake:
                 f"SELECT * EXCLUDE (luck) FROM ({' UNION ALL '.join(parts)}) ORDER BY luck"
             ).to_arrow_table()
             stored = connection.sql(f"FROM '{self.file(name)}' LIMIT 0").to_arrow_table().schema
-        return rows.cast(stored.append(pa.field(DELETED, pa.bool_())))
+        changed: pa.Table = rows.cast(stored.append(pa.field(DELETED, pa.bool_())))
+        return changed
 
     def small_changes(self, count: int) -> list[Change]:
         each = min(-(-CHANGED_ROWS // len(CHANGES)), int(self.scale * ORDERS_AT_SCALE_1 / 10 / count))

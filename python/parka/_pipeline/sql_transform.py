@@ -30,7 +30,8 @@ class SqlTransform(Transform):
     def __init__(self, duck: Duck, hop: Hop, spans: Spans) -> None:
         self._duck, self._hop, self._sql = duck, hop, hop.sql or "SELECT * FROM source"
         self._schema, planned = analyze(duck, self._sql, spans)
-        self.plan, self.reason = (planned, None) if isinstance(planned, Plan) else (None, planned)
+        self.plan = planned if isinstance(planned, Plan) else None
+        self.reason = None if isinstance(planned, Plan) else planned
         self.strategy = "whole" if self.plan is None else self.plan.strategy
         self._step: Step | None = None
         self._store: GroupStore | None = None

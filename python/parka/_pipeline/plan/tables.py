@@ -1,11 +1,12 @@
 """Translates FROM and WHERE."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..._duckdb import quoted
 from .columns import Column, Expression, NotIncremental, listed
 from .join_order import inner_joins
-from .joins import AntiJoin, LeftJoin, SemiJoin, full_join
+from .joins import AntiJoin, Condition, LeftJoin, SemiJoin, full_join
 from .leaves import Constant, Scan
 from .linear import Item, Lateral
 from .names import SHARED
@@ -16,7 +17,12 @@ from .tree import Node, conjuncts
 if TYPE_CHECKING:
     from .translate import Translator
 
-_ONE_SIDED = {"LEFT": LeftJoin, "RIGHT": LeftJoin, "SEMI": SemiJoin, "ANTI": AntiJoin}
+_ONE_SIDED: dict[str, Callable[[Operator, Operator, Condition], Operator]] = {
+    "LEFT": LeftJoin,
+    "RIGHT": LeftJoin,
+    "SEMI": SemiJoin,
+    "ANTI": AntiJoin,
+}
 
 
 class Tables:
