@@ -18,6 +18,7 @@
 #include "index/bucket.h"
 #include "read/slice/log_keys.h"
 #include "read/slice/version.h"
+#include "table/config/shared_settings.h"
 #include "write/partial_upsert.h"
 
 bool overlap_rows_are_independent(const staged_input *staged) {
@@ -215,8 +216,11 @@ static parka_status check_new_buckets(const write_plan *plan, const write_partit
     return PARKA_OK;
 }
 
-parka_status overlap_check_file_ids(const write_plan *plan, parka_error *err) {
+parka_status overlap_check_plan(const write_plan *plan, parka_error *err) {
     if (!plan->target->settings.non_blocking) return PARKA_OK;
+    if (!overlap_is_allowed(plan->target) && !shared_settings_are_non_blocking(&plan->target->state->config.props))
+        return err_set(err, PARKA_BAD_INPUT, "non-blocking concurrency does not go with a record index");
+
     if (plan->target->commit.replaced.count) {
         return err_set(err, PARKA_UNSUPPORTED,
                        "under non-blocking concurrency, rows cannot be overwritten and partitions cannot be dropped, "

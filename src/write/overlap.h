@@ -3,11 +3,12 @@
 #pragma once
 
 #include "commit/unseen.h"
+#include "metadata/layout.h"
 #include "write/write_plan.h"
 
 /* A record index would have to know which of two writers added a key. */
 static inline bool overlap_is_allowed(const write_target *target) {
-    return target->settings.non_blocking && !target->settings.index.global;
+    return target->settings.non_blocking && !(mdt_listed(&target->state->config) & MDT_BIT(MDT_RECORD_INDEX));
 }
 
 /* Whether the write's logs would be the same whatever rows were stored, apart from leaving out rows that lose. */
@@ -25,6 +26,7 @@ const tl_write_stat *overlap_find_own_log(const write_plan *plan, const tl_write
 parka_status overlap_check(const write_plan *plan, const unseen_commits *unseen, const tbl_pending *pending,
                            parka_error *err);
 
-/* A bucket's file id is fixed in this mode, and a file group that was replaced never counts again. These refuse a write
- * that would end a bucket, and one that would start a bucket which another engine has ended. */
-parka_status overlap_check_file_ids(const write_plan *plan, parka_error *err);
+/* A bucket's file id is fixed in this mode, and a file group that was replaced never counts again. So this refuses a
+ * write that would end a bucket, or start one that another engine has ended. It also refuses to turn the mode on beside
+ * a record index. */
+parka_status overlap_check_plan(const write_plan *plan, parka_error *err);

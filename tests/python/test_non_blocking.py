@@ -269,6 +269,19 @@ def test_the_table_keeps_to_the_forms_that_have_the_mode(tmp_path):
             table.set_properties(change)
 
 
+def test_the_mode_and_a_record_index_refuse_each_other(tmp_path):
+    indexed = parka.HudiTable.create(tmp_path / "indexed", SCHEMA, "id", "ts", None, "mor", options=BUCKETS)
+    non_blocking = create(tmp_path / "non_blocking")
+    for table in indexed, non_blocking:
+        table.append(rows([1], 1))
+
+    indexed.build_index("record_index")
+    with pytest.raises(parka.BadInputError, match="record index"):
+        parka.HudiTable(tmp_path / "indexed", NON_BLOCKING).upsert(rows([1], 2))
+    with pytest.raises(parka.UnsupportedError, match="non-blocking"):
+        non_blocking.build_index("record_index")
+
+
 def test_no_write_may_end_a_bucket(tmp_path):
     table = parka.HudiTable.create(tmp_path, SCHEMA, "id", "ts", "a", "mor", options=NON_BLOCKING)
     table.overwrite(rows([1], 1))

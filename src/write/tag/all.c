@@ -206,7 +206,7 @@ static parka_status tag_inputs(write_job *job, const text_list *dropped, parka_e
     }
     if (!dropped) TRY(job->steps->tag(job, err));
     count_late_rows(plan);
-    return overlap_check_file_ids(plan, err);
+    return overlap_check_plan(plan, err);
 }
 
 /* Most writes move no row and repeat no key in another partition. So each partition is tagged by itself, side by
