@@ -5,6 +5,7 @@
 #include "metadata/definitions.h"
 #include "metadata/records/expression.h"
 #include "table/config/features.h"
+#include "table/config/shared_settings.h"
 
 static const mdt_definition known[MDT_INDEXES] = {
     {MDT_FILES, "files", MDT_ROOT "/files", .id_prefix = "files-"},
@@ -153,6 +154,12 @@ parka_status mdt_check_writable(const tbl_state *state, parka_error *err) {
     if (name.size) return refuse("unfinished index", name, err);
     for (list = text_or(props_get(&state->config.props, MDT_LISTED), ""); (name = take_name(&list)).size;) {
         if (find_index(name) == MDT_INDEXES) return refuse("index", name, err);
+    }
+    if (mdt_listed(&state->config) & MDT_BIT(MDT_RECORD_INDEX) &&
+        shared_settings_are_non_blocking(&state->config.props)) {
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "non-blocking concurrency does not go with a record index; "
+                       "`parka index drop TABLE record_index` removes it");
     }
 
     arena a = {.mem = state->env->mem};

@@ -343,3 +343,35 @@ def test_a_repair_brings_it_back(tmp_path):
     next(tmp_path.glob("oslo/*.parquet")).unlink()
     table.repair("missing")
     assert_exact(table)
+
+
+@pytest.mark.parametrize(("table_type", "logs"), [("cow", "auto"), ("mor", "auto"), ("mor", "always")])
+def test_it_stays_exact_through_partial_upserts(tmp_path, table_type, logs):
+    table = indexed_table(tmp_path, table_type, {"parka.partial.logs": logs})
+    for change in [
+        rides([1, 2, 5], 1).select(["id", "rider"]),
+        rides([2, 3, 40], 2).select(["id", "ts", "city"]),
+        rides([2, 4], 1).select(["id", "ts", "rider"]),
+        pa.table({"id": [1], "city": ["rome"]}),
+    ]:
+        table.upsert(change, partial=True)
+        assert_exact(table)
+
+
+def test_it_does_not_go_with_non_blocking_concurrency(tmp_path):
+    mode = {"hoodie.write.concurrency.mode": "NON_BLOCKING_CONCURRENCY_CONTROL"}
+    table = make_table(tmp_path, "mor", {"hoodie.bucket.index.num.buckets": 1}, partition_by=None)
+    table.build_index("record_index")
+    table.create_index("by_rider", "rider")
+    with pytest.raises(parka.BadInputError, match="does not go with a record index"):
+        parka.HudiTable(tmp_path, mode).upsert(rides([1], 1))
+    table.upsert(rides([1], 1))
+
+    add_properties(tmp_path, *map("=".join, mode.items()))
+    with pytest.raises(parka.UnsupportedError, match="does not go with a record index"):
+        table.upsert(rides([1], 2))
+    table.drop_index("record_index")
+    table.upsert(rides([1], 2))
+    with pytest.raises(parka.UnsupportedError):
+        table.create_index("by_rider", "rider")
+    assert table.verify() == []

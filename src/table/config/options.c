@@ -7,6 +7,7 @@
 #include "column/batch.h"
 #include "format/avro/schema.h"
 #include "table/config/features.h"
+#include "table/config/index_definitions.h"
 #include "table/config/shared_settings.h"
 #include "table/timeline/time/writer_zone.h"
 #include "util/message/nearest.h"
@@ -514,7 +515,8 @@ static parka_status settle_non_blocking(const properties *options, const tbl_con
                        "non-blocking concurrency needs a merge-on-read table of version 8 or later, with a bucket "
                        "index (" OPTION_BUCKETS ")");
     }
-    if (is_asked && out->metadata_partitions & MDT_BIT(MDT_RECORD_INDEX))
+    bool has_record_index = strstr(text_or(props_get(&config->props, MDT_LISTED), ""), "record_index");
+    if (is_asked && (has_record_index || out->metadata_partitions & MDT_BIT(MDT_RECORD_INDEX)))
         return err_set(err, PARKA_BAD_INPUT, "non-blocking concurrency does not go with a record index");
 
     /* Spark's CDC query takes the state before a log from the logs that its writer saw. */
