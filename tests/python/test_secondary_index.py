@@ -375,3 +375,17 @@ def test_it_does_not_go_with_non_blocking_concurrency(tmp_path):
     with pytest.raises(parka.UnsupportedError):
         table.create_index("by_rider", "rider")
     assert table.verify() == []
+
+
+def test_a_statement_may_only_lengthen_its_column(tmp_path):
+    rows = pa.table({"id": [1], "count": pa.array([5], pa.int32()), "other": [1]})
+    table = parka.HudiTable.create(tmp_path, rows.schema, "id", options=TWO_GROUPS)
+    table.append(rows)
+    table.create_index("by_count", "count")
+    for change in "DROP COLUMN count", "ALTER COLUMN count TYPE string":
+        with pytest.raises(parka.UnsupportedError, match="by_count"):
+            parka.sql(f"ALTER TABLE t {change}", t=table)
+    parka.sql("ALTER TABLE t ALTER COLUMN count TYPE bigint", t=table)
+    table.upsert(pa.table({"id": [2], "count": [2**40], "other": [1]}))
+    assert "gave 2 keys" in index_line(table.read_snapshot(filter=f"count IN (5, {2**40})"))
+    assert table.verify() == []
