@@ -7,6 +7,7 @@
 static const alter_action *const families[] = {
     alter_columns,
     alter_settings,
+    alter_constraints,
 };
 
 const alter_action *alter_action_at(size_t index) {

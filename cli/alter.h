@@ -17,6 +17,7 @@ typedef struct {
 
 extern const alter_action alter_columns[];
 extern const alter_action alter_settings[];
+extern const alter_action alter_constraints[];
 
 /* The action at `index`, counting through all families, or NULL past the last. */
 const alter_action *alter_action_at(size_t index);

@@ -50,6 +50,10 @@ typedef enum {
     FLAG_UNIQUE_KEYS,
     FLAG_PARTIAL,
     FLAG_AS_OF,
+    FLAG_EMPTY,
+    FLAG_NO_CONSTRAINTS,
+    FLAG_REPLACE,
+    FLAG_PURGE,
     FLAG_READ_OPTIMIZED,
     FLAG_FROM,
     FLAG_TO,
@@ -243,6 +247,9 @@ commit_counts format_commit_counts(const parka_commit *commit); /* 3 inserted, 1
 int run_upsert(const invocation *call);
 int run_append(const invocation *call);
 int run_overwrite(const invocation *call);
+int run_replace(const invocation *call);
+int run_clone(const invocation *call);
+int run_drop(const invocation *call);
 int run_delete(const invocation *call);
 int run_drop_partitions(const invocation *call);
 int run_alter(const invocation *call);

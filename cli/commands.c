@@ -77,6 +77,10 @@ const flag flags[NUM_FLAGS] = {
                     .help = "the table as it was then",
                     .examples = "yesterday",
                     .synonyms = "at|time|timestamp|version"},
+    [FLAG_EMPTY] = {.name = "empty", .help = "copy the definition, and no rows", .synonyms = "like|no-data"},
+    [FLAG_NO_CONSTRAINTS] = {.name = "no-constraints", .help = "leave the table's constraints out"},
+    [FLAG_REPLACE] = {.name = "replace", .help = "replace a table that is there, as `parka replace` does"},
+    [FLAG_PURGE] = {.name = "purge", .help = "delete the table's files; this cannot be undone"},
     [FLAG_READ_OPTIMIZED] = {.name = "read-optimized", .help = "base files only, without the changes in logs"},
     [FLAG_FROM] = {.name = "from",
                    .value = "TIME",
@@ -285,6 +289,39 @@ const command commands[] = {
         .examples = "parka alter trips set hoodie.parquet.compression.codec=zstd\n",
         .flags = REPORT_FLAGS | FLAG(FIRST) | FLAG(AFTER) | FLAG(COMMENT),
         .run = run_alter,
+    },
+    {
+        .name = "replace",
+        .operands = "FILE...",
+        .summary = "Define the table anew from files, in one step",
+        .details = "The flags --key to --cdc say all of its layout, and its constraints go. If the layout\n"
+                   "stays, so does the history. Otherwise the old table is dropped, and kept aside.\n" ABOUT_FILES,
+        .examples = "parka replace latest rides.csv --key id --partition-by city\n",
+        .flags = LOAD_FLAGS | FLAG(UNIQUE_KEYS),
+        .run = run_replace,
+    },
+    {
+        .name = "clone",
+        .synonyms = "copy|cp|repartition",
+        .operands = "NEW_TABLE",
+        .summary = "Copy the table, as of a time or with a new layout",
+        .details = "The copy has the table's layout, but for what the flags --key to --cdc say; '' is none.\n"
+                   "A key that two rows share is refused. It has no history, and shares no files.\n" ABOUT_TIMES,
+        .examples = "parka clone trips trips_copy\n"
+                    "parka clone trips trips_flat --partition-by '' --type mor\n",
+        .flags = REPORT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC) |
+                 FLAG(PUBLISH) | FLAG(AS_OF) | FLAG(EMPTY) | FLAG(NO_CONSTRAINTS) | FLAG(REPLACE),
+        .run = run_clone,
+    },
+    {
+        .name = "drop",
+        .summary = "Drop the table, and keep it aside or delete its files",
+        .details = "Without --purge the table moves to the folder .dropped beside it. Other files in its\n"
+                   "folder, nested tables and what links lead to stay where they are.\n",
+        .examples = "parka clone trips scratch\n"
+                    "parka drop scratch --purge\n",
+        .flags = COMMON_FLAGS | FLAG(PURGE),
+        .run = run_drop,
     },
     {
         .name = "ingest",

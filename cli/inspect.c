@@ -40,6 +40,14 @@ static void print_history(const json_t *table) {
     print_fact("History size", format_size(member_number(table, "history_bytes")).text);
 }
 
+static void print_constraint(const char *name, const char *condition) {
+    print_label("Constraint");
+    print_escaped(stdout, name, false);
+    fputs(": ", stdout);
+    print_escaped(stdout, condition, false);
+    putchar('\n');
+}
+
 static void print_description(const json_t *table) {
     static const grid_column columns[] = {{"column", "name", CELL_TEXT},
                                           {"type", "type", CELL_TEXT},
@@ -66,6 +74,10 @@ static void print_description(const json_t *table) {
     print_history(table);
     const char *name;
     json_t *text;
+    json_object_foreach(json_object_get(table, "constraints"), name, text)
+        print_constraint(name, json_string_value(text));
+    if (json_array_size(json_object_get(table, "not_null")))
+        print_fields("Not null", json_object_get(table, "not_null"), "");
     json_object_foreach(json_object_get(table, "checkpoints"), name, text) print_fact("Checkpoint", name);
     json_object_foreach(json_object_get(table, "holds"), name, text) print_fact("Held by", name);
     if (!json_array_size(json_object_get(table, "columns"))) return;

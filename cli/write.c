@@ -79,6 +79,7 @@ static int job_end(write_job *job, const invocation *call, parka_status rc) {
         return commit_failure(rc, &job->error);
     }
     if (call->values[FLAG_JSON]) print_commit_json(&job->commit);
+    else if (!*job->commit.requested_time) fputs("Created the table, with no rows\n", stderr);
     else print_summary(&job->commit, seconds);
     if (job->commit.service_status) fprintf(stderr, "parka: warning: %s\n", job->error.message);
     return EXIT_SUCCESS;
@@ -100,6 +101,49 @@ int run_append(const invocation *call) { return load(call, PARKA_APPEND); }
 
 int run_overwrite(const invocation *call) {
     return load(call, call->values[FLAG_ONLY_PARTITIONS] ? PARKA_OVERWRITE_PARTITIONS : PARKA_OVERWRITE);
+}
+
+int run_replace(const invocation *call) {
+    if (!call->num_operands)
+        return wrong_call(call->command, "replace needs a table and then files, or - for standard input");
+    parka_layout layout = invocation_layout(call);
+    write_job job;
+    job_begin(&job, call, PARKA_OVERWRITE);
+    parka_status rc =
+        parka_replace(call->table, &layout, &call->open, &job.input, &job.options, &job.commit, &job.error);
+    return job_end(&job, call, rc);
+}
+
+static bool is_on_s3(const char *uri) { return !strncmp(uri, "s3://", 5) || !strncmp(uri, "s3a://", 6); }
+
+/* The options are the new table's. The storage options go to whichever of the two is on S3. */
+int run_clone(const invocation *call) {
+    if (call->num_operands != 1)
+        return wrong_call(call->command, "clone takes a table, and then the place of its copy");
+    invocation source = *call;
+    parka_open_options target = call->open;
+    source.open.num_options = 0;
+    if (is_on_s3(call->operands[0]) && !is_on_s3(call->table)) source.open.num_storage_options = 0;
+    if (is_on_s3(call->table) && !is_on_s3(call->operands[0])) target.num_storage_options = 0;
+    parka_table *table = invocation_open(&source);
+    if (!table) return EXIT_FAILURE;
+
+    write_job job;
+    job_begin(&job, call, PARKA_APPEND);
+    parka_layout layout = invocation_layout(call);
+    parka_clone_options options = PARKA_CLONE_OPTIONS_INIT;
+    options.timestamp = call->values[FLAG_AS_OF];
+    options.empty = call->values[FLAG_EMPTY];
+    options.without_constraints = call->values[FLAG_NO_CONSTRAINTS];
+    options.replace = call->values[FLAG_REPLACE];
+    options.progress = progress_report;
+    options.progress_data = &job.bar;
+    options.on_notice = print_notice;
+    options.notice_data = &job;
+
+    parka_status rc = parka_table_clone(table, call->operands[0], &layout, &target, &options, &job.commit, &job.error);
+    parka_table_free(table);
+    return job_end(&job, call, rc);
 }
 
 static bool looks_like_a_key(const char *operand) {

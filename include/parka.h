@@ -177,7 +177,8 @@ PARKA_API parka_status parka_table_record_key(parka_table *table, char **out_fie
 
 /* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
  * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits and pending (in the active timeline),
- * latest_commit (as in parka_table_timeline, or null), properties (an object, with "***" for secrets), and global_index
+ * latest_commit (as in parka_table_timeline, or null), constraints (an object of names and conditions), not_null (the
+ * columns that parka_table_set_not_null named), properties (an object, with "***" for secrets), and global_index
  * (whether the index keeps a key in one partition). Where they apply, a column also has inferred, untyped (it has no
  * values so far) and original_names (an object, for its name and its members' if they were mended). Lists no data file.
  */
@@ -362,6 +363,78 @@ PARKA_API parka_status parka_table_protect(parka_table *table, const char *uri, 
 PARKA_API parka_status parka_difference(struct ArrowArrayStream *before, struct ArrowArrayStream *after,
                                         const char *const *key, size_t num_key, const parka_open_options *options,
                                         struct ArrowArrayStream *out, parka_error *err);
+
+/* ---- Constraints; see docs/constraints.md ----
+ *
+ * A new table takes them as options: parka.constraint.NAME with a condition, and parka.not.null.COLUMN with "true". A
+ * row that breaks one is PARKA_BAD_INPUT in any write. */
+
+typedef struct {
+    uint32_t version;
+    parka_progress_fn *progress;
+    void *progress_data;
+} parka_constraint_options;
+#define PARKA_CONSTRAINT_OPTIONS_INIT {.version = 1}
+
+/* Checks the stored rows, and then binds every parka write. `condition` is SQL text, which a row passes unless it is
+ * false. A row that does not pass is PARKA_BAD_INPUT, and nothing is changed. Other writers may go on meanwhile. */
+PARKA_API parka_status parka_table_add_constraint(parka_table *table, const char *name, const char *condition,
+                                                  const parka_constraint_options *options, parka_error *err);
+/* PARKA_BAD_INPUT if there is none of that name, unless `if_exists`. */
+PARKA_API parka_status parka_table_drop_constraint(parka_table *table, const char *name, bool if_exists,
+                                                   parka_error *err);
+/* The same for NOT NULL. `column` has dots before a struct's members. Each does nothing if it is that way already. */
+PARKA_API parka_status parka_table_set_not_null(parka_table *table, const char *column,
+                                                const parka_constraint_options *options, parka_error *err);
+PARKA_API parka_status parka_table_drop_not_null(parka_table *table, const char *column, parka_error *err);
+
+/* ---- Replacing, cloning and dropping; see docs/tables.md ----
+ *
+ * Each happens in one step for readers. After a crash, or after PARKA_COMMIT_UNKNOWN, the next use of the table
+ * finishes what was decided. */
+
+/* Makes the table at `uri` from the input's schema and rows and `layout`, whether or not there is one. Of an old table
+ * its writers' options and its views stay, and its constraints go. If `layout` is that table's, this is one commit, and
+ * the history stays. Otherwise the old table is dropped without `purge`, and a notice says where it is. The mode in
+ * `options` is ignored. */
+PARKA_API parka_status parka_replace(const char *uri, const parka_layout *layout,
+                                     const parka_open_options *open_options, const parka_input *input,
+                                     const parka_write_options *options, parka_commit *out, parka_error *err);
+
+typedef struct {
+    uint32_t version;
+    const char *timestamp;    /* The time to travel to, as for a scan. NULL is now. */
+    bool empty;               /* Only the definition is copied. A table that is new then has no commit. */
+    bool without_constraints; /* Those of the source are left out. */
+    bool replace;             /* A table at `uri`, even the source, is replaced as by parka_replace. */
+    parka_progress_fn *progress;
+    void *progress_data;
+    parka_notice_fn *on_notice;
+    void *notice_data;
+} parka_clone_options;
+#define PARKA_CLONE_OPTIONS_INIT {.version = 1}
+
+/* Makes a table at `uri` with the rows, columns, layout, options and constraints of `table`, but none of its files or
+ * history. What `layout` and `open_options` state takes the place of the source's, and "" is no key, ordering or
+ * partitioning. A key that two rows share is PARKA_BAD_INPUT. `out` may be NULL. */
+PARKA_API parka_status parka_table_clone(parka_table *table, const char *uri, const parka_layout *layout,
+                                         const parka_open_options *open_options, const parka_clone_options *options,
+                                         parka_commit *out, parka_error *err);
+
+typedef struct {
+    uint32_t version;
+    bool purge;                  /* Deletes the table's own files. Otherwise it moves to .dropped, beside its folder. */
+    parka_progress_fn *progress; /* Called while it waits for running writes. */
+    void *progress_data;
+    parka_notice_fn *on_notice; /* Hears of a catalog that is down. */
+    void *notice_data;
+} parka_drop_options;
+#define PARKA_DROP_OPTIONS_INIT {.version = 1}
+
+/* Ends the table, its views and its entries in a catalog. Nested tables, other files and what links lead to stay where
+ * they are. Gives, unless `out_kept_uri` is NULL, where the table can still be opened, or NULL after a purge. */
+PARKA_API parka_status parka_table_drop(parka_table *table, const parka_drop_options *options, char **out_kept_uri,
+                                        parka_error *err);
 
 /* ---- Metrics and health; see docs/monitoring.md. Every function here is thread-safe. ---- */
 
@@ -678,8 +751,8 @@ typedef struct {
 
 /* Decodes every data file, those of retained history too, and compares it with its commit; then merges the live rows,
  * and checks that no key is stored twice. Gives a JSON object: files, bytes and rows (that were checked), and
- * `findings` of the kinds "missing_file", "wrong_size", "wrong_row_count", "unreadable", "duplicate_keys" and
- * "metadata_differs" (the metadata table and the files, or its record index and the keys). */
+ * `findings` of the kinds "missing_file", "wrong_size", "wrong_row_count", "unreadable", "duplicate_keys",
+ * "broken_constraint" and "metadata_differs" (the metadata table and the files, or its record index and the keys). */
 PARKA_API parka_status parka_table_verify(parka_table *table, const parka_verify_options *options, char **out_json,
                                           parka_error *err);
 

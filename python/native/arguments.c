@@ -95,7 +95,7 @@ void open_options_clear(parka_open_options *options) {
 }
 
 /* An exception, as when warnings are errors, waits in the thread state. */
-static void warn_of_notice(void *Py_UNUSED(user_data), const char *message) {
+void warn_of_notice(void *Py_UNUSED(user_data), const char *message) {
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *module = PyErr_Occurred() ? NULL : PyImport_ImportModule("parka._errors");
     if (module) Py_XDECREF(PyObject_CallMethod(module, "warn_of_input", "y", message));

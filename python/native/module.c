@@ -28,5 +28,6 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(misc-use-internal-linkage): the 
                    PyModule_AddFunctions(module, task_functions) || PyModule_AddFunctions(module, ingest_functions) ||
                    PyModule_AddFunctions(module, mirror_functions) || PyModule_AddFunctions(module, monitor_functions)))
         Py_CLEAR(module);
+    if (module && PyModule_AddFunctions(module, define_functions)) Py_CLEAR(module);
     return module;
 }

@@ -54,6 +54,7 @@ int to_open_options(PyObject *object, void *out_options);
 int to_input(PyObject *object, void *out_input);
 void open_options_clear(parka_open_options *options);
 void input_clear(parka_input *input);
+parka_notice_fn warn_of_notice; /* Raises an InputWarning. It takes no data, and takes the GIL itself. */
 
 /* ---- results.c: each takes over what it is given, and returns NULL with an exception set on failure. ---- */
 
@@ -73,6 +74,10 @@ PyObject *from_stream(struct ArrowArrayStream *stream);
 parka_progress_fn run_signal_handlers;
 /* Wipes the progress line that it may have drawn. Needs the GIL, and keeps a waiting exception. */
 void end_progress(void);
+
+/* ---- service.c ---- */
+
+parka_notice_fn keep_notice; /* Its data is a parka_error, whose message gets the last notice. */
 
 /* ---- callbacks.c ---- */
 
@@ -111,4 +116,5 @@ const parka_executor *executor_bind(python_executor *executor, PyThreadState **t
 /* ---- The module's functions, by subject ---- */
 
 extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[], task_functions[];
+extern PyMethodDef define_functions[];
 extern PyMethodDef ingest_functions[], mirror_functions[], monitor_functions[];

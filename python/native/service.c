@@ -11,7 +11,7 @@ static PyObject *call_end(PyThreadState *thread, parka_status rc, char *json, co
     return PyErr_Occurred() ? NULL : raise_error(rc, err->message);
 }
 
-static void keep_notice(void *user_data, const char *message) {
+void keep_notice(void *user_data, const char *message) {
     parka_error *notice = user_data;
     (void)snprintf(notice->message, sizeof notice->message, "%s", message);
 }

@@ -137,6 +137,52 @@ static PyObject *write_uri(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+static PyObject *replace_uri(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *uri;
+    parka_layout layout = PARKA_LAYOUT_INIT;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    parka_input input = PARKA_INPUT_INIT;
+    int mode;
+    parka_scan *unchanged_since = NULL;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "yO&O&O&iO&", &uri, to_layout, &layout, to_open_options, &options, to_input, &input,
+                         &mode, to_scan_or_none, &unchanged_since)) {
+        write_call call;
+        write_begin(&call, mode, (option_list){0});
+        input.declares_types = mode & MODE_DECLARES_TYPES;
+        call.options.unchanged_since = unchanged_since;
+        result =
+            write_end(&call, parka_replace(uri, &layout, &options, &input, &call.options, &call.commit, &call.error));
+    }
+    open_options_clear(&options);
+    input_clear(&input);
+    return result;
+}
+
+static PyObject *table_clone(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *uri;
+    parka_layout layout = PARKA_LAYOUT_INIT;
+    parka_open_options open = PARKA_OPEN_OPTIONS_INIT;
+    parka_clone_options options = PARKA_CLONE_OPTIONS_INIT;
+    int empty, constraints, replace;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&yO&O&O&ppp", to_table, &table, &uri, to_layout, &layout, to_open_options, &open,
+                         to_text, &options.timestamp, &empty, &constraints, &replace)) {
+        write_call call;
+        write_begin(&call, PARKA_APPEND, (option_list){0});
+        options.empty = empty;
+        options.without_constraints = !constraints;
+        options.replace = replace;
+        options.progress = call.options.progress;
+        options.progress_data = call.options.progress_data;
+        options.on_notice = warn_of_notice;
+        result = write_end(&call, parka_table_clone(table, uri, &layout, &open, &options, &call.commit, &call.error));
+    }
+    open_options_clear(&open);
+    return result;
+}
+
 static PyObject *table_delete(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_table *table;
     const char *filter;
@@ -196,6 +242,8 @@ PyMethodDef write_functions[] = {
     {"table_write", table_write, METH_VARARGS, NULL},
     {"table_change", table_change, METH_VARARGS, NULL},
     {"write", write_uri, METH_VARARGS, NULL},
+    {"replace", replace_uri, METH_VARARGS, NULL},
+    {"table_clone", table_clone, METH_VARARGS, NULL},
     {"table_delete", table_delete, METH_VARARGS, NULL},
     {"table_drop_partitions", table_drop_partitions, METH_VARARGS, NULL},
     {0},

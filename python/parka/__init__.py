@@ -26,7 +26,7 @@ from ._records import Commit, Erasure, FileSlice, Finding, HopCommit, Index, Ins
 from ._result import Result
 from ._rows import Rows, Scan
 from ._statements import TableMerger, sql
-from ._table import HudiTable, write_hudi
+from ._table import HudiTable, replace_hudi, write_hudi
 
 if TYPE_CHECKING:
     from . import ray as ray
@@ -108,6 +108,7 @@ __all__ = [
     "mirror_status",
     "mirror_verify",
     "read_files",
+    "replace_hudi",
     "scan_polars",
     "show_progress",
     "sql",

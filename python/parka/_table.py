@@ -16,6 +16,7 @@ from . import _arguments as arguments
 from . import _html, _native
 from ._arguments import Location, Names, Options, Time
 from ._columns import Columns
+from ._constraints import Constraints
 from ._data import Data, write_input
 from ._errors import BadInputError, TableNotFoundError, warn_of_service
 from ._filters import Filter, filter_text
@@ -57,6 +58,9 @@ class _Mode(IntEnum):
 LOAD_MODES = {mode.name.lower(): mode for mode in _Mode if mode < _Mode.DELETE_KEYS}
 
 
+_CONSTRAINT_OPTIONS = (b"parka.constraint.", b"parka.not.null.")
+
+
 def load_mode(mode: Mode, partial: bool) -> int:
     return arguments.choice("mode", mode, LOAD_MODES) | (_Mode.PARTIAL if partial else 0)
 
@@ -79,12 +83,17 @@ def _commit(result: _native.Commit) -> Commit:
     )
 
 
+def _stated(what: str, fields: Names | None) -> bytes | None:
+    """A list of fields where an empty one differs from none."""
+    return None if fields is None else arguments.field_list(what, fields) or b""
+
+
 def _clock(name: Clock, default: Clock) -> int:
     """A query's own clock is left to the library, which knows what to do on a table without completion times."""
     return 0 if name == default else arguments.choice("clock", name, {"requested": 1, "completion": 2})
 
 
-class HudiTable(Columns, Upkeep, Settings):
+class HudiTable(Columns, Upkeep, Settings, Constraints):
     """A handle on an existing table. Each call sees the newest commit, and several threads may share one handle.
 
     `options` are table options under Hudi's names, and `storage_options` say how to reach S3. `memory_limit` is the
@@ -155,7 +164,60 @@ class HudiTable(Columns, Upkeep, Settings):
             table._settings,
         )
         table._uri = os.fspath(uri)
+        # From here on the handle follows the table's constraints.
+        kept = [pair for pair in table._settings.options if not pair[0].startswith(_CONSTRAINT_OPTIONS)]
+        table._settings = table._settings._replace(options=tuple(kept))
         return table
+
+    def clone(
+        self,
+        uri: Location,
+        timestamp: Time | None = None,
+        *,
+        record_key: Names | None = None,
+        ordering_fields: Names | None = None,
+        partition_by: Names | None = None,
+        table_type: TableType | None = None,
+        options: Options | None = None,
+        storage_options: Options | None = None,
+        empty: bool = False,
+        constraints: bool = True,
+        replace: bool = False,
+    ) -> Self:
+        """Copies the table to `uri`, now or as it was at `timestamp`, in one step, and returns the copy.
+
+        The copy has this table's layout and options, but for those that you give; `[]` is no key, ordering or
+        partitioning. If two rows share the new key, it raises `BadInputError`. `empty` copies no rows, as CREATE TABLE
+        LIKE does. With `replace`, a table at `uri`, even this one, is replaced as by `replace_hudi`. A copy on S3 is
+        reached as this table is, unless you give `storage_options`.
+        """
+        layout = arguments.layout(None, None, None, table_type, False, None)._replace(
+            record_key=_stated("record_key", record_key),
+            ordering_fields=_stated("ordering_fields", ordering_fields),
+            partition_by=_stated("partition_by", partition_by),
+        )
+        place, storage = arguments.location("uri", uri), arguments.pairs("storage_options", storage_options)
+        if storage_options is None and place.startswith((b"s3://", b"s3a://")):
+            storage = self._settings.storage_options
+        settings = self._settings._replace(options=arguments.pairs("options", options), storage_options=storage)
+        time = arguments.time("timestamp", timestamp)
+        _commit(_native.table_clone(self._handle, place, layout, settings, time, empty, constraints, replace))
+
+        table = type(self).__new__(type(self))
+        table._settings, table._uri = settings._replace(options=()), os.fspath(uri)
+        table._handle = _native.table_open(place, table._settings)
+        return table
+
+    def drop(self, *, purge: bool = False) -> str | None:
+        """Ends the table, once its running writes have finished. Other files in its folder stay where they are.
+
+        It moves with all its history to the folder `.dropped` beside it, and this returns its new place. With `purge`
+        its files are deleted instead.
+        """
+        kept_uri, warning = _native.table_drop(self._handle, purge)
+        if warning:
+            warn_of_service(warning.decode())
+        return None if kept_uri is None else os.fsdecode(kept_uri)
 
     def _with_options(self, options: Options) -> Self:
         if not options:
@@ -524,3 +586,31 @@ def write_hudi(
 
     with write_input(data, file_options, table_schema) as rows:
         return _commit(_native.write(arguments.location("uri", uri), layout, settings, rows, code, checkpoints))
+
+
+def replace_hudi(
+    uri: Location,
+    data: Data,
+    record_key: Names | None = None,
+    ordering_fields: Names | None = None,
+    partition_by: Names | None = None,
+    table_type: TableType | None = None,
+    cdc: bool = False,
+    options: Options | None = None,
+    storage_options: Options | None = None,
+    memory_limit: str | int | None = None,
+    threads: int | None = None,
+    *,
+    file_options: Options | None = None,
+    publish: Names | None = None,
+) -> Commit:
+    """CREATE OR REPLACE: in one step, the table at `uri` gets the columns and rows of `data`, and just this layout.
+
+    The arguments are those of `write_hudi`. An old table's constraints go, and its other options stay. If its layout is
+    the same, its history stays too. Otherwise it is dropped as by `HudiTable.drop`, and an `InputWarning` says where it
+    is kept.
+    """
+    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish)
+    settings = arguments.open_options(options, storage_options, memory_limit, threads)
+    with write_input(data, file_options) as rows:
+        return _commit(_native.replace(arguments.location("uri", uri), layout, settings, rows, 0, None))

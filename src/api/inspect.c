@@ -5,6 +5,7 @@
 #include "table/checkpoint/holds.h"
 #include "table/checkpoint/store.h"
 #include "table/config/options.h"
+#include "table/constraints.h"
 #include "table/files/totals.h"
 #include "table/schema/comment.h"
 #include "table/schema/schema.h"
@@ -200,11 +201,23 @@ static json_t *describe_properties(mem_pool *mem, const properties *props) {
     return json;
 }
 
+static json_t *with_constraints(json_t *json, const properties *props) {
+    json_t *checks = json_object(), *not_null = json_array();
+    for (const parka_option *each = props->at; each < props->at + props->count; each++) {
+        if (text_starts(each->key, CONSTRAINT_PREFIX))
+            checks = json_with_member(checks, each->key + strlen(CONSTRAINT_PREFIX), json_of_text(each->value));
+        if (text_starts(each->key, NOT_NULL_PREFIX))
+            not_null = json_with_item(not_null, json_of_text(each->key + strlen(NOT_NULL_PREFIX)));
+    }
+    return json_with_member(json_with_member(json, "constraints", checks), "not_null", not_null);
+}
+
 /* The members that the outline and the description share. */
 static parka_status describe_outline(inspection *in, json_t **out, parka_error *err) {
     tbl_schema schema;
     TRY(schema_load(in->state, TL_NOW, &in->a, &schema, err));
     json_t *json = with_history(describe_definition(in->state, &schema.user), &in->state->timeline);
+    json = with_constraints(json, &in->state->config.props);
     *out = json_with_member(json, "properties", describe_properties(in->a.mem, &in->state->config.props));
     return PARKA_OK;
 }

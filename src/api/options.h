@@ -21,6 +21,8 @@ extern const api_struct api_open_options, api_layout, api_input, api_write_optio
     api_publish_options, api_mirror_options;
 extern const api_struct api_property_options;
 
+extern const api_struct api_constraint_options, api_clone_options, api_drop_options;
+
 parka_status api_read_struct(const api_struct *type, const void *given, void *out, parka_error *err);
 
 /* Fills `*out` with the defaults, and copies over them the fields that the version of `given` has. `given` may be
@@ -38,6 +40,9 @@ parka_status api_read_struct(const api_struct *type, const void *given, void *ou
         parka_erase_options: &api_erase_options, \
         parka_publish_options: &api_publish_options, \
         parka_property_options: &api_property_options, \
+        parka_constraint_options: &api_constraint_options, \
+        parka_clone_options: &api_clone_options, \
+        parka_drop_options: &api_drop_options, \
         parka_verify_options: &api_verify_options, \
         parka_scan_options: &api_scan_options, \
         parka_executor: &api_executor, \

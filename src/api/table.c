@@ -70,6 +70,7 @@ parka_status parka_table_create(const char *uri, const struct ArrowSchema *schem
     if (!rc) rc = tbl_create(table, &columns, err);
     if (!rc) config_changes_follow(&table->options);
     if (!rc) rc = publish_new_table(table, err);
+    options_forget_fixed(&table->options);
     arena_clear(&a);
     return hand_over(table, rc, out);
 }

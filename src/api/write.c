@@ -10,6 +10,7 @@
 #include "health/rewrites.h"
 #include "input/files.h"
 #include "service/after_commit.h"
+#include "service/define/replace.h"
 #include "table/config/options.h"
 #include "table/context.h"
 #include "task/write.h"
@@ -195,6 +196,27 @@ parka_status parka_write(const char *uri, const parka_layout *layout, const park
     rc = tbl_state_load(call.table, false, &call.state, err);
     if (!rc) rc = write_to_table(&call, out, err);
     else if (rc == PARKA_NOT_FOUND && call.options.mode != PARKA_DELETE_KEYS) rc = write_to_new_table(&call, out, err);
+done:
+    end_call(&call);
+    tbl_handle_release(call.table);
+    return rc;
+}
+
+parka_status parka_replace(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
+                           const parka_input *input, const parka_write_options *options, parka_commit *out,
+                           parka_error *err) {
+    write_call call = {.input = input};
+    parka_commit commit;
+    parka_status rc;
+    TRY_DONE(take_options(options, &call.options, &call.executor, err));
+    TRY_DONE(api_new_handle(uri, open_options, layout, &call.table, err));
+    call.a.mem = call.table->env.mem;
+
+    /* With no state the input is read as for a new table, so the old one has no say in its names and types. */
+    call.options.mode = PARKA_OVERWRITE;
+    TRY_DONE(open_source(&call, err));
+    rc = replace_table(call.table, &(replace_request){call.source, call.options, .may_replace = true}, &commit, err);
+    rc = follow_commit(call.table, rc, &call.options, &commit, out, err);
 done:
     end_call(&call);
     tbl_handle_release(call.table);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "column/vector.h"
+
 size_t col_value_width(const col_field *field) {
     switch (field->kind) {
     case COL_BOOL: return 1;
@@ -62,7 +64,8 @@ bool col_same_type(const col_field *a, const col_field *b) {
     case COL_DECIMAL: return a->precision == b->precision && a->scale == b->scale;
     case COL_TIME: return a->unit == b->unit;
     case COL_TIMESTAMP: return a->unit == b->unit && a->utc == b->utc;
-    case COL_FIXED: return a->width == b->width;
+    case COL_FIXED: /* Files store a vector as plain bytes. */
+        return a->width == b->width && (!a->scale || !b->scale || a->scale == b->scale);
     case COL_LIST: return same_children(a, b, false);
     case COL_MAP: return same_children(a->children, b->children, false);
     case COL_STRUCT: return same_children(a, b, true);
@@ -120,6 +123,10 @@ static void add_type(char *text, const col_field *field) {
                                         "decimal", "date",    "time",  "timestamp", "fixed", "string",
                                         "binary",  "list",    "map",   "struct"};
     static const char *const units[] = {"ms", "us", "ns"};
+    if (col_is_vector(field)) {
+        add_text(text, "vector(%d, %s)", vector_dimension(field), vector_element_word(field));
+        return;
+    }
     add_text(text, "%s", field->uuid ? "uuid" : field->duration ? "duration" : kinds[field->kind]);
     if (field->uuid) return;
     if (field->kind == COL_DECIMAL) add_text(text, "(%d,%d)", field->precision, field->scale);

@@ -56,6 +56,8 @@ void col_field_unpack(wire_reader *r, col_field *out) {
     out->precision = (int32_t)wire_signed(r);
     out->scale = (int32_t)wire_signed(r);
     out->width = (int32_t)wire_signed(r);
+    bool may_be_vector = out->kind == COL_FIXED || out->kind == COL_LIST;
+    wire_require(r, !may_be_vector || !out->scale || out->scale == 1 || out->scale == 4 || out->scale == 8);
     out->duration = wire_signed(r);
     out->inferred = wire_number(r);
     out->fills_open_name = wire_number(r);

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "metadata/layout.h"
+#include "table/config/announced.h"
 #include "table/config/shared_settings.h"
 #include "table/lock.h"
 #include "table/timeline/time/future.h"
@@ -21,8 +22,9 @@ parka_status locked_table_refresh(locked_table *locked, bool archive, parka_erro
     assert(locked->lock);
     tbl_state_release(locked->state);
     locked->state = NULL;
-    TRY(tbl_state_load(locked->table, archive, &locked->state, err));
-    return locked_table_check_writable(locked->state, err);
+    TRY(tbl_state_load_locked(locked->table, archive, &locked->state, err));
+    TRY(locked_table_check_writable(locked->state, err));
+    return announced_settle(locked->state, err);
 }
 
 parka_status locked_table_check_writable(const tbl_state *state, parka_error *err) {

@@ -61,6 +61,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     TRY_DONE(pool_for(table->env.pool, job.view.count, verify_files, &job, err));
     job.progress.phase = "rows";
     TRY_DONE(verify_rows(&job, err));
+    TRY_DONE(verify_constraints(&job, err));
     TRY_DONE(verify_metadata(&job, err));
     TRY_DONE(verify_tombstones(&job, table, err));
 

@@ -31,6 +31,7 @@ typedef struct {
 
 parka_status verify_files(void *job, size_t file_group, parka_error *err);
 parka_status verify_rows(verify_job *job, parka_error *err);
+parka_status verify_constraints(verify_job *job, parka_error *err);
 parka_status verify_metadata(verify_job *job, parka_error *err);
 parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error *err);
 

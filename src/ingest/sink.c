@@ -5,6 +5,7 @@
 
 #include "column/batch.h"
 #include "column/names.h"
+#include "column/vector.h"
 #include "health/rewrites.h"
 #include "ingest/new_columns.h"
 #include "input/ordering_type.h"
@@ -67,7 +68,12 @@ parka_status sink_look_at_table(ingest_sink *sink, parka_error *err) {
     const tbl_config *config = &sink->state->config;
     TRY(options_check(options, config, sink->has_begun, err));
     TRY(config_check_writable(config, err));
-    return schema_load(sink->state, TL_NOW, &sink->look, &sink->schema, err);
+    TRY(schema_load(sink->state, TL_NOW, &sink->look, &sink->schema, err));
+
+    const col_field *as_in_records;
+    TRY(vector_as_lists(&sink->look, &sink->schema.user, &as_in_records, err));
+    sink->schema.user = *as_in_records;
+    return PARKA_OK;
 }
 
 static parka_status move_to(ingest_sink *sink, const char *position, parka_error *err) {
@@ -370,6 +376,14 @@ static parka_status follow_commit(const ingest_pass *pass, int64_t began_ms, par
     return PARKA_OK;
 }
 
+/* Whether the table has gained a constraint since the pass began, so that other records may be bad now. */
+static bool missed_constraints(const ingest_sink *sink) {
+    tbl_state *now = tbl_state_latest(sink->table);
+    bool has_missed = now && sink->state && constraints_were_added(&sink->state->config.props, &now->config.props);
+    tbl_state_release(now);
+    return has_missed;
+}
+
 parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committed, parka_error *err) {
     util_clock *clock = sink->table->env.clock;
     buf included = {.mem = sink->a.mem}, text = included;
@@ -386,6 +400,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
             tbl_state_release(sink->state);
             sink->state = NULL;
         }
+        if (rc == PARKA_CONFLICT && missed_constraints(sink)) pass.outcome = PASS_AGAIN;
         creating_end(&pass.made, &pass.source, rc);
         new_columns_free(pass.columns);
         col_source_free(pass.records);

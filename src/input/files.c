@@ -8,6 +8,7 @@
 #include "column/batch.h"
 #include "column/cast/measure.h"
 #include "column/names.h"
+#include "column/vector.h"
 #include "format/parquet/reader.h"
 #include "format/text/reader.h"
 #include "input/common_type.h"
@@ -349,6 +350,10 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->source = (col_source){&self->schema, files_next, files_locate, files_fraction, files_free, request->notices};
     self->memory.mem = mem;
     self->pool = pool;
+
+    files_request with_lists = *request;
+    TRY_DONE(vector_as_lists(&self->memory, request->table_schema, &with_lists.table_schema, err));
+    request = &with_lists;
 
     const parka_write_options *write = request->write;
     if (write)

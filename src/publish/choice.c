@@ -147,14 +147,21 @@ done:
 
 /* The head goes first and the choice last. After a crash the next write thus starts the views anew, and none is left
  * behind stale. A folder that is not parka's stays. */
-static parka_status remove_views(const tbl_env *env, arena *a, parka_error *err) {
+static parka_status remove_views(const tbl_env *env, parka_error *err) {
     TRY(env->store->ops->remove(env->store, PUB_HEAD_KEY, true, err));
     for (pub_format_id id = 0; id < PUB_FORMATS; id++) {
         parka_status rc = pub_format_of(id)->drop(env, err);
         if (rc && rc != PARKA_BAD_INPUT) return rc;
     }
-    TRY(store_remove_tree(env->store, PUBLISH_FOLDER, env->mem, err));
-    return store_choice(env, (publish_choice){"", "", ""}, a, err);
+    return store_remove_tree(env->store, PUBLISH_FOLDER, env->mem, err);
+}
+
+parka_status publish_end(parka_table *table, const tbl_state *state, parka_error *warning, parka_error *err) {
+    if (!pub_is_wanted(&state->config)) return PARKA_OK;
+    arena a = {.mem = table->env.mem};
+    leave_catalog(table, state, &a, warning);
+    arena_clear(&a);
+    return remove_views(&table->env, err);
 }
 
 parka_status publish_drop(parka_table *table, const publish_request *request, parka_error *err) {
@@ -167,7 +174,8 @@ parka_status publish_drop(parka_table *table, const publish_request *request, pa
 
     parka_status rc = lock_table(table, state, request, &lock, err);
     if (!rc) {
-        rc = remove_views(&table->env, &a, err);
+        rc = remove_views(&table->env, err);
+        if (!rc) rc = store_choice(&table->env, (publish_choice){"", "", ""}, &a, err);
         lock->release(lock);
     }
     tbl_state_release(state);

@@ -4,6 +4,7 @@
 #include "commit/recover.h"
 #include "commit/rollback.h"
 #include "commit/v6_logs.h"
+#include "read/constraint_scan.h"
 #include "service/settings/settings.h"
 #include "table/schema/history_files.h"
 #include "table/timeline/instant_files.h"
@@ -250,6 +251,7 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
     TRY(check_spares_savepoints(timeline, target, err));
     TRY(find_readable_slices(state, as_of_commit(target), a, &slices, err));
     TRY(settings_check_return(state, slices, times, err));
+    TRY(constraint_scan_past(locked->state, as_of_commit(target), err));
     if (!run->options.dry_run) TRY(keep_schema_history(state, target, a, err));
     return discard(run, locked, target, true, times, a, err);
 }
@@ -282,7 +284,10 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
     slice_list slices;
     const char *time = commit->requested;
     TRY(find_readable_slices(state, before, a, &slices, err));
-    return settings_check_return(state, slices, (text_list){1, &time}, err);
+    TRY(settings_check_return(state, slices, (text_list){1, &time}, err));
+
+    const tl_instant *previous = tl_latest_write(timeline, before);
+    return previous ? constraint_scan_past((tbl_state *)state, as_of_commit(previous), err) : PARKA_OK;
 }
 
 /* A compaction's plan goes too, since the user asked for the instant to be gone. */

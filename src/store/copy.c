@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "store/s3/folders.h"
 #include "store/s3/s3.h"
 
 #define BLOCK_BYTES ((size_t)1 << 20)
@@ -89,4 +90,39 @@ parka_status s3_copy_up(mem_pool *mem, io_input *file, const char *uri, store_op
     if (up) up->free(up);
     store_free(s);
     return rc;
+}
+
+static parka_status upload_copy(mem_pool *mem, store *s, io_input *from, const char *new_key, parka_error *err) {
+    store_upload *up = NULL;
+    parka_status rc = s->ops->upload(s, new_key, &up, err);
+    if (!rc) rc = copy(mem, from, &up->output, err);
+    if (!rc) rc = up->finish(up, err);
+    if (up) up->free(up);
+    return rc;
+}
+
+static parka_status link_or_upload(mem_pool *mem, store *s, const char *key, const char *new_key, bool durably,
+                                   parka_error *err) {
+    parka_status rc = s->ops->link ? s->ops->link(s, key, new_key, durably, err) : PARKA_UNSUPPORTED;
+    if (rc != PARKA_UNSUPPORTED) return rc;
+
+    io_input *from;
+    TRY(s->ops->open(s, key, &from, err));
+    rc = upload_copy(mem, s, from, new_key, err);
+    io_close(from);
+    return rc;
+}
+
+parka_status store_copy(mem_pool *mem, store *s, const char *key, const char *new_key, bool durably, parka_error *err) {
+    if (s3_copy_on_server(s, key, new_key)) return PARKA_OK;
+    parka_status rc = link_or_upload(mem, s, key, new_key, durably, err);
+    if (rc != PARKA_EXISTS) return rc;
+
+    /* An earlier copy was cut short, or is whole but was never synced. The original is opened first, so that a caller
+     * who was paused until it had gone removes nothing. */
+    io_input *from;
+    TRY(s->ops->open(s, key, &from, err));
+    io_close(from);
+    TRY(s->ops->remove(s, new_key, true, err));
+    return link_or_upload(mem, s, key, new_key, durably, err);
 }

@@ -3,9 +3,12 @@
 #include "column/batch.h"
 #include "column/cast/cast.h"
 #include "column/names.h"
+#include "column/vector.h"
 #include "format/avro/schema.h"
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
+#include "table/constraints.h"
+#include "table/ending.h"
 #include "table/keygen/record_key.h"
 #include "table/lock.h"
 #include "table/nesting.h"
@@ -212,6 +215,9 @@ static parka_status print_properties(parka_table *table, const col_field *column
 
     TRY(props_status(&props, err));
     TRY(options_settle(&table->options, &(tbl_config){.props = props}, &(tbl_settings){0}, err));
+    bool takes_vectors = text_equal(props_get(&props, PROP_VERSION), "9") && !props_get(&props, PROP_PUBLISH);
+    TRY(vector_choose_columns(a, NULL, takes_vectors, &stored, err));
+    TRY(constraints_settle(&props, &stored, err));
     TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));
     props_set(&props, PROP_CREATE_SCHEMA, arena_adopt(a, text));
     TRY(props_status(&props, err));
@@ -231,6 +237,7 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     TRY_DONE(print_properties(table, columns, &a, &text, err));
     TRY_DONE(tbl_check_nesting(table, err));
     TRY_DONE(s->ops->list(s, ".hoodie", false, &a, &names, err));
+    if (store_find(&names, "hoodie.properties")) (void)ending_wait(table, NULL); /* A drop may have been cut short. */
     const char *folder =
         text_equal(props_get(&table->options, PROP_VERSION), "6") ? ".hoodie/archived" : ".hoodie/timeline";
 

@@ -1,8 +1,10 @@
 #include "table/state.h"
 
 #include "os/os.h"
+#include "table/config/announced.h"
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
+#include "table/ending.h"
 #include "table/file_cache.h"
 #include "table/state_remote.h"
 #include "table/timeline/time/writer_zone.h"
@@ -37,14 +39,17 @@ static void set_latest(parka_table *table, tbl_state *state) {
 
 static parka_status read_local(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
     TRY(config_load(state->env, &state->a, &state->config, err));
-    return tl_load(state->env, &state->config, archive, tbl_known_timeline(known, &state->config), &state->a,
-                   &state->timeline, err);
+    parka_status rc = tl_load(state->env, &state->config, archive, tbl_known_timeline(known, &state->config), &state->a,
+                              &state->timeline, err);
+    return ending_check_reading(state->env, state, known, rc, err);
 }
+
+static bool has_ended(const tbl_state *state) { return props_get(&state->config.props, PROP_ENDING); }
 
 /* The timeline may move between the reading of the properties and its own; see table/timeline/layout.h. */
 static parka_status read_table(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
     parka_status rc = PARKA_CONFLICT;
-    for (int attempt = 0; rc == PARKA_CONFLICT && attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; rc == PARKA_CONFLICT && attempt < MOST_ATTEMPTS && !has_ended(state); attempt++) {
         tl_clear(&state->timeline);
         rc = (store_is_remote(state->env->store) ? state_read_remote : read_local)(state, known, archive, err);
     }
@@ -57,7 +62,9 @@ static key_caching choose_key_caching(const properties *options, const tbl_confi
     return text_equal(choice, "never") ? KEY_CACHING_NEVER : KEY_CACHING_AUTO;
 }
 
-parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err) {
+/* Sets `*out_has_ended` if the table was dropped or replaced during the reading, or is being so. */
+static parka_status load_once(parka_table *table, bool archive, bool *out_has_ended, tbl_state **out,
+                              parka_error *err) {
     tbl_state *state;
     parka_status rc;
     TRY(MEM_NEW(table->env.mem, state, 1, err));
@@ -69,7 +76,11 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->takes_turns = text_equal(props_get(&table->options, OPTION_CONCURRENCY), "SINGLE_WRITER");
     state->is_kept_open = table->is_kept_open;
     tbl_state *known = tbl_state_latest(table);
-    TRY_DONE(read_table(state, known, archive, err));
+    rc = read_table(state, known, archive, err);
+    *out_has_ended = rc == PARKA_CONFLICT && has_ended(state);
+    if (rc) goto done;
+
+    TRY_DONE(announced_follow(state, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
     TRY_DONE(writer_zone_follow(state, &table->options, known, err));
     state->key_caching = choose_key_caching(&table->options, &state->config);
@@ -81,6 +92,19 @@ done:
     tbl_state_release(known);
     if (rc) tbl_state_release(state);
     return rc;
+}
+
+parka_status tbl_state_load_locked(parka_table *table, bool archive, tbl_state **out, parka_error *err) {
+    return load_once(table, archive, &(bool){false}, out, err);
+}
+
+parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err) {
+    for (int attempt = 1;; attempt++) {
+        bool has_ended = false;
+        parka_status rc = load_once(table, archive, &has_ended, out, err);
+        if (!has_ended || attempt == MOST_ATTEMPTS) return rc;
+        TRY(ending_wait(table, err));
+    }
 }
 
 parka_status tbl_state_extend(const tbl_state *state, const char *from, span view_cache, tbl_state **out,

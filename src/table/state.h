@@ -56,6 +56,7 @@ struct parka_table {
     properties options;
     store_options storage_options; /* For input files on S3. They may be secret. */
     bool is_kept_open;             /* The user holds it, and is likely to use it again. */
+    bool redefines;                /* Its write is a CREATE OR REPLACE; see write/redefine.h. */
     pthread_mutex_t lock;          /* Guards `latest`, `turn` and `turn_taker`. It is not the table's lock. */
     tbl_state *latest;
     write_turn turn;
@@ -88,6 +89,9 @@ tbl_state *tbl_state_latest(parka_table *table);
 
 /* Reads the table as it is now. Queries of the past need the `archive`. The state must not outlive the handle. */
 parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err);
+
+/* The same for a caller that holds the lock. PARKA_CONFLICT if the table is being dropped or replaced. */
+parka_status tbl_state_load_locked(parka_table *table, bool archive, tbl_state **out, parka_error *err);
 
 /* The same reading of the table, with the archived instants from the requested time `from` on. `view_cache` is the
  * cache that was made when that instant was the oldest active one. If `from` is "", the state gets the whole archive

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "store/prefetch.h"
+#include "table/ending.h"
 #include "table/files/cache.h"
 #include "table/schema/schema.h"
 
@@ -50,6 +51,7 @@ static void want_commits(store_prefetch *prefetch, const char *folder, const tbl
     else prefetch_want_listing(prefetch, folder);
     *keeps_cache = !oldest || text_equal(oldest, known_oldest);
     if (!*keeps_cache) prefetch_want_file(prefetch, VIEW_CACHE_FILE);
+    if (!*keeps_cache) prefetch_want_file(prefetch, CONFIG_FILE); /* For ending_check_reading. */
 }
 
 static parka_status take_view_cache(tbl_state *state, store_prefetch *prefetch, const tbl_state *known, bool keeps,
@@ -92,8 +94,9 @@ static parka_status read_through(store_prefetch *prefetch, tbl_state *state, con
     want_commits(prefetch, folder, known, &keeps_cache);
     TRY(prefetch_fetch(prefetch, err));
 
-    TRY(tl_load(&env, &state->config, archive, tbl_known_timeline(known, &state->config), &state->a, &state->timeline,
-                err));
+    parka_status rc = tl_load(&env, &state->config, archive, tbl_known_timeline(known, &state->config), &state->a,
+                              &state->timeline, err);
+    TRY(ending_check_reading(&env, state, known, rc, err));
     state->lacks_schema_history =
         still_lacks_history(state, known) && !(first && prefetch_peek(prefetch, SCHEMA_HISTORY_FOLDER)->count);
     return take_view_cache(state, prefetch, known, keeps_cache, err);

@@ -38,6 +38,7 @@
 #include "write/overlap.h"
 #include "write/partial_upsert.h"
 #include "write/read_set.h"
+#include "write/redefine.h"
 #include "write/steps.h"
 #include "write/tag/all.h"
 #include "write/tombstones.h"
@@ -138,6 +139,8 @@ static parka_status check_under_lock(void *context, const tbl_state *fresh, park
     if (!rc) rc = check_keys(self, fresh, err);
     if (!rc) rc = tombstones_commit(plan, fresh, err);
     if (rc == PARKA_CONFLICT && !is_stuck_with_instant(job)) self->outcome = ATTEMPT_LOST_RACE;
+
+    if (!rc && target->table->redefines) rc = redefine_announce(target, err);
 
     /* The commit will go in. Under a global index it notes whether keys are still known to be unique. */
     if (rc || !target->settings.index.global) return rc;
@@ -283,7 +286,7 @@ static parka_status begin_attempt(attempt *self, const write_turn *turn, bool ho
     /* A write that has already acted on its first state goes on with it. */
     bool has_acted = self->is_pinned || staged->streamed;
     if (self->is_retry || ((recovered || waited) && !has_acted))
-        return tbl_state_load(target->table, false, &target->state, err);
+        return (self->held_lock ? tbl_state_load_locked : tbl_state_load)(target->table, false, &target->state, err);
     target->state = tbl_state_retain(target->first_state);
     return PARKA_OK;
 }

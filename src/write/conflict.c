@@ -33,6 +33,7 @@
 #include "util/vec.h"
 #include "write/overlap.h"
 #include "write/partial_upsert.h"
+#include "write/stage/constraints.h"
 #include "write/tag/absent.h"
 
 /* ---- The schema ---- */
@@ -80,6 +81,11 @@ parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, boo
         }
     }
     TRY(check_index(target, fresh, err));
+    if (stage_missed_constraints(plan->staged, fresh)) {
+        /* Rows that are in files already cannot be checked again, and a bad record has to come from its source. */
+        *out_columns_changed = !plan->staged->streamed && !plan->staged->bad_records;
+        return err_set(err, PARKA_CONFLICT, "a constraint was added during the write");
+    }
     if (plan->staged->rests_on_stored_rows && has_unseen_write(&target->first_state->timeline, &fresh->timeline)) {
         *out_columns_changed = true;
         return err_set(err, PARKA_CONFLICT, "another writer added rows while this write widened a column");

@@ -2,6 +2,7 @@
 
 #include "datafile/log_writer.h"
 #include "read/slice/partial_logs.h"
+#include "write/stage/constraints.h"
 
 /* ---- What the input has ---- */
 
@@ -102,7 +103,7 @@ static parka_status choose_layout(staged_input *staged, parka_error *err) {
     TRY(ARENA_NEW(&target->a, layout, 1, err));
     TRY(log_layout_make(target, &columns, &target->a, layout, err));
     if (layout->is_partial) staged->partial.layout = layout;
-    staged->partial.skips_stored_values = layout->is_partial;
+    staged->partial.skips_stored_values = layout->is_partial && !stage_constraints_need_stored_values(staged);
     return PARKA_OK;
 }
 
@@ -116,6 +117,9 @@ parka_status partial_upsert_bind(staged_input *staged, const size_t *origins, pa
     staged->partial.is_lacking = is_lacking;
     TRY(check_rows_can_be_found(staged, err));
     find_needed_column(staged);
+
+    /* A reader would merge the log with one that overlaps it, to a row that no constraint has seen. */
+    if (target->settings.non_blocking && stage_constraints_need_stored_values(staged)) return PARKA_OK;
     return may_log_partially(target) ? choose_layout(staged, err) : PARKA_OK;
 }
 

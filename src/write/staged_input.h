@@ -4,6 +4,7 @@
 
 #include "column/source.h"
 #include "datafile/target.h"
+#include "table/constraints.h"
 #include "util/vec.h"
 
 /* An edit is a change to a key that a file group has. It is a staged row followed by two int32 columns: the key's
@@ -59,7 +60,8 @@ typedef struct staged_input {
      * or in a delete just those that find a row. With `has_flag`, a last boolean column marks the deletes. */
     col_field row, edit_row, key_row;
     bool has_flag;
-    bool rests_on_stored_rows; /* The new schema is right only for the files that the target's first state has. */
+    tbl_constraints constraints; /* Bound to `row`. */
+    bool rests_on_stored_rows;   /* The new schema is right only for the files that the target's first state has. */
 
     key_scope_kind scope;
     bool may_tag_home_first; /* Until the input's columns have settled `scope`: whether the index allows that. */

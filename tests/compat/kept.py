@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import warnings
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -422,6 +423,17 @@ def write_altered(folder):
     return {"before": spelt(before)}
 
 
+def write_constrained(folder):
+    """A table that has replaced one with another layout, with a vector, a CHECK and a NOT NULL."""
+    vectors = pa.array([[0.5, 1], None], pa.list_(pa.float32(), 2))
+    rows = pa.table({"id": [1, 2], "fare": [5, 7], "embedding": vectors})
+    parka.write_hudi(folder / "table", rows, mode="append")
+    with warnings.catch_warnings(action="ignore"):
+        parka.replace_hudi(folder / "table", rows, "id", options={"parka.constraint.paid": "fare > 0"})
+    parka.HudiTable(folder / "table").set_not_null("fare")
+    return {}
+
+
 # Each of these has a test of its own.
 CASES = {
     "pipeline": write_pipeline,
@@ -442,6 +454,7 @@ CASES = {
     "mirror": write_mirror,
     "closed": write_closed,
     "altered": write_altered,
+    "constrained": write_constrained,
 }
 
 

@@ -369,3 +369,15 @@ def test_closed_file_groups_stay_closed_and_retired_ones_go(archive, answers):
     assert rows(table.read_snapshot()) == rides({4: 1, 8: 305, 9: 300})
     assert rows(table.read_snapshot(answers["kept"])) == rides(dict.fromkeys(range(4, 8), 200))
     assert table.verify() == []
+
+
+@each("constrained")
+def test_constraints_still_bind_and_a_vector_is_still_one(archive, answers):
+    table = parka.HudiTable("table")
+    assert table.schema.field("embedding").type == pa.list_(pa.float32(), 2)
+    assert tuples(table.read_snapshot()) == [(1, 5, [0.5, 1]), (2, 7, None)]
+
+    for fare, broken in (0, "the constraint paid"), (None, "NOT NULL on fare"):
+        with pytest.raises(parka.BadInputError, match=broken):
+            table.upsert(pa.table({"id": [3], "fare": pa.array([fare], pa.int64()), "embedding": [[1, 2]]}))
+    assert table.verify() == []

@@ -6,12 +6,29 @@
 #define FORMATTED_ROWS 8
 #define MOST_FORMATTED_BYTES ((size_t)1 << 20)
 
-const fuzz_target *const fuzz_targets[] = {&fuzz_parquet,   &fuzz_rewrite, &fuzz_snappy,     &fuzz_avro,
-                                           &fuzz_log,       &fuzz_hfile,   &fuzz_properties, &fuzz_timeline,
-                                           &fuzz_csv,       &fuzz_json,    &fuzz_filter,     &fuzz_time,
-                                           &fuzz_s3,        &fuzz_table,   &fuzz_task,       &fuzz_tombstones,
-                                           &fuzz_key_zones, &fuzz_publish, &fuzz_registry,   &fuzz_catalog,
-                                           &fuzz_postgres,  NULL};
+const fuzz_target *const fuzz_targets[] = {&fuzz_parquet,
+                                           &fuzz_rewrite,
+                                           &fuzz_snappy,
+                                           &fuzz_avro,
+                                           &fuzz_log,
+                                           &fuzz_hfile,
+                                           &fuzz_properties,
+                                           &fuzz_timeline,
+                                           &fuzz_csv,
+                                           &fuzz_json,
+                                           &fuzz_filter,
+                                           &fuzz_time,
+                                           &fuzz_s3,
+                                           &fuzz_table,
+                                           &fuzz_task,
+                                           &fuzz_tombstones,
+                                           &fuzz_key_zones,
+                                           &fuzz_publish,
+                                           &fuzz_registry,
+                                           &fuzz_catalog,
+                                           &fuzz_postgres,
+                                           &fuzz_condition,
+                                           NULL};
 
 bool fuzz_run(const fuzz_target *target, span input) {
     uint8_t *copy = malloc(MAX(input.size, 1));

@@ -22,7 +22,7 @@ typedef struct {
 
 extern const fuzz_target fuzz_parquet, fuzz_rewrite, fuzz_snappy, fuzz_avro, fuzz_log, fuzz_hfile, fuzz_properties,
     fuzz_timeline, fuzz_csv, fuzz_json, fuzz_filter, fuzz_time, fuzz_s3, fuzz_table, fuzz_task, fuzz_tombstones,
-    fuzz_key_zones, fuzz_publish, fuzz_registry, fuzz_catalog, fuzz_postgres;
+    fuzz_key_zones, fuzz_publish, fuzz_registry, fuzz_catalog, fuzz_postgres, fuzz_condition;
 extern const fuzz_target *const fuzz_targets[]; /* Ends with NULL. */
 
 /* Runs the target on a copy that has no slack, so that a sanitizer sees a read one byte too far. */

@@ -259,12 +259,12 @@ def test_settings_and_views_last_for_the_script(lake):
 @pytest.mark.parametrize(
     ("statement", "error", "words"),
     [
-        ("DROP TABLE hudi_table", parka.UnsupportedError, "DROP TABLE"),
+        ("DROP TABLE nowhere", parka.TableNotFoundError, "no table named nowhere"),
         ("CREATE INDEX i ON hudi_table USING bloom_filters(id)", parka.UnsupportedError, "CREATE INDEX"),
         ("CREATE VIEW v AS SELECT 1", parka.UnsupportedError, "CREATE VIEW"),
-        ("CREATE OR REPLACE TABLE x (a INT)", parka.UnsupportedError, "OR REPLACE"),
+        ("REPLACE TABLE x (a INT)", parka.TableNotFoundError, "to replace"),
         ("CREATE TABLE x (a INT) USING parquet", parka.UnsupportedError, "USING parquet"),
-        ("CREATE TABLE x LIKE hudi_table", parka.UnsupportedError, "LIKE"),
+        ("CREATE TABLE x SHALLOW CLONE hudi_table", parka.BadInputError, "SHALLOW"),
         ("CREATE TABLE x (a INT DEFAULT 1)", parka.UnsupportedError, "DEFAULT"),
         ("CREATE TABLE x (a INT) CLUSTERED BY (a) INTO 2 BUCKETS", parka.UnsupportedError, "CLUSTERED BY"),
         ("CREATE TABLE x (a DATE) PARTITIONED BY (year(a))", parka.UnsupportedError, "PARTITIONED BY"),

@@ -13,7 +13,7 @@ def asked(proxy, action):
 
 def test_a_query_of_a_young_table_lists_only_the_timeline(lake, proxy):
     table = make_table(lake.uri, updates=2)
-    assert len(asked(proxy, lambda: parka.HudiTable(lake.uri))) == 5 + 3  # And one for each commit.
+    assert len(asked(proxy, lambda: parka.HudiTable(lake.uri))) == 6 + 3  # And one for each commit.
     # A lookup reads the table once more, for the type of its key.
     for query, most in [(lambda: fares(table), 2), (lambda: table.lookup(3).to_arrow(), 4)]:
         requests = asked(proxy, query)

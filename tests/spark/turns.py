@@ -2,6 +2,7 @@
 
 import random
 import re
+import warnings
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -96,6 +97,7 @@ class Turns:
         self.rows, self.ts, self.taken = {}, 0, []
         self.names = {}  # What the table now calls those of the model's columns that were renamed.
         self.restorable = []  # The latest commit after each step, with its rows and names.
+        self.is_constrained = False
 
     def run(self, steps):
         self.take("spark_create")
@@ -131,6 +133,7 @@ class Turns:
     def check(self, every_filter=False):
         self.check_reads(filters(self.ts, f"k{self.random.randrange(KEYS):03}"), every_filter)
         assert self.parka.verify() == []
+        assert bool(self.parka.constraints) == self.is_constrained
         listed = (self.path / ".hoodie/hoodie.properties").read_text().split("metadata.partitions=")[1].split("\n")[0]
         assert "files" in listed
         assert ("record_index" in listed) == self.record_index
@@ -260,6 +263,9 @@ class Turns:
         ("parka_change_secondary_index", 1),
         ("parka_alter_name", 2),
         ("parka_alter_other", 1),
+        ("parka_constrain", 1),
+        ("parka_replace", 1),
+        ("parka_clone_in_place", 1),
     )
 
     def parka_upsert(self):
@@ -314,6 +320,33 @@ class Turns:
         except parka.HistoryCleanedError:
             return
         self.rows, self.names, self.restorable = dict(rows), dict(names), self.restorable[: place + 1]
+
+    def parka_constrain(self):
+        """Spark's next writes have to keep the constraint, and every `verify` checks it."""
+        table = self.parka
+        table.drop_constraint("known", if_exists=True)
+        table.add_constraint("known", "ts > 0 AND id LIKE 'k%'")
+        self.is_constrained = True
+
+    def parka_replace(self):
+        layout = {"record_key": "id", "ordering_fields": "ts", "partition_by": "city", "table_type": self.storage}
+        if (self.path / ".hoodie/.schema").is_dir() and any((self.path / ".hoodie/.schema").iterdir()):
+            self.parka_clone_in_place()  # That ends schema-on-read, under which a replacement would be no commit.
+        parka.replace_hudi(self.path, self.arrow(self.put(self.some_trips(), lambda _: True)), **layout)
+        self.is_constrained = False
+
+    def parka_clone_in_place(self):
+        """There and back, since Spark's options name the partitioning. The table starts a new history."""
+        indexes = self.parka.indexes()
+        with warnings.catch_warnings(action="ignore", category=parka.InputWarning):
+            self.parka.clone(self.path, partition_by="day", replace=True)
+            index = {"hoodie.index.type": "RECORD_INDEX" if self.record_index else "SIMPLE"}
+            self.parka.clone(self.path, partition_by="city", options=index, replace=True)
+        self.parka.build_index([index.name for index in indexes if not index.column])
+        for index in indexes:
+            if index.column:
+                self.parka.create_index(index.name, index.column)
+        self.restorable = []
 
     def parka_compact_metadata(self):
         table = parka.HudiTable(self.path, {"hoodie.metadata.compact.max.delta.commits": 1})
@@ -381,7 +414,7 @@ class NonBlockingTurns(Turns):
         super().__init__(
             spark, path, "mor", seed, False, NON_BLOCKING, [*replacing, "parka_drop_partition", "parka_cluster"]
         )
-        self.left_out |= {"parka_set_type", "parka_move_version"}
+        self.left_out |= {"parka_set_type", "parka_move_version", "parka_replace", "parka_clone_in_place"}
         self.parka_options = NON_BLOCKING
         self.options["hoodie.table.type"] = "MERGE_ON_READ"
         self.options["hoodie.write.lock.provider"] = (

@@ -20,6 +20,7 @@ Action: TypeAlias = Callable[[HudiTable], Commit | None]
 # The first pattern that matches the words after the table's name decides. They are in upper case, with one space
 # between any two tokens, and with `?` for whatever is quoted.
 _FAMILIES = {
+    "alter_constraints": r"(ADD|DROP) CONSTRAINT\b|(ALTER|CHANGE) .* (SET|DROP) NOT NULL$",
     "alter_settings": r"(UN)?SET TBLPROPERTIES\b",
     "alter_columns": r"(ADD|DROP|RENAME|REPLACE) COLUMNS?\b|(ALTER|CHANGE)\b",
 }

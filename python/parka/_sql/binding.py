@@ -93,10 +93,10 @@ class Binding:
         if version := node.args.get("version"):
             if version.name != "TIMESTAMP" or version.args.get("kind") != "AS OF":
                 raise refuse(f"{version.name} {version.args.get('kind')}, unlike TIMESTAMP AS OF,")
-            options["as.of.instant"] = self._time(version.pop().expression)
+            options["as.of.instant"] = self.time(version.pop().expression)
         self._wanted.setdefault(table, {}).setdefault(tuple(sorted(options.items())), []).append(node)
 
-    def _time(self, node: exp.Expr) -> str:
+    def time(self, node: exp.Expr) -> str:
         if isinstance(node.unnest(), exp.Literal):
             return constant(node, "a time")
         if node.find(exp.Table, exp.Column):
@@ -124,7 +124,7 @@ class Binding:
         else:
             ends = ["hoodie.datasource.read.begin.instanttime", "hoodie.datasource.read.end.instanttime"]
             options = {QUERY_TYPE: "incremental", "hoodie.datasource.query.incremental.format": rest[0]}
-            self._want(table, options | dict(zip(ends, map(self._time, given[2:]), strict=False)), node)
+            self._want(table, options | dict(zip(ends, map(self.time, given[2:]), strict=False)), node)
 
     def _view(self, node: exp.Table, view: View) -> None:
         allow_only(node, "a view", "this", "alias", "pivots", "sample", "joins", "laterals")
@@ -190,6 +190,10 @@ class Binding:
         scan = self._sources[table][_PRESENT].obj
         assert isinstance(scan, Scan)
         return scan
+
+    def present_of(self, table: HudiTable) -> Scan | None:
+        """The snapshot of a table that is no target, if the statement reads that."""
+        return self.snapshot(table) if _PRESENT in self._sources.get(table, ()) else None
 
     def reads(self, table: HudiTable) -> bool:
         """Whether the statement names the target more than once."""

@@ -76,6 +76,10 @@ def _is_uri(path: str) -> bool:
     return "://" in path or path.startswith("file:")
 
 
+def _identity(uri: str) -> str:
+    return uri.rstrip("/") if _is_uri(uri) else os.path.realpath(uri)
+
+
 def _is_folder_name(name: str) -> bool:
     return "/" not in name and not name.startswith(".")
 
@@ -104,7 +108,7 @@ class Catalog:
     def open(self, place: HudiTable | Location) -> HudiTable:
         """One handle for each table, however it is named, so that a statement can pin all its scans together."""
         uri = place._outline()["uri"] if isinstance(place, HudiTable) else os.fspath(place)
-        key = uri.rstrip("/") if _is_uri(uri) else os.path.realpath(uri)
+        key = _identity(uri)
         if key not in self._handles and isinstance(place, HudiTable):
             self._handles[key] = place._with_options(self._overrides)
         elif key not in self._handles:
@@ -139,6 +143,19 @@ class Catalog:
         existing = (folder for folder in self._folders(name) if os.path.isdir(folder))
         new = self._folders(Name(name.name.lower(), name.database))
         return next(existing, None) or next(new, name.name if name.may_be_path else None)
+
+    def is_in_warehouse(self, name: Name) -> bool:
+        """Whether a table that was given this name is also the one that the warehouse has under it."""
+        given = self.named[name.key]
+        if not isinstance(given, HudiTable | str | os.PathLike):
+            return False
+        place = _identity(given._uri if isinstance(given, HudiTable) else os.fspath(given))
+        return any(_identity(folder) == place for folder in self._folders(name))
+
+    def forget(self, name: Name) -> None:
+        """After a drop. A handle would take the place for a table without looking."""
+        self.named.pop(name.key, None)
+        self._handles.clear()
 
     def _files(self, paths: Any, format_name: str | None = None) -> Rows:
         options = {"format": format_name} if format_name else None
@@ -207,9 +224,15 @@ class Catalog:
         return table
 
     def names(self) -> list[str]:
-        marks = glob.glob("*/.hoodie", root_dir=self._warehouse) if self._warehouse is not None else []
-        marks += glob.glob("*.db/*/.hoodie", root_dir=self._warehouse) if self._warehouse is not None else []
-        return sorted({*self.named, *self.views, *(os.path.dirname(mark).replace(".db/", ".") for mark in marks)})
+        marks = (
+            glob.glob("*/.hoodie/hoodie.properties", root_dir=self._warehouse) if self._warehouse is not None else []
+        )
+        marks += (
+            glob.glob("*.db/*/.hoodie/hoodie.properties", root_dir=self._warehouse)
+            if self._warehouse is not None
+            else []
+        )
+        return sorted({*self.named, *self.views, *(mark.rsplit("/", 2)[0].replace(".db/", ".") for mark in marks)})
 
 
 def target_of(statement: exp.Expr) -> exp.Table:

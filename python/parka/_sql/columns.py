@@ -41,6 +41,9 @@ _PLAIN: list[tuple[pa.DataType, str, str, str]] = [
 ]
 
 
+_VECTOR_ELEMENTS: dict[str, pa.DataType] = {"FLOAT": pa.float32(), "DOUBLE": pa.float64(), "INT8": pa.int8()}
+
+
 class Spellings:
     """Finds names whatever their case. `what` has them, and is named in the error."""
 
@@ -59,6 +62,14 @@ def find(names: Iterable[str], name: str, what: str = "the table") -> str:
     return Spellings(names, what).find(name)
 
 
+def _vector_type(kind: exp.DataType) -> pa.DataType:
+    """VECTOR(3) or VECTOR(3, DOUBLE), as Hudi writes it."""
+    dimension, element, *rest = " ".join(part.name.upper() for part in kind.expressions).split() + ["FLOAT"] * 2
+    if not dimension.isdigit() or not int(dimension) or element not in _VECTOR_ELEMENTS or len(rest) > 2:
+        raise BadInputError("a vector's type is VECTOR(dimension), or VECTOR(dimension, FLOAT, DOUBLE or INT8)")
+    return pa.list_(_VECTOR_ELEMENTS[element], int(dimension))
+
+
 def _arrow_type(kind: exp.DataType) -> pa.DataType:
     match kind.this.name:
         case "DECIMAL":
@@ -66,6 +77,8 @@ def _arrow_type(kind: exp.DataType) -> pa.DataType:
             return pa.decimal128(digits.precision, digits.scale)
         case "ARRAY" if len(kind.expressions) == 1:
             return pa.list_(_arrow_type(kind.expressions[0]))
+        case "VECTOR":
+            return _vector_type(kind)
         case "MAP" if len(kind.expressions) == 2:
             return pa.map_(_arrow_type(kind.expressions[0]), _arrow_type(kind.expressions[1]))
         case "STRUCT":
@@ -112,12 +125,17 @@ def _plain_names(kind: Any) -> tuple[str, str]:
     return next(((spark, duck) for arrow, spark, duck, _ in _PLAIN if arrow == kind), (str(kind), str(kind)))
 
 
+def _is_array(kind: Any) -> bool:
+    """To Spark a vector is an array. The library checks its length."""
+    return bool(pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
 def spark_name(kind: Any) -> str:
     if pa.types.is_struct(kind):
         return f"struct<{','.join(f'{member.name}:{spark_name(member.type)}' for member in kind)}>"
     if pa.types.is_map(kind):
         return f"map<{spark_name(kind.key_type)},{spark_name(kind.item_type)}>"
-    return f"array<{spark_name(kind.value_type)}>" if pa.types.is_list(kind) else _plain_names(kind)[0]
+    return f"array<{spark_name(kind.value_type)}>" if _is_array(kind) else _plain_names(kind)[0]
 
 
 def duckdb_name(kind: Any) -> str:
@@ -125,7 +143,7 @@ def duckdb_name(kind: Any) -> str:
         return f"STRUCT({', '.join(f'{quoted(member.name)} {duckdb_name(member.type)}' for member in kind)})"
     if pa.types.is_map(kind):
         return f"MAP({duckdb_name(kind.key_type)}, {duckdb_name(kind.item_type)})"
-    return f"{duckdb_name(kind.value_type)}[]" if pa.types.is_list(kind) else _plain_names(kind)[1]
+    return f"{duckdb_name(kind.value_type)}[]" if _is_array(kind) else _plain_names(kind)[1]
 
 
 def null_of(kind: pa.DataType) -> str:
@@ -206,7 +224,7 @@ def stored(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
     elif pa.types.is_map(given) and pa.types.is_map(wanted):
         entry = stored(f"{item}.value", given.item_type, wanted.item_type, f"{column}.value", care)
         value = f"map_from_entries(list_transform(map_entries({value}), lambda {item}: ({item}.key, {entry})))"
-    elif (pa.types.is_list(given) or pa.types.is_fixed_size_list(given)) and pa.types.is_list(wanted):
+    elif _is_array(given) and _is_array(wanted):
         element = stored(item, given.value_type, wanted.value_type, f"{column}.element", care)
         value = f"list_transform({value}, lambda {item}: {element})"
     elif wanted == pa.binary(16) and given == pa.string():  # As release 0.1.0 stored UUIDs.

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from .._table import HudiTable, _commit
 
 _RETRIES = "hoodie.write.num.retries.on.conflict.failures"
 _DEFAULT_RETRIES = "100"
+_Outcome = TypeVar("_Outcome")
 _LONGEST_WAIT_SECONDS = 0.25
 _LONG_ATTEMPT_SECONDS = 5
 _LOSSES_BEFORE_A_TURN = 3
@@ -40,7 +41,7 @@ def write(
         return _commit(_native.table_change(table._handle, given, mode, read_set, arguments.names("paths", partitions)))
 
 
-def until_committed(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
+def until_committed(table: HudiTable, attempt: Callable[[], _Outcome]) -> _Outcome:
     """A statement that keeps losing makes other writers wait, so that it is sure to finish."""
     try:
         return _retry(table, attempt)
@@ -48,7 +49,7 @@ def until_committed(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
         _native.table_end_turn(table._handle)
 
 
-def _retry(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
+def _retry(table: HudiTable, attempt: Callable[[], _Outcome]) -> _Outcome:
     """A failure is final if the table has not changed since the attempt began."""
     before = table._outline()
     retries = int(option(table, before, _RETRIES, _DEFAULT_RETRIES))

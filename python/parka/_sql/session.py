@@ -115,7 +115,7 @@ class Session:
             case exp.Create() if statement.kind == "TABLE":
                 from .define import create_table
 
-                return _of_any_commit(create_table(statement, self._binding()))
+                return _of_any_commit(create_table(statement, self._binding))
             case exp.Create() if statement.kind == "VIEW" and statement.find(exp.MaterializedProperty):
                 from .materialized import create
 
@@ -129,6 +129,11 @@ class Session:
                     else Name(statement.name, "", True)
                 )
                 return _of_any_commit(refresh(name, self._binding(), "full" in statement.meta))
+            case exp.Drop() if statement.kind == "TABLE":
+                from .drop import drop_table
+
+                drop_table(statement, self._catalog)
+                return of_nothing()
             case exp.Create() if statement.kind == "VIEW" and statement.find(exp.TemporaryProperty):
                 return self._create_view(statement)
             case exp.Drop() if statement.kind == "VIEW":

@@ -174,8 +174,18 @@ def _attach_hints(tree: exp.Expr, tokens: list[Token], text: str) -> None:
         raise BadInputError("an OPTIONS hint must come straight after its table")
 
 
+def _with_hudis_vectors(tokens: list[Token]) -> list[Token]:
+    """Joins the two parameters of VECTOR(3, INT8), which sqlglot would read in Snowflake's order."""
+    pattern = [TokenType.VECTOR, TokenType.L_PAREN, TokenType.NUMBER, TokenType.COMMA]
+    for at in reversed(range(len(tokens) - len(pattern))):
+        if tokens[at].token_type == TokenType.VECTOR and [each.token_type for each in tokens[at : at + 4]] == pattern:
+            tokens[at + 2].text += f" {tokens[at + 4].text}"
+            del tokens[at + 3 : at + 5]
+    return tokens
+
+
 def _tree(text: str) -> exp.Expr:
-    tokens = tokenize(text)
+    tokens = _with_hudis_vectors(tokenize(text))
     with _parsing():
         parser = SPARK.parser()
         trees = parser.parse(with_plain_calls(tokens, parser.FUNCTION_PARSERS), text)
@@ -223,6 +233,17 @@ class _Script:
                 return exp.Command(this=f"SHOW {word.upper()}", expression=described.this)
         raise refuse(f"SHOW {' '.join(rest.split()[:2]).upper()}")
 
+    def _create(self, text: str) -> exp.Expr:
+        from .create_syntax import cut
+
+        rest, clauses = cut(self._numbered(text))
+        tree = _tree(rest)
+        if isinstance(tree, exp.Command):
+            raise refuse(f"the statement `{' '.join(text.split())[:80]}`")
+        if clauses:
+            clauses.attach(tree)
+        return tree
+
     def statement(self, text: str) -> exp.Expr:
         first = re.match(r"\w*", text)
         word, rest = (first[0].upper(), text[first.end() :].strip()) if first else ("", text)
@@ -245,6 +266,12 @@ class _Script:
             text = self._numbered(text)
             if altering := alter.parse(text):
                 return altering
+        if word == "REPLACE" and re.match(r"TABLE\b", rest, re.IGNORECASE):
+            tree = self.statement(f"CREATE OR {text}")
+            tree.meta["must_exist"] = True
+            return tree
+        if word == "CREATE":
+            return self._create(text)
         if word in ("SET", "RESET"):
             return exp.Command(this=word, expression=exp.Literal.string(rest))
         if limited := re.fullmatch(r"(DESC(?:RIBE)?\s+HISTORY\s.*)\sLIMIT\s+(\d+)\s*", text, re.IGNORECASE | re.DOTALL):

@@ -31,6 +31,13 @@ class Words:
     def at_end(self) -> bool:
         return self._at == len(self._tokens)
 
+    def position(self) -> int:
+        """Where in the text the next token starts."""
+        return len(self._text) if self.at_end() else self._tokens[self._at].start
+
+    def skip(self) -> None:
+        self._at += 1
+
     def end(self) -> None:
         if not self.at_end():
             raise self.error("the end of the statement")

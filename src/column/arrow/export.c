@@ -5,6 +5,7 @@
 #include "column/bits.h"
 #include "column/text/parse.h"
 #include "column/text/uuid.h"
+#include "column/vector.h"
 
 #define FORMAT_SIZE 32
 
@@ -25,7 +26,10 @@ static void put_arrow_format(const col_field *field, char text[FORMAT_SIZE]) {
     case COL_DECIMAL: (void)snprintf(text, FORMAT_SIZE, "d:%d,%d", field->precision, field->scale); break;
     case COL_TIME: (void)snprintf(text, FORMAT_SIZE, "tt%c", unit); break;
     case COL_TIMESTAMP: (void)snprintf(text, FORMAT_SIZE, "ts%c:%s", unit, field->utc ? "UTC" : ""); break;
-    case COL_FIXED: (void)snprintf(text, FORMAT_SIZE, "w:%d", field->width); break;
+    case COL_FIXED:
+        if (col_is_vector(field)) (void)snprintf(text, FORMAT_SIZE, "+w:%d", vector_dimension(field));
+        else (void)snprintf(text, FORMAT_SIZE, "w:%d", field->width);
+        break;
     default: (void)snprintf(text, FORMAT_SIZE, "%s", PLAIN[field->kind]); break;
     }
 }
@@ -40,7 +44,7 @@ static void release_schema(struct ArrowSchema *schema) {
 /* The block holds: children | pointers to them | format | name. */
 static parka_status export_field(mem_pool *mem, const col_field *field, bool is_entry, struct ArrowSchema *out,
                                  parka_error *err) {
-    size_t count = field->num_children, name_size = (field->name ? strlen(field->name) : 0) + 1;
+    size_t count = field->num_children + col_is_vector(field), name_size = (field->name ? strlen(field->name) : 0) + 1;
     struct ArrowSchema *children =
         mem_zalloc(mem, 1, count * (sizeof *children + sizeof(void *)) + FORMAT_SIZE + name_size);
     if (!children) return err_memory(err);
@@ -57,6 +61,14 @@ static parka_status export_field(mem_pool *mem, const col_field *field, bool is_
                                 .children = pointers,
                                 .release = release_schema,
                                 .private_data = children};
+    if (col_is_vector(field)) {
+        static const char *const formats[] = {[1] = "c", [sizeof(float)] = "f", [sizeof(double)] = "g"};
+        /* It is nullable, as pyarrow's and Polars' own are, so that the types compare equal. */
+        *children = (struct ArrowSchema){formats[field->scale], "element", .flags = ARROW_FLAG_NULLABLE,
+                                         .release = release_schema};
+        return PARKA_OK;
+    }
+
     for (size_t i = 0; i < count; i++) {
         col_field child = field->children[i];
         if (col_is_repeated(field)) child.name = field->kind == COL_LIST ? "element" : "entries";
@@ -107,7 +119,20 @@ static void move_buffers(col_array *array, struct ArrowArray *out) {
     out->n_buffers = 1;
     if (field->kind == COL_BOOL && array->length) col_bits_pack(array->values.data, array->length, array->values.data);
     if ((col_is_bytes(field) && !field->uuid) || col_is_repeated(field)) move_buffer(&array->offsets, out);
-    if (!col_is_nested(field)) move_buffer(&array->values, out);
+    if (!col_is_nested(field) && !col_is_vector(field)) move_buffer(&array->values, out);
+}
+
+/* The bytes of vectors are laid out as Arrow's elements already. */
+static parka_status export_elements(col_array *vectors, struct ArrowArray *out, parka_error *err) {
+    array_block *block = mem_zalloc(col_mem(vectors), 1, sizeof *block);
+    if (!block) return err_memory(err);
+    *out = (struct ArrowArray){.length = (int64_t)vectors->length * vector_dimension(vectors->field),
+                               .n_buffers = 1,
+                               .buffers = block->buffers,
+                               .release = release_array,
+                               .private_data = block};
+    move_buffer(&vectors->values, out);
+    return PARKA_OK;
 }
 
 /* Leaves 16 bytes for each row in `values`, which the offsets then no longer describe. */
@@ -129,7 +154,7 @@ static parka_status pack_uuids(col_array *array, parka_error *err) {
 static parka_status export_array(col_array *array, size_t parent_nulls, struct ArrowArray *out, parka_error *err) {
     if (array->field->uuid && array->field->kind == COL_STRING) TRY(pack_uuids(array, err));
 
-    size_t count = array->num_children;
+    size_t count = array->num_children + col_is_vector(array->field);
     array_block *block =
         mem_zalloc(col_mem(array), 1, sizeof *block + count * (sizeof(struct ArrowArray) + sizeof(void *)));
     if (!block) return err_memory(err);
@@ -146,6 +171,7 @@ static parka_status export_array(col_array *array, size_t parent_nulls, struct A
     move_buffers(array, out);
     for (size_t i = 0; i < count; i++) {
         pointers[i] = &block->children[i];
+        if (col_is_vector(array->field)) return export_elements(array, pointers[i], err);
         TRY(export_array(&array->children[i], array->field->kind == COL_STRUCT ? array->null_count : 0, pointers[i],
                          err));
     }

@@ -4,6 +4,7 @@
 #include "column/arrow/layout.h"
 #include "column/decimal.h"
 #include "column/text/uuid.h"
+#include "column/vector.h"
 
 #define MILLIS_PER_DAY 86400000
 #define UINT64_DIGITS 20
@@ -229,6 +230,13 @@ static parka_status parse_children(arena *a, const struct ArrowSchema *schema, u
     return PARKA_OK;
 }
 
+/* The bytes that a vector would store such an element in, or 0. */
+static int32_t vector_element_of(const struct ArrowSchema *element) {
+    if (element->dictionary) return 0;
+    if (!strcmp(element->format, "f")) return sizeof(float);
+    return strcmp(element->format, "g") ? !strcmp(element->format, "c") : (int32_t)sizeof(double);
+}
+
 static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsigned depth, col_field *field,
                                arrow_layout *layout, parka_error *err) {
     layout->field = field;
@@ -247,7 +255,10 @@ static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsig
     if (!parse_format(schema->format, field, layout)) return refuse_format(layout, schema->format, err);
     TRY(apply_extension(schema, field, layout, err));
     if (field->width > LIMIT_FIXED_BYTES) return add_column_context(layout, limit_refuse_fixed(err), err);
-    return col_is_nested(field) ? parse_children(a, schema, depth, false, field, layout, err) : PARKA_OK;
+    if (col_is_nested(field)) TRY(parse_children(a, schema, depth, false, field, layout, err));
+    if (layout->shape == ARROW_FIXED_LIST)
+        vector_mark_list(field, layout->width, vector_element_of(schema->children[0]));
+    return PARKA_OK;
 }
 
 parka_status arrow_layout_parse(arena *a, const struct ArrowSchema *schema, col_field *field, arrow_layout *layout,

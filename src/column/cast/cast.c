@@ -1,5 +1,6 @@
 /* Walks nested types for a cast; convert.c changes the values at the leaves. */
 #include "column/cast/convert.h"
+#include "column/vector.h"
 
 size_t col_matching_member(const col_field *parent, size_t child, const col_field *other) {
     const char *name = parent->children[child].name;
@@ -50,7 +51,7 @@ static parka_status check_members_as_values(const col_field *from, const col_arr
 
 static parka_status check(const col_field *from, const col_array *values, const col_field *to, col_cast_mode mode,
                           bool is_entry, const col_path *path, parka_error *err) {
-    if (is_all_null(from, values)) return PARKA_OK;
+    if (is_all_null(from, values) || (mode != COL_CAST_STORED && vector_can_take(from, to))) return PARKA_OK;
     bool becomes_map = stands_for_map(from, to, mode);
     if (becomes_map && from->kind == COL_STRUCT) return check_members_as_values(from, values, to, mode, path, err);
     if (col_is_nested(from) ? from->kind != to->kind && !becomes_map : !col_can_convert(from, to, mode)) {
@@ -176,6 +177,7 @@ static parka_status cast(col_array *array, const col_field *to, col_cast_mode mo
         if (!rc) *array = nulls;
         return rc;
     }
+    if (vector_can_take(array->field, to)) return vector_from_lists(array, to, path, bad_row, err);
     if (!col_is_nested(to)) return col_convert(array, to, mode, path, bad_row, err);
     if (to->kind == COL_MAP && array->field->kind == COL_STRUCT)
         return cast_struct_to_map(array, to, mode, path, bad_row, err);

@@ -57,7 +57,8 @@ static bool same_text(const char *a, const char *b) { return a && b ? !strcmp(a,
 static bool same_marks(const col_field *a, const col_field *b) {
     bool same = a->untyped == b->untyped && same_text(a->original_name, b->original_name) &&
                 same_text(a->text_form, b->text_form);
-    for (size_t i = 0; same && i < a->num_children; i++) same = same_marks(&a->children[i], &b->children[i]);
+    for (size_t i = 0; same && i < a->num_children; i++)
+        same = a->children[i].nullable == b->children[i].nullable && same_marks(&a->children[i], &b->children[i]);
     return same;
 }
 

@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "column/vector.h"
 #include "format/avro/type.h"
 #include "util/text.h"
 #include "util/vec.h"
@@ -222,6 +223,10 @@ static void apply_logical_type(const json_t *json, avro_schema *type) {
         column->kind = COL_DECIMAL;
         column->precision = precision;
         column->scale = scale;
+    }
+    if (type->type == AVRO_FIXED && !strcmp(name, "vector")) {
+        int32_t element_bytes = vector_element_bytes(text_or(text_of(json, "elementType"), "FLOAT"));
+        if ((int64_t)count_of(json, "dimension") * element_bytes == column->width) column->scale = element_bytes;
     }
     for (size_t i = 0; col_is_integer(column) && i < COUNT_OF(MOMENTS); i++)
         if (!strcmp(name, MOMENTS[i].name) && col_value_width(&MOMENTS[i]) == col_value_width(column))

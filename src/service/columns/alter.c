@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "column/cast/measure.h"
+#include "column/vector.h"
 #include "commit/heartbeat.h"
 #include "commit/metadata/restate.h"
 #include "commit/recover.h"
@@ -10,6 +11,7 @@
 #include "commit/spark_wait.h"
 #include "commit/unseen.h"
 #include "read/slice/partial_logs.h"
+#include "service/columns/constrained.h"
 #include "service/columns/rules.h"
 #include "service/columns/stored_values.h"
 #include "table/config/shared_settings.h"
@@ -17,6 +19,7 @@
 #include "table/schema/origin.h"
 #include "table/schema/spark_guard.h"
 #include "table/timeline/pending_undo.h"
+#include "write/stage/evolve.h"
 
 /* The change as it applies to one state of the table. */
 typedef struct {
@@ -87,10 +90,12 @@ static parka_status alteration_open(const attempt *self, tbl_state *state, bool 
     origin_mark(&out->tagged, true);
     TRY(request->edit(request->context, &target->a, &out->tagged, err));
     TRY(columns_compare(&state->config, before, &out->tagged, &out->difference, err));
+    TRY(columns_check_constraints(&state->config, before, &out->tagged, &target->a, err));
     if (out->difference.needs_history && !out->stored_history) TRY(start_history(target, is_final, err));
 
     col_field after;
     TRY(col_field_copy(&target->a, &out->tagged, &after, err));
+    TRY(vector_choose_columns(&target->a, before, evolve_takes_vectors(target), &after, err));
     if (!schema_keeps_types_open(&state->config, &target->table_schema)) col_make_final(&after);
     TRY(target_set_schema(target, &after, err));
     origin_mark(&target->schema.full, false);

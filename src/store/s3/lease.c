@@ -231,7 +231,7 @@ static void lock_release(store_lease *self) {
 }
 
 /* A heartbeat that has lapsed may be another writer's by now, so it is left alone. */
-static void heartbeat_release(store_lease *self) {
+void s3_remove_lease(store_lease *self) {
     s3_lease *lease = (s3_lease *)self;
     stop_renewing(lease);
     if (is_held(lease)) lease->s->base.ops->remove(&lease->s->base, lease->key, false, NULL);
@@ -247,7 +247,7 @@ static parka_status lease_new(s3_store *s, const char *key, bool is_lock, s3_lea
     if (!lease) return err_memory(err);
 
     lease->base =
-        (store_lease){lease_renew, is_lock ? lock_release : heartbeat_release, is_lock ? lock_release : lease_abandon};
+        (store_lease){lease_renew, is_lock ? lock_release : s3_remove_lease, is_lock ? lock_release : lease_abandon};
     lease->s = s;
     lease->is_lock = is_lock;
     lease->length_ms = s->settings.number[is_lock ? S3_LOCK_LEASE : S3_HEARTBEAT_LEASE];

@@ -5,7 +5,6 @@
 #include "store/s3/s3.h"
 #include "util/clock.h"
 
-#define TABLE_PROBE_KEY ".hoodie/.locks/parka-probe"
 #define NO_SUCH_ETAG "\"00000000000000000000000000000000\""
 
 s3_write_id s3_write_id_new(void) {
@@ -100,4 +99,6 @@ parka_status s3_probe_conditions(s3_store *s, const char *key, parka_error *err)
 }
 
 /* The probe's object stays, so that one round is enough for every writer but the first. */
-parka_status s3_check_conditions(s3_store *s, parka_error *err) { return s3_probe_conditions(s, TABLE_PROBE_KEY, err); }
+parka_status s3_check_conditions(s3_store *s, parka_error *err) {
+    return s3_probe_conditions(s, S3_TABLE_PROBE_KEY, err);
+}

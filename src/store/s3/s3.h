@@ -10,6 +10,9 @@ void s3_abort_uploads(store *self, const char *key);
 parka_status s3_lock(store *self, const char *key, store_lease **out, parka_error *err);
 parka_status s3_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err);
 parka_status s3_examine_lease(store *self, const char *key, lease_status *out, parka_error *err);
+void s3_remove_lease(store_lease *self); /* Releases a lease as a heartbeat's is, by removing its file. */
+
+#define S3_TABLE_PROBE_KEY ".hoodie/.locks/parka-probe"
 
 /* Checks that the server honours conditional writes, on which every commit and lock relies. PARKA_UNSUPPORTED if it
  * accepts a write whose condition fails. After one success the server is not asked again. */

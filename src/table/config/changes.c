@@ -7,6 +7,7 @@
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
 #include "table/config/versions.h"
+#include "table/constraints.h"
 #include "table/timeline/time/writer_zone.h"
 
 /* ---- Which options may change ---- */
@@ -41,6 +42,8 @@ static const char *full_type_name(const char *value) {
 
 parka_status config_changes_add(config_changes *changes, const char *key, const char *value, parka_error *err) {
     if (!key) return err_set(err, PARKA_BAD_INPUT, "a property has no name");
+    if (constraint_is_property(key))
+        return err_set(err, PARKA_BAD_INPUT, "%s is a constraint; add or drop it as one, which checks the rows", key);
     if (text_starts(key, OPTIONS_STORED_PREFIX)) key += strlen(OPTIONS_STORED_PREFIX); /* As the table lists it. */
     TRY(options_main_name(strcasecmp(key, "type") ? key : PROP_TYPE, &key, err));
 

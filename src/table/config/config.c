@@ -310,6 +310,8 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
     }
     if (rc == PARKA_NOT_FOUND) return err_set(err, rc, "no Hudi table at %s: it has no " CONFIG_FILE, env->store->uri);
     if (rc) return rc;
+    if (props_get(&out->props, PROP_ENDING))
+        return err_set(err, PARKA_CONFLICT, "%s is being dropped or replaced", env->store->uri);
     TRY(complete_from_copy(env, out, err));
     TRY(index_definitions_complete(env, &out->props, err));
     rc = config_interpret(out, err);

@@ -27,6 +27,7 @@
 #define PROP_STRATEGY "hoodie.record.merge.strategy.id"
 #define PROP_MERGE_MODE "hoodie.record.merge.mode"
 #define PROP_CREATOR "parka.created.by"
+#define PROP_ENDING "parka.ending" /* The file is only a notice; see table/ending.h. */
 #define PROP_PUBLISH "parka.publish"
 #define PROP_PUBLISH_CATALOG "parka.publish.catalog"
 #define PROP_PUBLISH_NAME "parka.publish.name"

@@ -9,6 +9,7 @@
 #include "table/config/features.h"
 #include "table/config/index_definitions.h"
 #include "table/config/shared_settings.h"
+#include "table/constraints.h"
 #include "table/timeline/time/writer_zone.h"
 #include "util/message/nearest.h"
 
@@ -148,6 +149,8 @@ const char *options_chosen_policy(const properties *options) {
 }
 
 static const option_spec *find_spec(const char *key) {
+    static const option_spec constraint = {CONSTRAINT_PREFIX, NULL, true, TEXT, NULL, ""};
+    if (constraint_is_property(key)) return &constraint;
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
         if (text_equal(specs[i].key, key) || text_equal(specs[i].alias, key)) return &specs[i];
     }
@@ -219,6 +222,8 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
 
 parka_status options_add(properties *options, const char *key, const char *value, parka_error *err) {
     if (!key || !value) return err_set(err, PARKA_BAD_INPUT, "an option has no name or no value");
+    if (constraint_is_property(key)) return constraint_add_option(options, key, value, err);
+
     const char *name;
     TRY(options_main_name(key, &name, err));
     const option_spec *spec = find_spec(name);
@@ -340,12 +345,20 @@ static bool is_part_of_form(const char *key) {
            !strcmp(key, PROP_CDC_MODE);
 }
 
+void options_forget_fixed(properties *options) {
+    for (size_t i = options->count; i-- > 0;) {
+        if (find_spec(options->at[i].key)->fixed) props_remove(options, options->at[i].key);
+    }
+}
+
 parka_status options_check(const properties *options, const tbl_config *config, bool form_may_change,
                            parka_error *err) {
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         const option_spec *spec = find_spec(option->key);
-        if (!spec->fixed || (form_may_change && is_part_of_form(spec->key))) continue;
+        if (constraint_is_property(option->key)) TRY(constraint_check_option(option, &config->props, err));
+        if (!spec->fixed || constraint_is_property(option->key) || (form_may_change && is_part_of_form(spec->key)))
+            continue;
         const char *stored = fixed_value(config, spec->key);
         bool same = same_value(text_or(stored, spec->fallback), option->value);
         if (!same && stored && text_ends(spec->key, ".fields"))

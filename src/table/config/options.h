@@ -109,6 +109,8 @@ bool options_were_stored(const tbl_config *config);
 
 /* Spark's tables do not always record how their partition paths are made. Takes what is missing from the options. */
 parka_status options_complete(const properties *options, tbl_config *config, parka_error *err);
+/* For a handle that has made its table: it now follows the definition that is stored, which may be replaced. */
+void options_forget_fixed(properties *options);
 
 /* PARKA_BAD_INPUT if a fixed option differs from the table's. With `form_may_change` it passes over the type, the
  * version and change data capture, as for a handle that has been checked once and then follows the table. */

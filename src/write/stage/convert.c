@@ -8,6 +8,7 @@
 #include "column/names.h"
 #include "read/slice/data_file.h"
 #include "write/partial_upsert.h"
+#include "write/stage/constraints.h"
 #include "write/stage/evolve.h"
 #include "write/stage/ordering_text.h"
 
@@ -181,6 +182,7 @@ parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, 
         return err_set(err, PARKA_SCHEMA_MISMATCH, "column '" DELETED_FLAG "' must be boolean");
     staged->has_flag = out->flag_origin != COL_ABSENT || (!deleting && target->keys.config->delete_field);
     TRY(derive_schemas(staged, err));
+    TRY(stage_bind_constraints(staged, err));
 
     bool is_partial = staged->options.partial && !col_has_no_values(input);
     return is_partial ? partial_upsert_bind(staged, out->origins, err) : PARKA_OK;
@@ -261,6 +263,7 @@ static parka_status check_rows(const stager *self, const col_array *rows, size_t
         return err_set(err, PARKA_BAD_INPUT, "column '%s' is null, which the table's schema forbids",
                        column->field->name);
     }
+    TRY(stage_check_constraints(staged, rows, bad_row, err));
     for (size_t i = 0; is_ordered && i < ordering->count; i++)
         TRY(check_ordering_text(self->staged->target, rows, ordering->at[i], bad_row, err));
     return PARKA_OK;

@@ -5,6 +5,7 @@
 #include "column/cast/cast.h"
 #include "column/cast/measure.h"
 #include "column/names.h"
+#include "column/vector.h"
 #include "read/measure_files.h"
 #include "table/schema/retyped.h"
 
@@ -117,6 +118,11 @@ static parka_status widen_schema(staged_input *staged, const col_field *data, co
     return renew_every_file_group(staged, &view, err);
 }
 
+bool evolve_takes_vectors(const write_target *target) {
+    const tbl_config *config = target->keys.config;
+    return config->version >= 9 && !config->is_published && !target->table_schema.history;
+}
+
 parka_status evolve_schema(staged_input *staged, const col_field *input, parka_error *err) {
     write_target *target = staged->target;
     col_field data, grown;
@@ -124,6 +130,8 @@ parka_status evolve_schema(staged_input *staged, const col_field *input, parka_e
     TRY(staged->options.replace_schema ? replace_schema(target, &data, &grown, err)
                                        : widen_schema(staged, &data, &grown, err));
     pin_layout(target, !col_has_no_values(input), &grown);
+    TRY(vector_choose_columns(&target->a, staged->options.replace_schema ? NULL : &target->table_schema.user,
+                              evolve_takes_vectors(target), &grown, err));
     if (!schema_keeps_types_open(target->keys.config, &target->table_schema)) col_make_final(&grown);
     return target_set_schema(target, &grown, err);
 }

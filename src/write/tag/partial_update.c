@@ -5,6 +5,7 @@
 #include "write/tag/partial_update.h"
 
 #include "read/slice/reader.h"
+#include "write/stage/constraints.h"
 #include "write/stage/convert.h"
 #include "write/tag/dedupe.h"
 #include "write/tombstones.h"
@@ -341,6 +342,7 @@ static parka_status finish_chunk(partial_updater *updater, col_array *stored, sp
         TRY_DONE(carry_rows(updater, &combined, err));
     }
     TRY_DONE(col_retain(&combined, updater->kept, err));
+    TRY_DONE(stage_check_merged_rows(updater->plan->staged, &combined, err));
     if (combined.length) out->tail = col_move(&combined);
     rc = (updater->update->in_chunks ? spool_shelve : spool_seal)(out, err);
 done:

@@ -20,6 +20,9 @@ bool actor_is_excused(actor *a, parka_status rc, const parka_error *err) {
     world_log(a, "ended: %s", rc ? err->message : "done");
     bool was_evicted = a->process.evicted; /* The table then changed under it, which may end it in any way. */
     a->process.evicted = false;
+    bool breaks_constraint = rc == PARKA_BAD_INPUT && strstr(err->message, "breaks the constraint");
+    a->world->report.events[SIM_REFUSED_ROW] += breaks_constraint;
+    if (breaks_constraint && a->world->options.constrains) return true;
     if (!rc || was_evicted || process_is_dead(&a->process) || (fired && rc == planted)) return true;
     if (rc != PARKA_CONFLICT) return false;
 

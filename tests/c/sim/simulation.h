@@ -16,6 +16,7 @@ typedef struct {
     bool changes_columns;
     bool partial_upserts;
     bool non_blocking; /* On two buckets, with no write that replaces a file group. */
+    bool constrains;   /* A constraint is added and dropped. */
     bool verbose;      /* Prints each operation and storage call. */
 } sim_options;
 
@@ -35,6 +36,8 @@ typedef enum {
     SIM_HOLD,
     SIM_SCHEMA_CHANGE,
     SIM_COLUMN_CHANGE,
+    SIM_CONSTRAINT,
+    SIM_REFUSED_ROW, /* By a constraint. */
     SIM_CACHE_DELETION,
     SIM_KEY_CACHE, /* An actor came upon a file of it. */
     SIM_CACHE_DAMAGE,

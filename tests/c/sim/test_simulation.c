@@ -66,6 +66,8 @@ static bool is_expected(sim_options options, size_t event) {
     if (options.secondary || event == SIM_INDEXED_READ) return options.secondary && event == SIM_INDEXED_READ;
     if (options.changes_columns || event == SIM_COLUMN_CHANGE)
         return options.changes_columns && event == SIM_COLUMN_CHANGE;
+    if (options.constrains || event == SIM_CONSTRAINT || event == SIM_REFUSED_ROW)
+        return options.constrains && (event == SIM_CONSTRAINT || event == SIM_REFUSED_ROW);
     switch (event) {
     case SIM_COMPACTION: return true;
     case SIM_LOG_COMPACTION: return !options.old_table;
@@ -143,6 +145,12 @@ static void every_seed_keeps_to_the_model_while_columns_change(void **state) {
     run_seeds((sim_options){.changes_columns = true, .old_table = true}, soak_count(20 / SLOWDOWN, 1000));
 }
 
+static void every_seed_keeps_to_its_constraints(void **state) {
+    (void)state;
+    run_seeds((sim_options){.constrains = true, .partial_upserts = true}, soak_count(20 / SLOWDOWN, 1000));
+    run_seeds((sim_options){.constrains = true}, soak_count(40 / SLOWDOWN, 2000));
+}
+
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
  * calls gives these seeds other stories. */
 static void work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model(void **state) {
@@ -213,6 +221,7 @@ int main(void) {
                                        TEST(every_seed_keeps_to_the_model_while_columns_change),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_while_the_settings_change),
+                                       TEST(every_seed_keeps_to_its_constraints),
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),

@@ -173,6 +173,7 @@ static void add_version(actor *a, const model_version *next) {
     model *m = &a->world->model;
     if (m->latest + 1 == MODEL_MOST_VERSIONS) world_violate(a->world, "commits never end");
     else m->versions[++m->latest] = *next;
+    world_check_constraint(a->world);
     model_expire(m);
     world_log(a, "landed version %zu", m->latest);
 }
@@ -292,6 +293,7 @@ static void created(process *p, const char *key, span bytes) {
     if (a->is_altering && !strcmp(key, CONFIG_FILE)) check_unchanged(a->world, "a change of the settings");
     events[SIM_METADATA_COMPACTION] += text_starts(key, ".hoodie/metadata/") && text_ends(key, ".commit");
     if (!strcmp(key, ".hoodie/parka.holds")) land_hold(a);
+    if (!strcmp(key, CONFIG_FILE)) world_follow_constraint(a->world, bytes);
     if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/") || text_ends(key, ".schemacommit")) return;
     events[SIM_CLEAN] += text_ends(key, ".clean");
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
@@ -323,6 +325,7 @@ static void run_actor(void *self, size_t number) {
             actor_stop(a);
             actor_start(a);
         }
+        if (number >= 2 && w->options.constrains && world_chance(w, 3)) actor_constrain(a);
         if (number >= 2 && w->options.alters && world_chance(w, 4)) actor_alter(a);
         else if (w->options.changes_columns && world_chance(w, 8)) actor_change_columns(a);
         else if (number >= 2 && world_chance(w, w->history_odds)) actor_keep_history(a);

@@ -41,6 +41,7 @@ struct world {
     unsigned restoring;
     trips_shape widest; /* That a write may have so far. */
     int64_t last_fare;
+    int64_t forbidden_fare; /* By the constraint that the table has stored, or 0. */
     /* One storage call in so many has each. */
     uint64_t switch_odds, stall_odds, clock_odds, power_odds, cache_odds, pause_odds;
     uint64_t fault_odds, schema_odds, history_odds, move_odds; /* The same for operations. */
@@ -68,3 +69,9 @@ void actor_read(actor *a);
 void actor_keep_history(actor *a); /* A savepoint or a hold is made, moved or dropped, or the table is restored. */
 void actor_restore(actor *a);
 void actor_alter(actor *a);
+void actor_constrain(actor *a); /* A fare is forbidden, or allowed again. */
+
+/* Takes note of the constraint in a new hoodie.properties. */
+void world_follow_constraint(world *w, span properties_text);
+/* A violation if the latest version breaks it. */
+void world_check_constraint(world *w);

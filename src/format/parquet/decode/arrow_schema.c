@@ -4,11 +4,13 @@
  * The slots are those of Message.fbs and Schema.fbs in Apache Arrow. */
 #include "format/parquet/decode/arrow_schema.h"
 
+#include "column/vector.h"
 #include "util/encoding/base64.h"
 
 enum { MESSAGE_HEADER = 2, SCHEMA_FIELDS = 1, DURATION_UNIT = 0, PAIR_KEY = 0, PAIR_VALUE = 1 };
 enum { FIELD_NAME = 0, FIELD_TYPE_TAG = 2, FIELD_TYPE = 3, FIELD_CHILDREN = 5, FIELD_METADATA = 6 };
-enum { TAG_DURATION = 18, MOST_PAIRS = 64 };
+enum { TAG_INT = 2, TAG_FLOATING_POINT = 3, TAG_FIXED_SIZE_LIST = 16, TAG_DURATION = 18, MOST_PAIRS = 64 };
+enum { LIST_SIZE = 0, INT_BITS = 0, INT_IS_SIGNED = 1, FLOAT_PRECISION = 0 };
 
 /* A position of 0 stands for what is absent or out of bounds, and every read from there gives 0 again. */
 #define NOWHERE 0
@@ -46,6 +48,8 @@ static bool has_text(span bytes, size_t table, size_t slot, const char *text) {
     return string != NOWHERE && start + size <= bytes.size && span_is((span){bytes.at + start, size}, text);
 }
 
+static uint32_t tag_of(span bytes, size_t field) { return number_at(bytes, slot_at(bytes, field, FIELD_TYPE_TAG), 1); }
+
 static pq_arrow_type type_of(span bytes, size_t field) {
     size_t pairs = target_of(bytes, field, FIELD_METADATA);
     for (size_t i = 0; i < MIN(count_of(bytes, pairs), (size_t)MOST_PAIRS); i++) {
@@ -54,12 +58,31 @@ static pq_arrow_type type_of(span bytes, size_t field) {
             has_text(bytes, pair, PAIR_VALUE, "pandas.period"))
             return PQ_ARROW_PERIOD;
     }
-    if (number_at(bytes, slot_at(bytes, field, FIELD_TYPE_TAG), 1) != TAG_DURATION) return PQ_ARROW_OTHER;
+    if (tag_of(bytes, field) != TAG_DURATION) return PQ_ARROW_OTHER;
 
     size_t unit_at = slot_at(bytes, target_of(bytes, field, FIELD_TYPE), DURATION_UNIT);
     if (unit_at == NOWHERE) return PQ_ARROW_MILLIS; /* A slot that has its default is left out. */
     uint32_t unit = number_at(bytes, unit_at, sizeof(uint16_t));
     return unit <= PQ_ARROW_NANOS - PQ_ARROW_SECONDS ? (pq_arrow_type)(PQ_ARROW_SECONDS + unit) : PQ_ARROW_OTHER;
+}
+
+static uint32_t parameter_of(span bytes, size_t field, size_t slot, size_t width) {
+    return number_at(bytes, slot_at(bytes, target_of(bytes, field, FIELD_TYPE), slot), width);
+}
+
+static void mark_if_vector(span bytes, size_t field, col_field *list) {
+    if (list->kind != COL_LIST || tag_of(bytes, field) != TAG_FIXED_SIZE_LIST) return;
+    size_t element = item_of(bytes, target_of(bytes, field, FIELD_CHILDREN), 0);
+    col_kind kind = list->children->kind;
+    int32_t element_bytes = kind == COL_INT32 && tag_of(bytes, element) == TAG_INT &&
+                            parameter_of(bytes, element, INT_BITS, 4) == 8 &&
+                            parameter_of(bytes, element, INT_IS_SIGNED, 1);
+
+    /* A precision of 0 is that of half floats. */
+    if (tag_of(bytes, element) == TAG_FLOATING_POINT && parameter_of(bytes, element, FLOAT_PRECISION, 2) &&
+        (kind == COL_FLOAT || kind == COL_DOUBLE))
+        element_bytes = (int32_t)col_value_width(list->children);
+    vector_mark_list(list, parameter_of(bytes, field, LIST_SIZE, 4), element_bytes);
 }
 
 /* The file's own schema leads the walk, so references that form a cycle cannot prolong it. */
@@ -70,6 +93,7 @@ static void find_types(span bytes, size_t fields, const col_field *parent, bool 
         size_t field = item_of(bytes, fields, i);
         bool is_same = !by_name || has_text(bytes, field, FIELD_NAME, child->name);
         bool has_named_members = child->kind == COL_STRUCT && parent->kind != COL_MAP;
+        if (is_same) mark_if_vector(bytes, field, (col_field *)child);
         if (is_same && col_is_nested(child))
             find_types(bytes, target_of(bytes, field, FIELD_CHILDREN), child, has_named_members, types);
         else if (is_same) *types = type_of(bytes, field);

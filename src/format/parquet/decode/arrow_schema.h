@@ -14,5 +14,6 @@ typedef enum {
 } pq_arrow_type;
 
 /* Sets an element of `types` for each leaf. They are left alone if the footer has no such schema, and where that does
- * not describe the file, as when a tool has copied it from another. */
+ * not describe the file, as when a tool has copied it from another. It also marks, in the file's schema, the lists that
+ * could be vectors (column/vector.h). */
 parka_status pq_arrow_types(const pq_file *file, pq_arrow_type *types, parka_error *err);
