@@ -1,8 +1,8 @@
 """Resolves the names in a query, so that each column has a name of its own and nothing else depends on scope.
 
-WITH queries become subqueries, stars become columns, USING becomes ON, and an alias or a position in GROUP BY becomes
-its expression. Each table in FROM then defines its columns in its list of aliases. None of this has to be trusted: the
-query is kept incrementally only if DuckDB makes the same plan of the result as of the original.
+WITH queries become subqueries, stars become columns, USING becomes ON, and an alias becomes its expression. Each table
+in FROM then defines its columns in its list of aliases. None of this has to be trusted: the query is kept incrementally
+only if DuckDB makes the same plan of the result as of the original.
 """
 
 import copy
@@ -78,6 +78,14 @@ def position_of(node: Node) -> int | None:
     """The item of the select list that a number in GROUP BY or ORDER BY stands for, from 0."""
     number = integer_of(node)
     return None if number is None else number - 1
+
+
+def groups_of(select: Node) -> list[Node]:
+    """The expressions of GROUP BY, with the items that it names by position."""
+    items, groups = select["select_list"], select["group_expressions"]
+    if any(WIDTH in item for item in items) and any(position_of(group) is not None for group in groups):
+        raise NotIncremental("it groups by position in a select list that spreads a struct")
+    return [group if (place := position_of(group)) is None else items[place] for group in groups]
 
 
 def _bare_name(node: Node) -> str | None:
@@ -247,21 +255,26 @@ class _Resolver:
     def _groups(self, select: Node, scope: _Scope, aliases: Mapping[str, Node]) -> None:
         items, context = select["select_list"], self._context
         if select["aggregate_handling"] == "FORCE_AGGREGATES":
-            groups = [item for item in items if context.uses(item) and not context.has_aggregate(item)]
+            # By position, since the parser would drop an expression that is there twice, and ALL does not.
+            groups = [
+                context.parsed(str(place))
+                for place, item in enumerate(items, 1)
+                if context.uses(item) and not context.has_aggregate(item)
+            ]
             select |= {
                 "aggregate_handling": "STANDARD_HANDLING",
                 "group_sets": [list(range(len(groups)))] * bool(groups),
             }
         else:
             groups = [
-                self._expression(group, scope, aliases) if (place := position_of(group)) is None else items[place]
+                self._expression(group, scope, aliases) if position_of(group) is None else group
                 for group in select["group_expressions"]
             ]
         select["group_expressions"] = [group | {"alias": ""} for group in groups]
 
     def _having(self, select: Node, scope: _Scope, aliases: Mapping[str, Node]) -> Node:
         """Outside aggregates, an alias hides a column by which the query does not group."""
-        grouped = set(map(identity, select["group_expressions"]))
+        grouped = set(map(identity, groups_of(select)))
 
         def resolved(node: Node) -> Node | None:
             if node["class"] not in ("COLUMN_REF", "SUBQUERY") and not self._context.is_aggregate(node):

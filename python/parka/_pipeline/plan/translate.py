@@ -7,7 +7,7 @@ from .grouping import ORDER_FREE, Grouping
 from .joins import AntiJoin, Condition, SemiJoin
 from .leaves import Constant
 from .linear import Filter, Item, UnionAll
-from .names import WIDTH, position_of
+from .names import WIDTH, groups_of, position_of
 from .operator import Operator
 from .probe import Equality
 from .relations import Builder
@@ -182,7 +182,7 @@ class Translator:
 
     def _aggregate(self, rows: Operator, query: Node, clauses: _Clauses) -> tuple[Operator, _Clauses]:
         """The groups, and the clauses in terms of their columns."""
-        context, groups = self.context, query["group_expressions"]
+        context, groups = self.context, groups_of(query)
         if len(query["group_sets"]) > 1:
             raise NotIncremental("it has grouping sets")
         if context.unnests(groups):
