@@ -1,6 +1,7 @@
 #include "write/partial_upsert.h"
 
 #include "datafile/log_writer.h"
+#include "metadata/layout.h"
 #include "read/slice/partial_logs.h"
 #include "write/stage/constraints.h"
 
@@ -85,6 +86,9 @@ static bool readers_merge_partial_logs(const write_target *target) {
 static bool may_log_partially(const write_target *target) {
     const tbl_settings *settings = &target->settings;
     if (settings->partial_logs == PARTIAL_LOGS_NEVER || settings->index.kind == INDEX_RECORD) return false;
+
+    /* Spark prunes by the statistics of single files, and a row that lies in several matches those of none. */
+    if ((mdt_listed(target->keys.config) | settings->metadata_partitions) & MDT_BIT(MDT_COLUMN_STATS)) return false;
     return (!settings->index.global || settings->partial_logs == PARTIAL_LOGS_ALWAYS) &&
            readers_merge_partial_logs(target);
 }

@@ -106,7 +106,7 @@ KINDS = {
     "record_index": {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.min.filegroup.count": 1},
     "version_6": PER_PARTITION | {"hoodie.table.version": 6},
 }
-LOG_WHOLE_ROWS = {"cow", "global", "record_index", "version_6"}
+LOG_WHOLE_ROWS = {"cow", "global", "record_index", "statistics", "version_6"}
 
 
 @pytest.mark.parametrize("seed", range(soak_count(1, 40)))

@@ -25,7 +25,7 @@ SCHEMA = pa.schema(
         "city": pa.string(),
     }
 )
-PER_PARTITION = {"hoodie.index.type": "SIMPLE", "hoodie.metadata.index.column.stats.enable": True}
+PER_PARTITION = {"hoodie.index.type": "SIMPLE"}
 NON_BLOCKING = {
     "hoodie.bucket.index.num.buckets": 1,
     "hoodie.write.concurrency.mode": "NON_BLOCKING_CONCURRENCY_CONTROL",
