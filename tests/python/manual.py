@@ -42,6 +42,10 @@ def uses_ray(page):
     return mentions(page, "parka.ray.")
 
 
+def uses_a_loader(page):
+    return mentions(page, "parka.dbt") or mentions(page, "parka.dlt")
+
+
 def uses_spark(page):
     return mentions(page, "from pyspark")
 

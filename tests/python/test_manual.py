@@ -23,8 +23,8 @@ def case(page):
 
 
 def runs_here(page):
-    """The tests of Ray and of Spark run the pages that need those."""
-    return manual.blocks(page) and not manual.uses_ray(page) and not manual.uses_spark(page)
+    """The tests of Ray, Spark, dbt and dlt run the pages that need those."""
+    return manual.blocks(page) and not (manual.uses_ray(page) or manual.uses_spark(page) or manual.uses_a_loader(page))
 
 
 @pytest.mark.parametrize("page", [case(page) for page in manual.PAGES if runs_here(page)])

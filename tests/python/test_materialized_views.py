@@ -106,7 +106,7 @@ def test_views_of_views_are_read_at_a_matching_point(source):
 
 
 def test_replace_and_drop(source):
-    new_orders((9, "lima", 1), name="lake/other")
+    other = new_orders((9, "lima", 1), name="lake/other")
     sql(f"{KEYED} SELECT id FROM orders")
     with pytest.raises(parka.TableExistsError):
         sql(f"{KEYED} SELECT id FROM other")
@@ -115,6 +115,8 @@ def test_replace_and_drop(source):
 
     sql("CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT id, city FROM other")
     assert read("lake/v") == [(9, "lima")] and not source.describe()["holds"]
+    sql("DROP MATERIALIZED VIEW v; DROP MATERIALIZED VIEW IF EXISTS v")
+    assert not os.path.exists("lake/v") and not other.describe()["holds"]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +133,7 @@ def test_replace_and_drop(source):
         ("CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT * FROM v", "circle"),
         ("CREATE OR REPLACE MATERIALIZED VIEW orders AS SELECT * FROM v", "orders is a table"),
         ("REFRESH MATERIALIZED VIEW orders", "orders is a table"),
+        ("DROP MATERIALIZED VIEW orders", "orders is a table"),
         ("INSERT INTO v VALUES (7)", "only REFRESH changes its rows"),
         ("DELETE FROM v", "only REFRESH changes its rows"),
         ("TRUNCATE TABLE v", "only REFRESH changes its rows"),

@@ -252,3 +252,14 @@ def refresh(name: Name, session: Binding, in_full: bool) -> Commit | None:
     table = session.catalog.table(name)
     with _speaking_of(name):
         return bring_up_to_date(_hop(*_stored(table, name), session), in_full)
+
+
+def drop(statement: exp.Drop, catalog: Catalog) -> None:
+    """Its files go too, since they can be computed again."""
+    allow_only(statement, "DROP MATERIALIZED VIEW", "tables", "kind", "exists", "materialized")
+    for name in map(Name.of_table, statement.args["tables"]):
+        with suppress(*[TableNotFoundError] * bool(statement.args.get("exists"))):
+            table = catalog.table(name)
+            _release(*_stored(table, name), catalog)
+            table.drop(purge=True)
+            catalog.forget(name)

@@ -136,6 +136,11 @@ class Session:
                 return of_nothing()
             case exp.Create() if statement.kind == "VIEW" and statement.find(exp.TemporaryProperty):
                 return self._create_view(statement)
+            case exp.Drop() if statement.kind == "VIEW" and statement.args.get("materialized"):
+                from .materialized import drop
+
+                drop(statement, self._catalog)
+                return of_nothing()
             case exp.Drop() if statement.kind == "VIEW":
                 return self._drop_view(statement)
             case exp.Cache() | exp.Uncache() | exp.Refresh() if not statement.expression:
