@@ -70,6 +70,7 @@ const flag flags[NUM_FLAGS] = {
                       .examples = "iceberg|delta|iceberg,delta"},
     [FLAG_ONLY_PARTITIONS] = {.name = "only-partitions", .help = "replace only the partitions that have input rows"},
     [FLAG_REPLACE_SCHEMA] = {.name = "replace-schema", .help = "the input's columns and types become the table's"},
+    [FLAG_ONLY_CHANGES] = {.name = "only-changes", .help = "write only the rows that differ from the stored ones"},
     [FLAG_UNIQUE_KEYS] = {.name = "unique-keys", .help = "refuse a key that is repeated or already there"},
     [FLAG_PARTIAL] = {.name = "partial", .help = "change only the columns that the input has"},
     [FLAG_AS_OF] = {.name = "as-of",
@@ -243,7 +244,7 @@ const command commands[] = {
         .summary = "Replace the table's rows",
         .details = "The replaced rows can still be read with `parka read --as-of`.\n" ABOUT_LOADS,
         .examples = "parka overwrite trips rides.csv --only-partitions\n",
-        .flags = LOAD_FLAGS | FLAG(ONLY_PARTITIONS) | FLAG(REPLACE_SCHEMA) | FLAG(UNIQUE_KEYS),
+        .flags = LOAD_FLAGS | FLAG(ONLY_PARTITIONS) | FLAG(REPLACE_SCHEMA) | FLAG(ONLY_CHANGES) | FLAG(UNIQUE_KEYS),
         .run = run_overwrite,
     },
     {

@@ -34,6 +34,7 @@ static void job_begin(write_job *job, const invocation *call, parka_write_mode m
     job->options.replace_schema = call->values[FLAG_REPLACE_SCHEMA];
     job->options.unique_keys = call->values[FLAG_UNIQUE_KEYS];
     job->options.partial = call->values[FLAG_PARTIAL];
+    job->options.only_changes = call->values[FLAG_ONLY_CHANGES];
     job->options.progress = progress_report;
     job->options.progress_data = &job->bar;
     progress_begin(&job->bar, true);

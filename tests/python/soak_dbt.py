@@ -14,8 +14,8 @@ MODELS = {
     "paid": "{{ config(materialized='ephemeral') }} select * from {{ source('raw', 'orders') }} where amount > 0",
     # The usual style, in which a common table has its source's name.
     "countries": HOP % ", meta={'parka': {'history': true}}"
-    + """with cities as (select * from {{ source('other', 'cities') }} where cities.country is not null)
-         select city, country, count(*) as orders from {{ ref('paid') }} join cities using (city) group by all -- done""",
+    + """with cities as (select * from {{ source('other', 'cities') }} where cities.country > '')
+         select city, country, count(*) as orders from {{ ref('paid') }} join cities using (city) group by all --""",
     "shares": HOP % ""
     + """select city, revenue / (select sum(amount) from {{ source('raw', 'orders') }}) as share
          from {{ ref('sales') }}""",

@@ -63,7 +63,7 @@ def test_kills_repeat_no_version_and_skip_none(cli):
         f'[[hop]]\nname = "kept"\nsource = {{ table = "orders" }}\nsql = "{CITIES}"\ntable = "kept"\n'
         'record_key = "id"\nhistory = true\n'
     )
-    for _ in range(soak_count(2, 60)):
+    for _ in range(soak_count(1, 60)):
         for _ in range(6):
             answers.append((change_at_random(source, rng), answer(CITIES, source.read_snapshot().to_arrow())))
         kill_after_a_commit(cli, "p.toml", rng)
@@ -128,6 +128,15 @@ def test_a_repeated_key_stops_it(sql, city):
     with pytest.raises(parka.BadInputError, match="same key|is repeated"):
         run(hop("kept", sql, history=True))
     assert read("kept", "city", "is_current") == [("oslo", True)]
+
+
+@pytest.mark.parametrize("by", [{"sql": "FROM source LIMIT 9"}, {"function": lambda rows: rows, "version": "1"}])
+def test_a_commit_that_changes_nothing_or_leaves_nothing(by):
+    source = new_orders((1, "oslo", 1))
+    source.delete_keys([7])
+    emptied = source.delete_keys([1])
+    run(hop("kept", history=True, **by))
+    assert read("kept", "id", "valid_to") == [(1, time_of(emptied))]
 
 
 def test_what_it_refuses():

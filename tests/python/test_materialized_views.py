@@ -9,6 +9,8 @@ from hop_runs import new_orders, orders, read
 from rowsets import assert_same_rows
 
 import parka
+from parka._sql import materialized
+from parka._sql.session import Session
 
 KEYED = "CREATE MATERIALIZED VIEW v TBLPROPERTIES (primaryKey = 'id') AS"
 
@@ -57,6 +59,15 @@ def test_a_refresh_is_a_hop_s_step(source):
     sql("REFRESH MATERIALIZED VIEW v; REFRESH MATERIALIZED VIEW v FULL")
     assert [(each.num_inserts, each.num_updates) for each in view.timeline()] == [(3, 0), (0, 1), (0, 0)]
     assert list(source.describe()["holds"]) == ["pipeline:../v"]
+
+
+def test_a_join_and_its_groups_are_kept_incrementally(source):
+    new_orders((1, "oslo", 2), name="lake/rates")
+    query = "SELECT city AS id, sum(o.amount * r.amount) AS total, count(*) n FROM orders o JOIN rates r USING (city)"
+    sql(f"{KEYED} {query} GROUP BY city")
+    session = Session({}, "lake")._binding()
+    view = materialized._hop(*materialized._stored(parka.HudiTable("lake/v"), "v"), session)
+    assert parka.Pipeline([view]).status()[0].strategy == "incremental"
 
 
 def test_a_view_without_a_key_has_null_groups_and_names_its_columns(source):

@@ -102,6 +102,12 @@ def test_a_repeated_key_is_refused_though_one_of_its_rows_is_stored(repeated):
     assert len(table.timeline()) == 1
 
 
+def test_the_command_takes_the_flag(cli):
+    table = new_orders((1, "oslo", 10), (2, "rome", 5))
+    cli("overwrite", "orders", "-", "--only-changes", stdin="id,city,amount\n1,oslo,10\n3,lima,1\n")
+    assert counts(table.latest_commit()) == (1, 0, 1)
+
+
 def test_other_columns_make_it_a_plain_overwrite():
     table = new_orders((1, "oslo", 10), (2, "rome", 5))
     table.overwrite(pa.table({"id": [1], "amount": ["ten"]}), only_changes=True, replace_schema=True)

@@ -21,7 +21,6 @@ from .._ingest import milliseconds
 from .._monitor import Gauge
 from .._records import Commit, HopCommit
 from .._table import HudiTable
-from .change import loosened
 from .definition import Definition
 from .edits import Edits, Identity
 from .follow_up import FollowUp
@@ -134,7 +133,8 @@ class Derived(Stage):
     def _transform(self, spans: Spans) -> Transform:
         if self.hop.function is not None:
             target = self.target()
-            return FunctionTransform(self.hop.function, self.hop.row_wise, None if target is None else target.schema)
+            stored = None if target is None else self._output.answer_schema(target)
+            return FunctionTransform(self.hop.function, self.hop.row_wise, stored)
         from .sql_transform import SqlTransform
 
         self._duck = self._duck or self._new_duck()
@@ -183,7 +183,8 @@ class Derived(Stage):
             source.hold_present()
         if (moment := self._choose(dict.fromkeys(self.sources))) is None:
             return None
-        self._hold(moment.ends)
+        if not any(self._checkpoints().values()):  # A rebuild that fails must leave the holds where they were.
+            self._hold(moment.ends)
         spans = self._spans(dict.fromkeys(self.sources), moment)
 
         identity, answer = self._output.identity(target), self._transform(spans).answer(spans)
@@ -203,7 +204,7 @@ class Derived(Stage):
             except Recompute as reason:
                 _log.debug("hop %s: this step is computed whole, as %s", self.hop.name, reason)
         elif not any(span.may_differ() for span in spans.values()):
-            return Edits(loosened(target.schema), (), is_net=True)
+            return Edits(self._output.answer_schema(target), (), is_net=True)
         return transform.answer(spans)
 
     def _advance(self, target: HudiTable, starts: Checkpoints) -> Commit | None:

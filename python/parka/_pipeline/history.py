@@ -7,7 +7,7 @@ the same commit as its checkpoints. So each commit of a source is applied exactl
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
 VALID_FROM, VALID_TO, IS_CURRENT = COLUMNS = ("valid_from", "valid_to", "is_current")
 _TIME = pa.timestamp("us", "UTC")
-_FIELDS = [pa.field(VALID_FROM, _TIME), pa.field(VALID_TO, _TIME), pa.field(IS_CURRENT, pa.bool_())]
+_FIELDS: list[Any] = [pa.field(VALID_FROM, _TIME), pa.field(VALID_TO, _TIME), pa.field(IS_CURRENT, pa.bool_())]
 _NOTE = "pipeline.history"
 
 
 def _opened(batches: Iterable[pa.RecordBatch], schema: pa.Schema, time: datetime) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        added = [
+        added: list[Any] = [
             pa.repeat(pa.scalar(time, _TIME), len(batch)),
             pa.nulls(len(batch), _TIME),
             pa.repeat(True, len(batch)),

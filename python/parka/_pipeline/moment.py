@@ -162,13 +162,18 @@ class Moments:
         return sight.first_advance(sorted(time for time in times if time >= first))
 
     def time(self, moment: Moment, starts: Checkpoints) -> datetime:
-        """When the last of the commits that the step takes in completed, or else the present."""
+        """When the last of the commits that the step takes in completed. A file's change counts as of now."""
         times = [
             time_of(known.table, at)
             for name, known in self._lineages.items()
             if (at := moment.positions[known.place]) > (position(start) if (start := starts[name]) else EMPTY)
         ]
-        return max(times, default=datetime.now(UTC))
+        files = (name for name, source in self._sources.items() if isinstance(source, FileSource))
+        is_build = None in starts.values()
+        has_changed = not is_build and any(not self._sources[n].is_same(str(starts[n]), moment.ends[n]) for n in files)
+        if has_changed or (is_build and not times):
+            return datetime.now(UTC)
+        return max(times, default=datetime.fromtimestamp(0, UTC))
 
     # Choosing.
 

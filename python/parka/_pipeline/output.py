@@ -90,6 +90,10 @@ class Output:
         partition = [name for name in stored.partition if name.lower() not in COLUMNS]
         return replace(stored, key=stored.key[:-1], partition=partition)
 
+    def answer_schema(self, target: HudiTable) -> pa.Schema:
+        """The answer's columns, as far as its table tells them."""
+        return pa.schema(each for each in loosened(target.schema) if self._history is None or each.name not in COLUMNS)
+
     def needs_whole(self, target: HudiTable) -> bool:
         """Whether the next step has to compute the whole answer, even if no source has moved."""
         return self.expectations is not None and self.expectations.is_quarantine_behind(target)

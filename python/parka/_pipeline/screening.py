@@ -7,7 +7,6 @@ which tells whether each was in the table, and keeps the counts exact.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -35,7 +34,10 @@ class Sorted:
 
 
 def _any(masks: Iterable[Any], count: int) -> Any:
-    return reduce(pc.or_, masks, pa.Array.from_buffers(pa.bool_(), count, [None, pa.py_buffer(bytes(count // 8 + 1))]))
+    found: Any = pa.Array.from_buffers(pa.bool_(), count, [None, pa.py_buffer(bytes(count // 8 + 1))])
+    for mask in masks:
+        found = pc.or_(found, mask)
+    return found
 
 
 class Screen:

@@ -3,6 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
+from io import FileIO
 
 import pyarrow as pa
 
@@ -22,7 +23,7 @@ class Spool:
         self.schema, self.num_rows = schema, 0
         self._batches: list[pa.RecordBatch] = []
         self._bytes = 0
-        self._file: tempfile._TemporaryFileWrapper[bytes] | None = None
+        self._file: FileIO | None = None
         self._writer: pa.RecordBatchStreamWriter | None = None
         self._spilled: pa.Buffer | None = None
         for batch in batches:

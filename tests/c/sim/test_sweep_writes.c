@@ -17,6 +17,18 @@ static parka_status write_rows(const sweep_subject *self, parka_table *table, pa
     return trips_write(table, call->mode, call->rows, call->count, commit, &test_error);
 }
 
+static parka_status write_only_changes(const sweep_subject *self, parka_table *table, parka_commit *commit) {
+    const write_call *call = self->argument;
+    struct ArrowArrayStream stream;
+    parka_input input = PARKA_INPUT_INIT;
+    parka_write_options options = PARKA_WRITE_OPTIONS_INIT;
+    input.stream = &stream;
+    options.mode = call->mode;
+    options.only_changes = true;
+    TRY(trips_stream(call->rows, call->count, &stream, &test_error));
+    return parka_table_write(table, &input, &options, commit, &test_error);
+}
+
 static parka_status delete_where(const sweep_subject *self, parka_table *table, parka_commit *commit) {
     return parka_table_delete(table, self->argument, NULL, commit, &test_error);
 }
@@ -57,6 +69,15 @@ static void an_overwrite_is_whole(void **state) {
     sweep_both_types(WRITE("overwrite", PARKA_OVERWRITE, {7, 1, "oslo", 70, false}), TRIPS({7, 1, "oslo", 70, false}));
     sweep_both_types(WRITE("overwrite partitions", PARKA_OVERWRITE_PARTITIONS, {7, 1, "oslo", 70, false}),
                      TRIPS({7, 1, "oslo", 70, false}, SWEEP_ROME_ROWS));
+}
+
+static void an_overwrite_of_only_changes_is_whole(void **state) {
+    (void)state;
+    static const trip rows[] = {{1, 6, "oslo", 11, false}, {2, 1, "rome", 21, false}, {7, 1, "oslo", 70, false}};
+    sweep_subject subject = {.name = "only changes",
+                             .run = write_only_changes,
+                             .argument = &(write_call){PARKA_OVERWRITE, rows, COUNT_OF(rows)}};
+    sweep_both_types(subject, rows, COUNT_OF(rows));
 }
 
 static void a_delete_is_whole(void **state) {
@@ -133,6 +154,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(an_upsert_is_whole),
                                        TEST(an_append_is_whole),
                                        TEST(an_overwrite_is_whole),
+                                       TEST(an_overwrite_of_only_changes_is_whole),
                                        TEST(a_delete_is_whole),
                                        TEST(a_write_larger_than_memory_is_whole),
                                        TEST(changes_larger_than_memory_are_whole),
