@@ -145,6 +145,8 @@ def test_replace_and_drop(source):
         ("CREATE OR REPLACE MATERIALIZED VIEW orders AS SELECT * FROM v", "orders is a table"),
         ("REFRESH MATERIALIZED VIEW orders", "orders is a table"),
         ("DROP MATERIALIZED VIEW orders", "orders is a table"),
+        ("DROP TABLE v", "use DROP MATERIALIZED VIEW"),
+        ("CREATE OR REPLACE TABLE v USING hudi AS SELECT 1 AS id", "v is a materialized view"),
         ("INSERT INTO v VALUES (7)", "only REFRESH changes its rows"),
         ("DELETE FROM v", "only REFRESH changes its rows"),
         ("TRUNCATE TABLE v", "only REFRESH changes its rows"),

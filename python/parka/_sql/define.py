@@ -17,7 +17,7 @@ from .._rows import Scan, empty_table
 from .._table import LOAD_MODES, HudiTable, _commit, _Mode
 from . import commits
 from .binding import Binding
-from .catalog import Catalog, Name, target_of
+from .catalog import MATERIALIZED_VIEW, Catalog, Name, target_of
 from .columns import META_COLUMNS, arrow_field, find
 from .inputs import read_as_keys
 from .insert_settings import INSERT_OPERATION
@@ -207,6 +207,8 @@ def _replace(
     if old is None:
         assert isinstance(place, str)
         return _make(statement, name, place, definition, bind(), None)
+    if old.checkpoint(MATERIALIZED_VIEW) is not None:
+        raise BadInputError(f"{name} is a materialized view; use CREATE OR REPLACE MATERIALIZED VIEW")
     uri = old._outline()["uri"]
     return commits.until_committed(old, lambda: _make(statement.copy(), name, uri, definition, bind(), old))
 

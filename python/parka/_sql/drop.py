@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from .._errors import BadInputError, TableNotFoundError
-from .catalog import Catalog, Name
+from .catalog import MATERIALIZED_VIEW, Catalog, Name
 from .syntax import allow_only
 
 
@@ -16,7 +16,10 @@ def _drop(catalog: Catalog, name: Name, purge: bool) -> None:
         del catalog.named[name.key]
         return
 
-    catalog.table(name).drop(purge=purge)
+    table = catalog.table(name)
+    if table.checkpoint(MATERIALIZED_VIEW) is not None:  # Its holds on its sources have to end with it.
+        raise BadInputError(f"{name} is a materialized view; use DROP MATERIALIZED VIEW")
+    table.drop(purge=purge)
     catalog.forget(name)
 
 
