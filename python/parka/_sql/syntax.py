@@ -271,7 +271,12 @@ class _Script:
             tree.meta["must_exist"] = True
             return tree
         if word == "CREATE":
-            return self._create(text)
+            tree = self._create(text)
+            if tree.find(exp.MaterializedProperty):
+                if tree.find(exp.Placeholder):
+                    raise refuse("a parameter in a materialized view")
+                tree.meta["text"] = text  # It is stored as it was written.
+            return tree
         if word in ("SET", "RESET"):
             return exp.Command(this=word, expression=exp.Literal.string(rest))
         if limited := re.fullmatch(r"(DESC(?:RIBE)?\s+HISTORY\s.*)\sLIMIT\s+(\d+)\s*", text, re.IGNORECASE | re.DOTALL):
@@ -283,10 +288,6 @@ class _Script:
             tree.meta["full"] = True
             return tree
         tree = _tree(self._numbered(text))
-        if isinstance(tree, exp.Create) and tree.find(exp.MaterializedProperty):
-            if tree.find(exp.Placeholder):
-                raise refuse("a parameter in a materialized view")
-            tree.meta["text"] = text  # It is stored as it was written.
         if isinstance(tree, exp.Command):
             raise refuse(f"the statement `{' '.join(text.split())[:80]}`")
         return tree
