@@ -338,6 +338,17 @@ def test_a_write_that_is_under_way_keeps_a_new_comment(table, tmp_path):
     assert [column.get("comment") for column in table.describe()["columns"]] == [None, None, None, "in øre", None]
 
 
+def test_an_ingest_goes_on_under_the_new_names(table, tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    pq.write_table(trips(4), inbox / "1.parquet")
+    parka.ingest(tmp_path / "t", folder=inbox, once=True)
+    table.rename_column("fare", "price")
+
+    pq.write_table(trips(5, price=7), inbox / "2.parquet")
+    assert parka.ingest(tmp_path / "t", folder=inbox, once=True).num_records == 1
+    assert values(table.read_snapshot(filter="id > 3"), "id", "price", "fare") == [(4, 40, None), (5, 7, 50)]
+
+
 def test_tasks_write_after_a_rename(table, tmp_path):
     table.rename_column("fare", "price")
     SpreadTable(tmp_path / "t").upsert(trips(1, 4, ts=2).rename_columns({"fare": "price"}))
