@@ -8,6 +8,7 @@
 
 #define LONG_WAIT_MS 5000
 #define PAUSE_AFTER_LOCK_MS 5000
+#define BATCH_BYTES ((size_t)2 << 20) /* Small enough to stay in the cache from decoding to the write. */
 
 static bool is_due(const mirror_table *table) {
     return table->phase == TABLE_COPYING && table->definition && table->is_published &&
@@ -66,7 +67,7 @@ parka_status source_rows_open(mirror *m, const mirror_table *table, pg_readers *
                                      .columns = d->names,
                                      .forms = d->forms,
                                      .schema = &d->schema,
-                                     .batch_bytes = MIN(read_batch_bytes(&m->home->env), (size_t)16 << 20),
+                                     .batch_bytes = MIN(read_batch_bytes(&m->home->env), BATCH_BYTES),
                                      .at_end = check_not_altered,
                                      .context = out};
     return pg_copy_open(readers, &out->request, &out->failure, &out->rows, err);

@@ -6,8 +6,8 @@
 #include "os/os.h"
 #include "postgres/pgoutput.h"
 
-#define RANGE_BYTES ((uint64_t)16 << 20)
-#define QUEUE_SIZE 2
+#define RANGE_BYTES ((uint64_t)4 << 20)
+#define QUEUE_SIZE 4
 #define ROWS_BETWEEN_SIZINGS 1024
 
 /* "PGCOPY\n\377\r\n\0", flags, and the length of an extension. It comes with the first row. */
