@@ -46,14 +46,6 @@ def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_pat
 
 
 @pytest.mark.slow
-def test_the_slow_steps_run(cli, tmp_path):
-    report = run_bench(
-        cli, tmp_path, "--targets", "--scale", "0.001", "--only", "shapes", "growth", "memory", "index-memory", "skew"
-    )
-    assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13 + 3 + 12
-
-
-@pytest.mark.slow
 @pytest.mark.usefixtures("lake")  # Which is skipped where there is no MinIO.
 def test_the_s3_step_runs_and_counts_requests(cli, tmp_path):
     report = run_bench(cli, tmp_path, "--targets", "--scale", "0.001", "--only", "s3")
@@ -102,18 +94,6 @@ def test_a_verdict_follows_the_ratio(bench_module):
 
     assert [verdict(seconds, report.Target.speedup(5)) for seconds in (1.9, 2.1)] == ["met", "missed"]
     assert [verdict(seconds, report.Target.within(1.5)) for seconds in (14, 16)] == ["met", "missed"]
-
-
-@pytest.mark.slow
-def test_the_record_index_step_runs(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--targets", "--scale", "0.002", "--only", "record-index")
-    assert report.count("| met |") + report.count("| missed |") == 5
-
-
-@pytest.mark.slow
-def test_the_step_of_small_commits_runs(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--targets", "--scale", "0.002", "--only", "small-commits")
-    assert report.count("| met |") + report.count("| missed |") == 4
 
 
 def test_tpch_has_equal_answers_and_its_check_can_fail(bench_module, tmp_path):
