@@ -33,8 +33,6 @@ SETTINGS = {
     "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
     "spark.sql.shuffle.partitions": "1",
-    "hoodie.metadata.repartition.min.partitions.threshold": "1",  # Or each lookup in an index takes 200 tasks.
-    "hoodie.metadata.repartition.default.partitions": "1",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
 }
@@ -56,6 +54,8 @@ class Spark:
             SparkSession.builder.master("local[1]").config(map=SETTINGS | places | (settings or {})).getOrCreate()
         )
         self.session.sparkContext.setLogLevel("OFF")
+        for name in "min.partitions.threshold", "default.partitions":  # Or each lookup in an index takes 200 tasks.
+            self.session.conf.set(f"hoodie.metadata.repartition.{name}", "1")
         self._files = (str(scratch / f"rows-{number}") for number in itertools.count())
 
     def stop(self):

@@ -11,6 +11,8 @@ from support import soak_count
 from turns import KEYS, SCHEMA, Turns, arrow, trip
 
 STRICT = "hoodie.fileIndex.dataSkippingFailureMode"
+# With streaming, Hudi 1.2 throws at a partition's statistics ("pathInfo" is null) beside these indexes.
+NO_STREAMING = {"hoodie.metadata.streaming.write.enabled": "false"}
 COLUMNS = ("rider", "day", "seen", "fare")
 
 pytestmark = pytest.mark.usefixtures("set_zone")
@@ -98,7 +100,7 @@ EXPRESSIONS = {
 def test_parka_keeps_the_expression_indexes_of_spark(spark, tmp_path_factory):
     """Without partition statistics, Spark skips partitions by an expression index too."""
     no_statistics = {"hoodie.metadata.index.column.stats.enable": "false"}
-    turns = Turns(spark, tmp_path_factory.mktemp("expressions"), "mor", 0, options=no_statistics)
+    turns = Turns(spark, tmp_path_factory.mktemp("expressions"), "mor", 0, options=no_statistics | NO_STREAMING)
     turns.take("spark_create", check=False)
     for name in list(EXPRESSIONS)[: soak_count(2, 4)]:
         turns.spark_create_index(name, f"USING {EXPRESSIONS[name]}")
@@ -134,7 +136,7 @@ def test_parka_keeps_the_bloom_filters_of_spark(spark, tmp_path_factory):
         "hoodie.metadata.index.bloom.filter.file.group.count": "2",
         "hoodie.index.bloom.num_entries": "100",
     }
-    turns = Turns(spark, tmp_path_factory.mktemp("blooms"), "cow", 0, options=options)
+    turns = Turns(spark, tmp_path_factory.mktemp("blooms"), "cow", 0, options=options | NO_STREAMING)
     turns.spark_create()
     turns.write(turns.put([row | {"rider": "first"} for row in turns.rows.values()]), "upsert")
     turns.spark_create_index("riders", "USING bloom_filters(rider) OPTIONS (expr='identity')")
@@ -162,7 +164,6 @@ def test_spark_finds_the_keys_of_parka_by_a_partitioned_record_index(spark, tmp_
         "hoodie.metadata.record.level.index.enable": "true",
         "hoodie.metadata.record.level.index.min.filegroup.count": "2",
     }
-    # Beside this index, Hudi 1.2 fails at the statistics of a commit that adds a partition.
     no_statistics = {"hoodie.metadata.index.column.stats.enable": "false"}
     options = no_statistics | (options if maker == "spark" else {})
     turns = Turns(spark, tmp_path_factory.mktemp("partitioned"), "mor", 0, options=options)
@@ -183,10 +184,13 @@ def test_spark_finds_the_keys_of_parka_by_a_partitioned_record_index(spark, tmp_
     cities = ["oslo", "new_york-1"]
     turns.parka.upsert(arrow(twins(1, cities)))
     turns.parka.cluster("fare")
-    turns.write(twins(2, [*cities, "rome"]), "upsert")
+    turns.write(twins(2, ["rome"]), "upsert")
     turns.parka.upsert(arrow(twins(3, ["kyiv", "rome"])))
     turns.parka.archive()
-    turns.write(twins(4, [*cities, "kyiv", "rome"]), "upsert")
-    assert found() == sorted((row["id"], row["city"], 4) for row in twins(4, [*cities, "kyiv", "rome"]))
+    # Spark mixes up the rows of one key in several partitions of a batch, so each key comes once.
+    last = [trip(number, 4) | {"city": city} for number, city in [(1, "new_york-1"), (70, "kyiv"), (71, "rome")]]
+    turns.write(last, "upsert")
+    stamps = {(row["id"], row["city"]): row["ts"] for row in twins(1, cities) + twins(3, ["kyiv", "rome"]) + last}
+    assert found() == sorted((*place, ts) for place, ts in stamps.items())
     assert turns.parka.verify() == []
     assert "record_index" in [index.name for index in turns.parka.indexes()]
