@@ -11,8 +11,6 @@ from support import soak_count
 from turns import KEYS, SCHEMA, Turns, arrow, trip
 
 STRICT = "hoodie.fileIndex.dataSkippingFailureMode"
-# With streaming, Hudi 1.2 throws at a partition's statistics ("pathInfo" is null) beside these indexes.
-NO_STREAMING = {"hoodie.metadata.streaming.write.enabled": "false"}
 COLUMNS = ("rider", "day", "seen", "fare")
 
 pytestmark = pytest.mark.usefixtures("set_zone")
@@ -100,7 +98,7 @@ EXPRESSIONS = {
 def test_parka_keeps_the_expression_indexes_of_spark(spark, tmp_path_factory):
     """Without partition statistics, Spark skips partitions by an expression index too."""
     no_statistics = {"hoodie.metadata.index.column.stats.enable": "false"}
-    turns = Turns(spark, tmp_path_factory.mktemp("expressions"), "mor", 0, options=no_statistics | NO_STREAMING)
+    turns = Turns(spark, tmp_path_factory.mktemp("expressions"), "mor", 0, options=no_statistics)
     turns.take("spark_create", check=False)
     for name in list(EXPRESSIONS)[: soak_count(2, 4)]:
         turns.spark_create_index(name, f"USING {EXPRESSIONS[name]}")
@@ -136,7 +134,7 @@ def test_parka_keeps_the_bloom_filters_of_spark(spark, tmp_path_factory):
         "hoodie.metadata.index.bloom.filter.file.group.count": "2",
         "hoodie.index.bloom.num_entries": "100",
     }
-    turns = Turns(spark, tmp_path_factory.mktemp("blooms"), "cow", 0, options=options | NO_STREAMING)
+    turns = Turns(spark, tmp_path_factory.mktemp("blooms"), "cow", 0, options=options)
     turns.spark_create()
     turns.write(turns.put([row | {"rider": "first"} for row in turns.rows.values()]), "upsert")
     turns.spark_create_index("riders", "USING bloom_filters(rider) OPTIONS (expr='identity')")

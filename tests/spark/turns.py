@@ -26,6 +26,9 @@ SCHEMA = pa.schema(
         "city": pa.string(),
     }
 )
+# Without its timeline server, Hudi 1.2.0 throws beside a named index after it has looked for indexes to build. It does
+# so on a table that only Spark wrote, too.
+BUILDS_NO_INDEX = {"hoodie.metadata.index.async": "true"}
 RECORD_INDEX = {
     "hoodie.metadata.record.index.enable": "true",
     "hoodie.metadata.record.index.min.filegroup.count": "3",
@@ -400,7 +403,9 @@ class Turns:
 
     def spark_create_index(self, name, definition):
         lock = {"hoodie.write.lock.provider": "org.apache.hudi.client.transaction.lock.InProcessLockProvider"}
-        self.spark.sql(self.path, f"CREATE INDEX {name} ON {{table}} {definition}", self.options | lock)
+        options = {key: value for key, value in self.options.items() if key not in BUILDS_NO_INDEX}
+        self.spark.sql(self.path, f"CREATE INDEX {name} ON {{table}} {definition}", options | lock)
+        self.options = options | BUILDS_NO_INDEX
 
     def spark_create_secondary_index(self):
         self.spark_create_index("by_rider", "(rider)")
