@@ -29,8 +29,11 @@ TableSchema: TypeAlias = Callable[[], pa.Schema | None]
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
-    """Tests for an optional package's class without importing the package."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    """Tests for an optional package's class without importing the package.
+
+    Another thread may be halfway through importing it, as DuckDB and pyarrow import pandas when they first want it.
+    """
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def _from_polars(frame: Any) -> Any:

@@ -2,9 +2,11 @@
 
 import json
 import random
+import sys
 import unicodedata
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from types import ModuleType
 
 import pandas as pd
 import pyarrow as pa
@@ -483,3 +485,10 @@ def test_a_new_table_from_text_tells_its_types(load):
         load("id,n,m,zip\n1,2.5,,01\n", file_options={"column-types": "zip:string"})
         load("id,n,m,zip\n2,2.5,,01\n")
     assert [warning.filename for warning in told] == [__file__]
+
+
+@pytest.mark.parametrize("package", ["pandas", "polars", "duckdb", "pyarrow.dataset"])
+def test_a_write_goes_on_while_another_thread_is_importing_a_package(tmp_path, monkeypatch, package):
+    rows = pa.table({"id": [1]}).to_reader()
+    monkeypatch.setitem(sys.modules, package, ModuleType(package))  # As an import leaves it until its code has run.
+    assert parka.write_hudi(tmp_path / "t", rows, record_key="id").num_inserts == 1
