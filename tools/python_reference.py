@@ -13,10 +13,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "python/parka"
 PAGE = ROOT / "docs/python-reference.md"
-MODULES = {"parka": PACKAGE / "__init__.py", "parka.tasks": PACKAGE / "tasks.py", "parka.ray": PACKAGE / "ray.py"}
+# These import the tool that they plug into, so the tests too know them only from their source.
+PLUGINS = {"parka.dbt": PACKAGE / "dbt.py", "parka.dlt": PACKAGE / "dlt/__init__.py"}
+MODULES = {
+    "parka": PACKAGE / "__init__.py",
+    "parka.tasks": PACKAGE / "tasks.py",
+    "parka.ray": PACKAGE / "ray.py",
+    **PLUGINS,
+}
 LONGEST_LINE = 100
 # The other classes with an `__init__` are only ever results, so their constructors are not shown.
-MADE_BY_USERS = ("HudiTable", "LogFormatter", "Monitor", "Pipeline")
+MADE_BY_USERS = ("HudiTable", "Lake", "LogFormatter", "Monitor", "Pipeline")
 
 INTRODUCTION = """\
 # Python reference
@@ -150,7 +157,7 @@ def class_section(name: str, file: Path, node: ast.ClassDef) -> list[str]:
         parts.append(fenced("\n    ".join([f"{heading}:", *lines]) if lines else heading))
     parts.append(docstring(node))
 
-    for method in methods:
+    for method in methods if file not in PLUGINS.values() else ():  # Only its tool calls a plugin's.
         if not method.name.startswith("_"):
             parts += function_section("####", f"{node.name}.{method.name}", method)
     return parts

@@ -1,5 +1,7 @@
 """The public interface as lines of text. Each line is one promise, which no compatible change takes away."""
 
+import ast
+import copy
 import inspect
 import logging
 import re
@@ -8,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pyarrow as pa
+import python_reference
 
 import parka
 from support import ROOT, compiled
@@ -114,6 +117,28 @@ def python_lines():
             yield from (class_lines if inspect.isclass(value) else signature_lines)(prefix + name, value)
 
 
+def constructor_of(node):
+    """A function with the parameters of the class's `__init__`, and no annotations or body. None if it has none."""
+    method = next((each for each in node.body if getattr(each, "name", None) == "__init__"), None)
+    if method is None:
+        return None
+    parameters = copy.deepcopy(method.args)
+    for each in ast.walk(parameters):
+        if isinstance(each, ast.arg):
+            each.annotation = None
+    return eval(f"lambda {ast.unparse(parameters)}: None")
+
+
+def plugin_lines():
+    """From the source, since importing these modules needs dbt and dlt."""
+    for module, file in python_reference.PLUGINS.items():
+        for name in python_reference.exported(file):
+            known_as = f"{module.removeprefix('parka.')}.{name}"
+            yield f"python {known_as}"
+            if constructor := constructor_of(python_reference.find(file, name)[1]):
+                yield from signature_lines(known_as, constructor)
+
+
 def table_in(source, name):
     """The text of an array in a file of src/, with its macros expanded."""
     text = output_of("cc", "-E", "-P", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/include", ROOT / "src" / source)
@@ -158,7 +183,14 @@ def current(program):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         c_part = c_lines(folder, ROOT / "include/parka.h")
-        return {*c_part, *python_lines(), *option_lines(), *command_lines(program), *report_lines(folder)}
+        return {
+            *c_part,
+            *python_lines(),
+            *plugin_lines(),
+            *option_lines(),
+            *command_lines(program),
+            *report_lines(folder),
+        }
 
 
 def recorded():

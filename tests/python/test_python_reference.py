@@ -29,7 +29,7 @@ def test_the_page_has_every_public_name_and_parameter():
                         if (inspect.isroutine(member) and not inspect.ismethoddescriptor(member))
                         or isinstance(member, property)
                     }
-    assert sections.keys() == public.keys()
+    assert sections.keys() == public.keys() | {"parka.dbt.Plugin", "parka.dlt.Lake"}
 
     for name, value in public.items():
         if inspect.isroutine(value):
