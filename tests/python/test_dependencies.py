@@ -129,7 +129,7 @@ def test_a_hop_reads_only_the_columns_that_it_uses(duck):
     ],
 )
 def test_a_parse_tree_of_another_form_has_the_query_recomputed_whole(table, duck, monkeypatch, sql, strategy):
-    source = TableSource(parka.Hop("h", {"table": table.describe()["uri"]}, "t"), "source", False)
+    source = TableSource(parka.Hop("h", {"table": table.describe()["uri"]}, "t"), "source", None)
     spans, describe, names = {"source": Span(source, None, source.reach(None))}, duck.syntax, set()
 
     def renaming(name):

@@ -130,6 +130,47 @@ def test_a_repeated_key_stops_it(sql, city):
     assert read("kept", "city", "is_current") == [("oslo", True)]
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"sql": "SELECT id, 10 // amount::UTINYINT AS v FROM source"},
+        {"sql": "SELECT id, 10 // amount AS v FROM source, range(CASE WHEN amount < 0 THEN 2 ELSE 1 END)"},
+        {"sql": "SELECT id, 10 // amount AS v FROM source", "expect": [{"name": "positive", "check": "v > 0"}]},
+    ],
+)
+def test_commits_without_an_answer_are_passed_over_once_they_are_corrected(more, caplog):
+    kept, source = hop("kept", history=True, **more), new_orders((1, "oslo", -5))
+    first = source.upsert(orders((1, "oslo", 1)))
+    for amount in (-1, -2):
+        source.upsert(orders((1, "oslo", amount)))
+        with pytest.raises(parka.BadInputError):
+            run(kept)
+
+    later = [source.upsert(orders((1, "oslo", amount))) for amount in (2, 5)]
+    run(kept)
+    answers = [pa.table({"id": [1], "v": [value]}) for value in (10, 5, 2)]
+    assert_history("kept", "id", zip([first, *later], answers, strict=True))
+    assert "passes over 2 commits" in caplog.text
+
+
+def test_it_starts_where_the_source_has_the_columns_that_it_reads():
+    source = new_orders((1, "oslo", 1))
+    source.upsert(pa.table({"id": [1], "city": ["oslo"], "amount": [1], "tier": ["gold"]}))
+    run(hop("kept", "SELECT id, tier FROM source", history=True))
+    assert read("kept", "tier", "is_current") == [("gold", True)]
+
+
+def test_versions_may_be_erased_and_a_current_one_comes_back():
+    kept, source = hop("kept", CITIES, history=True), new_orders((1, "oslo", 1), (2, "lima", 1))
+    source.upsert(orders((1, "rome", 1)))
+    run(kept)
+    parka.HudiTable("kept").erase("city IN ('oslo', 'lima')")
+
+    source.upsert(orders((3, "bern", 1)))
+    run(kept)
+    assert read("kept", "city", "is_current") == [("bern", True), ("lima", True), ("rome", True)]
+
+
 @pytest.mark.parametrize("by", [{"sql": "FROM source LIMIT 9"}, {"function": lambda rows: rows, "version": "1"}])
 def test_a_commit_that_changes_nothing_or_leaves_nothing(by):
     source = new_orders((1, "oslo", 1))

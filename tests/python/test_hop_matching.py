@@ -11,6 +11,7 @@ from hop_runs import change_at_random, counts, hop, new_orders, orders, read, ru
 from mirroring import eventually
 
 import parka
+from parka._pipeline import output
 from support import soak_count
 
 SUM = "SELECT 1 AS id, coalesce(sum(amount), 0)::BIGINT AS total FROM"
@@ -64,6 +65,29 @@ def test_a_hop_that_was_built_on_an_empty_table_matches_it_so():
     source.upsert(orders((1, "oslo", 1)))
     run(TRIANGLE)
     assert sides() == (0, 0)
+
+
+@pytest.mark.parametrize("in_one_pipeline", [False, True])
+def test_a_hop_s_table_is_not_read_as_empty_before_its_first_commit(monkeypatch, in_one_pipeline):
+    def make_only_the_table(uri, rows, mode, checkpoint, **settings):
+        parka.HudiTable.create(uri, rows.schema, **settings)
+        raise parka.StorageError("killed")
+
+    new_orders((1, "oslo", 1))
+    run(LEFT)
+    after = hop("after", "FROM rhs", reads=["rhs"])
+    if in_one_pipeline:
+        new_orders(name="rhs")  # As a user may, ahead of the hop.
+    with monkeypatch.context() as patch, pytest.raises(parka.ParkaError, match="hop rhs"):
+        patch.setattr(output, "write_hudi", make_only_the_table)
+        run(RIGHT, *[DIAMOND, after] * in_one_pipeline)
+    if not in_one_pipeline:
+        assert run(DIAMOND, after) == {}
+        assert parka.Pipeline([DIAMOND]).status()[0].waiting == "its source rhs has not been written yet"
+    assert not os.path.exists("both") and not os.path.exists("after")
+
+    run(RIGHT, DIAMOND)
+    assert sides() == (1, 1)
 
 
 def test_hops_that_never_stop_at_one_commit_by_chance_meet():

@@ -158,3 +158,19 @@ def test_what_is_refused_changes_nothing(source, statement, message):
         sql(statement)
     assert sorted(os.listdir("lake")) == ["orders", "v"] and len(read("lake/v")) == len(read("lake/orders")) == 3
     assert list(source.describe()["holds"]) == ["pipeline:../v"]
+
+
+def test_a_refresh_undoes_another_s_change_of_its_table():
+    sql(f"{KEYED} SELECT id, amount FROM orders")
+    parka.HudiTable("lake/v").delete_keys([1])
+    parka.HudiTable("lake/v").drop_column("amount")
+    sql("REFRESH MATERIALIZED VIEW v")
+    assert_fresh("SELECT id, amount FROM orders")
+
+
+def test_it_cannot_read_a_view_that_reads_it():
+    sql(f"{KEYED} SELECT id FROM orders; CREATE MATERIALIZED VIEW w AS SELECT id + 1 AS id FROM v")
+    with pytest.raises(parka.BadInputError, match="makes a circle"):
+        sql("CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT id FROM w")
+    sql("REFRESH MATERIALIZED VIEW v")
+    assert_fresh("SELECT id FROM orders")

@@ -318,6 +318,46 @@ def test_rows_that_the_hop_did_not_write_are_replaced_only_by_a_rebuild(bronze):
     assert ids() == [1, 2]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.delete_keys([1]),
+        lambda table: table.erase("id = 1"),
+        lambda table: table.upsert(orders((7, "eve", "new", 1))),
+        lambda table: table.overwrite(orders()),
+        lambda table: table.drop_column("customer"),
+    ],
+)
+def test_another_s_change_of_the_table_stops_the_hop_until_a_rebuild(bronze, change):
+    pipeline = parka.Pipeline([hop()])
+    pipeline.run(once=True)
+    change(parka.HudiTable("silver"))
+    assert "something else changed its table" in pipeline.status()[0].last_error
+    with pytest.raises(parka.BadInputError, match="something else changed its table"):
+        pipeline.run(once=True)
+
+    pipeline.run(once=True, rebuild=True)
+    assert pipeline.run(once=True) == {}
+    assert_promise(hop())
+
+
+def test_upkeep_of_the_table_does_not_stop_the_hop(bronze):
+    run(hop(table_type="mor"))
+    bronze.delete_keys([1])
+    run(hop(table_type="mor"))
+
+    silver = parka.HudiTable("silver")
+    silver.set_column_comment("customer", "who ordered")
+    silver.delete_keys([9])
+    silver.compact()
+    silver.cluster()
+    silver.erase("id = 1")
+
+    bronze.upsert(orders((7, "eve", "new", 1)))
+    run(hop(table_type="mor"))
+    assert ids() == [2, 7]
+
+
 def test_a_slow_writer_of_the_source_is_not_skipped():
     options = {"hoodie.parquet.small.file.limit": 0}
     bronze = parka.HudiTable.create("bronze", orders().schema, options=options, memory_limit="1MB")

@@ -25,6 +25,12 @@ def snapshot(table: HudiTable, schema: pa.Schema, checkpoint: str | None, condit
     return View(schema, lambda names: table.read_snapshot(checkpoint, "completion", columns=names, filter=condition))
 
 
+def schema_at(table: HudiTable, time: str) -> pa.Schema:
+    """As of a checkpoint or a completion time. It comes from an empty range, which needs no files."""
+    after: pa.StructType = table.read_cdc(time, time).schema.field("after").type
+    return loosened(pa.schema(list(after)))
+
+
 def position(checkpoint: str) -> str:
     """The last completion time that a table's checkpoint covers."""
     return str(json.loads(checkpoint)["to"]).rpartition("_")[2]

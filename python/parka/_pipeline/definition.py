@@ -16,7 +16,9 @@ from typing import Any
 from .._table import HudiTable
 from .hop import Hop
 
-_NAME = "pipeline.definition"
+NAME = "pipeline.definition"
+DERIVED = "parka.pipeline.derived"
+"""The option with which a hop makes its table, which says whose it is until the first commit does."""
 _TOKEN = re.compile(r"""(?:'[^']*'|"[^"]*"|--[^\n]*|\w+|\S)""")
 
 
@@ -38,7 +40,7 @@ def _of_function(function: Callable[..., Any]) -> str:
 
 
 def is_of_hop(table: HudiTable) -> bool:
-    return table.checkpoint(_NAME) is not None
+    return table.checkpoint(NAME) is not None
 
 
 class Definition:
@@ -53,8 +55,8 @@ class Definition:
         self._digest = hashlib.sha256(f"{hop.name}\n{text}".encode()).hexdigest()[:32]
 
     def checkpoints(self, is_first: bool) -> dict[str, str]:
-        return {_NAME: json.dumps({"source": "query", "from": None if is_first else self._digest, "to": self._digest})}
+        return {NAME: json.dumps({"source": "query", "from": None if is_first else self._digest, "to": self._digest})}
 
     def made(self, table: HudiTable) -> bool:
-        stored = table.checkpoint(_NAME)
+        stored = table.checkpoint(NAME)
         return stored is not None and json.loads(stored)["to"] == self._digest

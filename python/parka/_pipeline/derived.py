@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from .. import _arguments as arguments
-from .._errors import BadInputError, CommitUnknownError, HistoryCleanedError, ParkaError
+from .._errors import BadInputError, CommitUnknownError, HistoryCleanedError, ParkaError, SchemaMismatchError
 from .._extras import require
 from .._ingest import milliseconds
 from .._monitor import Gauge
@@ -29,6 +29,7 @@ from .hop import Hop
 from .lineage import NOTE as ORIGINS
 from .moment import Moment, Moments
 from .output import Output
+from .outside_writes import needing_rebuild, outside_writes
 from .source import Span, open_sources
 from .stage import HopStatus, Stage
 from .transform import Recompute, Spans, Transform
@@ -56,6 +57,7 @@ class Derived(Stage):
         self._output, self._definition = Output(hop, self._layout(), self._settings(), self._new_duck), Definition(hop)
         self._moments = Moments(hop, self.sources)
         self._has_more = False
+        self._intact_at: str | None = None  # A commit at which the table had only what steps wrote.
         self._is_joined = any(len(other.inputs) > 1 for other in hops)
         self._duck: Duck | None = None
         self._gives_up: Event | None = None
@@ -154,6 +156,18 @@ class Derived(Stage):
         if new := [name for name, start in starts.items() if start is None]:
             raise BadInputError(f"its source {new[0]} is not one of those that made the table's rows; {_REBUILD}")
 
+    def _check_rows(self, target: HudiTable) -> bool:
+        """Stops the hop after another's write. Returns whether versions were deleted from its history."""
+        latest = target.latest_commit()
+        if latest is None or latest.completion_time == self._intact_at:
+            return False
+
+        writes = outside_writes(target)
+        if write := needing_rebuild(writes, self.hop.history):
+            raise BadInputError(f"something else changed its table, in the commit {write.requested_time}; {_REBUILD}")
+        self._intact_at = None if writes else latest.completion_time
+        return bool(writes)
+
     # Steps.
 
     def _commit(
@@ -167,6 +181,7 @@ class Derived(Stage):
         checkpoints |= transform.checkpoints(target)
 
         commit = self._output.write(target, edits, identity, checkpoints, lambda: self._moments.time(moment, starts))
+        self._intact_at = commit.completion_time
         transform.committed()
         return commit
 
@@ -209,6 +224,7 @@ class Derived(Stage):
 
     def _advance(self, target: HudiTable, starts: Checkpoints) -> Commit | None:
         self._check_definition(target, starts)
+        lacks_versions = self._check_rows(target)
         identity, needs_whole = self._output.identity(target), self._output.needs_whole(target)
         must_commit = needs_whole or (self._is_joined and target.checkpoint(ORIGINS) is None)
         if (moment := self._choose(starts, must_commit)) is None:
@@ -217,7 +233,7 @@ class Derived(Stage):
         if not must_commit and not any(span.has_moved for span in spans.values()):
             return None
 
-        if not needs_whole:
+        if not needs_whole and not lacks_versions:
             try:
                 return self._commit(moment, spans, target, self._edits(spans, target, identity), identity)
             except Recompute as reason:
@@ -237,8 +253,14 @@ class Derived(Stage):
         except HistoryCleanedError as error:
             raise _stranded(error) from None
 
+    def _has_no_answer(self, error: ParkaError) -> bool:
+        """Whether the same snapshots would always fail so. A function may have failed for a reason that passes."""
+        return self.hop.function is None and isinstance(error, BadInputError | SchemaMismatchError)
+
     def step(self) -> Commit | None:
         """Makes at most one commit, which brings the table up to the snapshots that `Moments.choose` names."""
+        passed: list[ParkaError] = []
+        self._moments.start_step()
         while True:
             starts = self._checkpoints()
             try:
@@ -246,14 +268,20 @@ class Derived(Stage):
                 break
             except CommitUnknownError:
                 raise  # The checkpoints may have moved by this very commit, which a power cut could still undo.
-            except ParkaError:
+            except ParkaError as error:
                 # Another runner's commit shows as a conflict, or as keys that are there or files that are gone.
-                if self._checkpoints() == starts:
+                if self._checkpoints() != starts:
+                    continue
+                if not (self._has_no_answer(error) and self._moments.pass_over()):
                     raise
+                passed.append(error)
             finally:
                 if self._bound is not None:
                     self._bound[1].end_step()
 
+        if passed:
+            count, why = f"{len(passed)} commit{'s' * (len(passed) != 1)}", self.hop._hidden(str(passed[0]))
+            _log.warning("hop %s: its history passes over %s for which it has no answer: %s", self.hop.name, count, why)
         self.rebuilds &= commit is None
         self.hold_sources()
         if (target := self.target()) is not None:
@@ -323,10 +351,13 @@ class Derived(Stage):
         if target is None or not all(starts.values()):
             return "computes the whole table for the first time"
         self._check_definition(target, starts)
+        lacks_versions = self._check_rows(target)
         spans = {name: Span(source, starts[name], source.reach(starts[name])) for name, source in self.sources.items()}
         if not (moved := [span for span in spans.values() if span.has_moved]):
             return "has nothing to do yet"
 
+        if lacks_versions:
+            return "is whole, as versions were deleted from its table"
         if changed := [span.source.name for span in moved if span.has_new_columns]:
             return f"is whole, as the columns of {changed[0]} have changed"
         if untold := [span.source.name for span in moved if not span.change]:
@@ -353,7 +384,8 @@ class Derived(Stage):
         status.lag, seconds = self._lag(starts)
         if self._output.expectations is not None:
             status.failing = self._output.expectations.failing(target)
-        if not self._has_sources():
+        if missing := [name for name, source in self.sources.items() if not source.exists()]:
+            status.waiting = f"its source {missing[0]} has not been written yet"
             return
 
         status.lag_seconds, present = seconds, self._present()
@@ -365,6 +397,7 @@ class Derived(Stage):
         self._output.identity(target)
         if target is not None and any(starts.values()):
             self._check_definition(target, starts)
+            self._check_rows(target)
             try:
                 for name, source in self.sources.items():
                     source.reach(starts[name])

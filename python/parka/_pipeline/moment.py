@@ -5,10 +5,11 @@ at a meeting that a later hop has asked for (upstream.py), and a hop with histor
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from .._errors import BadInputError
 from .._table import HudiTable
 from . import lineage
 from .change import position
@@ -57,15 +58,17 @@ class _Sight:
         found = self.match(limits)
         return found if found and any(found[reach.place] != reach.start for reach in self.reaches) else None
 
-    def first_advance(self, times: Iterable[str]) -> Positions | None:
+    def advances(self, times: Iterable[str]) -> Iterator[Positions]:
         limits = ({reach.place: time for reach in self.reaches} for time in times)
-        return next(filter(None, map(self.advance, limits)), None)
+        return filter(None, map(self.advance, limits))
 
 
 class Moments:
     def __init__(self, hop: Hop, sources: Mapping[str, Source]) -> None:
         self._hop, self._sources, self._upstream = hop, sources, Upstream(hop)
         self._lineages: dict[str, Lineage] = {}
+        self._passed: list[Positions] = []
+        self._passable: Positions | None = None
         self.waiting: str | None = None
         """Why the last look found some source's changes out of reach, if it did."""
 
@@ -154,12 +157,25 @@ class Moments:
 
     # History.
 
-    @staticmethod
-    def _next_commit(sight: _Sight) -> Positions | None:
+    def _next_commit(self, sight: _Sight) -> Positions | None:
         tables = [(reach.lineage, reach.start) for reach in sight.reaches if reach.lineage is not None]
         first = max((each.earliest() for each, _ in tables), default="") if sight.is_build else ""
         times = {time for each, start in tables for time in each.writes_from(start or first)}
-        return sight.first_advance(sorted(time for time in times if time >= first))
+        ahead = sight.advances(sorted(time for time in times if time >= first))
+        return next((each for each in ahead if each not in self._passed), None)
+
+    def start_step(self) -> None:
+        self._passed, self._passable = [], None
+
+    def pass_over(self) -> bool:
+        """Has this step choose a later commit than it last did, if the hop keeps history and there is one.
+
+        A commit cannot be corrected, only followed by another. So one that has no answer would stop the hop for good.
+        """
+        passable, self._passable = self._passable, None
+        if passable is not None:
+            self._passed.append(passable)
+        return passable is not None
 
     def time(self, moment: Moment, starts: Checkpoints) -> datetime:
         """When the last of the commits that the step takes in completed. A file's change counts as of now."""
@@ -185,6 +201,12 @@ class Moments:
             return source.reach(start, start)
         return source.reach(start, json.dumps(json.loads(latest) | {"to": EMPTY}) if at == EMPTY else at)
 
+    def _refuse_circle(self, sight: _Sight) -> None:
+        """A pipeline's file is checked as it is read, but a circle may run through several, or through views."""
+        for reach in sight.reaches:
+            if place(self._hop.table) in reach.origins:
+                raise BadInputError(f"its source {reach.place} is computed from its own table, which makes a circle")
+
     def choose(self, starts: Checkpoints, is_rebuild: bool = False, even_in_place: bool = False) -> Moment | None:
         """None if the hop has to wait, or unless `even_in_place` if nothing has moved. A build has no `starts`."""
         latest = self._latest(starts)
@@ -196,9 +218,11 @@ class Moments:
             return None
 
         sight = self._look(starts, latest)
+        self._refuse_circle(sight)
         newest = chosen = self._newest(sight)
         if newest is not None and self._hop.history and not is_rebuild:
             chosen = self._next_commit(sight) or newest
+            self._passable = None if chosen == newest else chosen
         elif newest is not None and not sight.is_build:
             chosen = self._at_meeting(sight, newest) or newest
         if chosen == newest:

@@ -7,6 +7,7 @@ from .._records import Commit
 from .._table import HudiTable
 from .definition import Definition, is_of_hop
 from .hop import Hop
+from .outside_writes import needing_rebuild, outside_writes
 from .pipeline import Pipeline
 
 
@@ -16,6 +17,10 @@ def _table_of(hop: Hop) -> HudiTable | None:
         table = HudiTable(hop.table, storage_options=hop.storage_options)
         return table if is_of_hop(table) else None
     return None
+
+
+def _can_go_on(hop: Hop, table: HudiTable) -> bool:
+    return Definition(hop).made(table) and needing_rebuild(outside_writes(table), hop.history) is None
 
 
 def bring_up_to_date(hop: Hop, rebuilds: bool) -> Commit | None:
@@ -29,7 +34,7 @@ def bring_up_to_date(hop: Hop, rebuilds: bool) -> Commit | None:
             raise BadInputError(f"hop {hop.name}: it cannot be computed yet, as {why}")
         return commit
 
-    if not rebuilds and (table is None or Definition(hop).made(table)):
+    if not rebuilds and (table is None or _can_go_on(hop, table)):
         with suppress(HistoryCleanedError):  # A source was restored, or made again.
             return run(rebuild=False)
     return run(rebuild=True)

@@ -4,6 +4,7 @@ On their way, those that did not change are left out, the expectations are check
 """
 
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -17,6 +18,7 @@ from .._errors import BadInputError
 from .._records import Commit, HopCommit
 from .._table import HudiTable, _commit, _Mode, write_hudi
 from .change import loosened
+from .definition import DERIVED
 from .difference import difference, reader
 from .edits import Edits, Identity, as_input, checked, conformed
 from .history import COLUMNS, VALID_FROM, History
@@ -116,6 +118,7 @@ class Output:
         identity = self._stored_identity(target)
         if target is None or (target.latest_commit() is None and target.schema.names == edits.schema.names):
             rows, settings = as_input(edits, identity, False), self._layout | self._settings
+            settings["options"] = {**(settings["options"] or {}), DERIVED: "true"}
             return write_hudi(self._hop.table, rows, "append", **settings, checkpoint=checkpoints)
 
         if edits.kind != "changes":
@@ -158,7 +161,12 @@ class Output:
         elif edits.kind == "changes" and identity.key and not edits.is_net:
             edits = self._net(edits, identity)
 
-        commit = self._store(target, edits, checkpoints, restarts=is_build)
+        try:
+            commit = self._store(target, edits, checkpoints, restarts=is_build)
+        except BadInputError as error:
+            # The writer's advice is for a caller who chose the kind of write.
+            error.args = (re.sub(r" is repeated in the input\b.*", " is repeated in its rows", str(error)),)
+            raise
         if verdict is None:
             return commit
         self._delivery = verdict.deliver

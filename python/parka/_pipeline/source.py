@@ -13,7 +13,8 @@ from .. import _native
 from .._errors import HistoryCleanedError, TableNotFoundError, UnsupportedError
 from .._rows import Scan, View
 from .._table import HudiTable, _Query
-from .change import Change, loosened, position, writes_after
+from .change import Change, loosened, position, schema_at, writes_after
+from .definition import DERIVED
 from .hold import SourceHold
 from .hop import Hop, writer_of
 
@@ -93,12 +94,13 @@ class Source(ABC):
 
 
 class TableSource(Source):
-    """`is_awaited` says that another hop will make the table, so that its absence is no error."""
+    """`writer` is the hop of this pipeline that will make the table, whose absence is then no error."""
 
-    def __init__(self, hop: Hop, name: str, is_awaited: bool) -> None:
+    def __init__(self, hop: Hop, name: str, writer: Hop | None) -> None:
         super().__init__(hop, name)
-        self._hop, self._keys, self._is_awaited = hop, hop.inputs[name], is_awaited
-        self._hold = SourceHold(hop, self._keys["table"], is_needed=is_awaited)
+        self._hop, self._keys, self._writer = hop, hop.inputs[name], writer
+        self._hold = SourceHold(hop, self._keys["table"], is_needed=writer is not None)
+        self._exists = False
         self._table: HudiTable | None = None
         self._present: Scan | None = None
         self._accesses: dict[str, str] | None = None
@@ -115,9 +117,17 @@ class TableSource(Source):
         return self._table
 
     def exists(self) -> bool:
-        with suppress(*[TableNotFoundError] * self._is_awaited):
-            self.table()
-        return self._table is not None
+        with suppress(*[TableNotFoundError] * (self._writer is not None)):
+            self._exists = self._exists or not self._awaits_first_step()
+        return self._exists
+
+    def _awaits_first_step(self) -> bool:
+        """A hop's table is made before its first commit. Till then it is empty, but not as any moment's answer is."""
+        outline = self.table()._outline()
+        is_derived = (self._writer is not None and self._writer.inputs) or outline["properties"].get(
+            f"parka.option.{DERIVED}"
+        ) == "true"
+        return bool(is_derived) and outline["latest_commit"] is None
 
     def _unread(self, start: str, end: str | None) -> Scan:
         try:
@@ -139,9 +149,7 @@ class TableSource(Source):
     def schema_at(self, checkpoint: str) -> pa.Schema:
         at = position(checkpoint)
         if at not in self._schemas:
-            # From an empty range, which needs no files.
-            after: pa.StructType = self.table().read_cdc(checkpoint, checkpoint).schema.field("after").type
-            self._schemas = dict(list(self._schemas.items())[-1:]) | {at: loosened(pa.schema(list(after)))}
+            self._schemas = dict(list(self._schemas.items())[-1:]) | {at: schema_at(self.table(), checkpoint)}
         return self._schemas[at]
 
     def was_altered(self, start: str, end: str) -> bool:
@@ -231,7 +239,7 @@ def open_sources(hop: Hop, hops: list[Hop]) -> dict[str, Source]:
     from .file_source import FileSource
 
     return {
-        name: FileSource(hop, name) if "file" in keys else TableSource(hop, name, writer_of(keys, hops) is not None)
+        name: FileSource(hop, name) if "file" in keys else TableSource(hop, name, writer_of(keys, hops))
         for name, keys in hop.inputs.items()
     }
 

@@ -126,6 +126,7 @@ static const option_spec specs[] = {
     {METADATA_COMMITS, NULL, false, POSITIVE, NULL, NULL},
     {OPTION_DATA_SKIPPING, NULL, false, FLAG},
     {OPTION_KEY_CACHE, NULL, false, CHOICE, "auto always never ", "auto"},
+    {"parka.pipeline.derived", NULL, false, FLAG}, /* Only hops read it. */
 };
 
 /* In the order of clean_policy. */
