@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,30 @@ import pytest
 from judged_table import JudgedTable
 from other_spark import OtherSpark
 from spark_judge import WRITE, Spark
+from support import soak_count
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    ours = [item for item in items if item.path.is_relative_to(Path(__file__).parent)]
+    for item in ours:
+        item.add_marker(pytest.mark.slow)
+    yield
+
+    left_out = soak_count(cases_for_soak([item for item in ours if item in items]), [])
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def cases_for_soak(items):
+    """All cases of each test but one, since a case takes Spark seconds. The name picks it, so that the kinds vary."""
+    tests = {}
     for item in items:
-        if item.path.is_relative_to(Path(__file__).parent):
-            item.add_marker(pytest.mark.slow)
+        if item.path.name != "test_spark_manual.py":
+            tests.setdefault((item.path, item.originalname), []).append(item)
+    for (_, name), cases in tests.items():
+        del cases[zlib.crc32(name.encode()) % len(cases)]
+    return [case for cases in tests.values() for case in cases]
 
 
 @pytest.fixture(scope="session")
