@@ -26,6 +26,7 @@ typedef struct {
     read_counts *counts;      /* May be NULL. */
     struct shard_pass *shard; /* Set by shards_run. */
     search_purpose purpose;
+    bool nulls_misfits; /* A stored value that does not fit its column's later type is read as null. */
 } read_context;
 
 static inline read_context read_context_for(const read_context *context, search_purpose purpose) {

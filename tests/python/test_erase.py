@@ -202,6 +202,40 @@ def test_the_values_of_a_dropped_column_are_erased_by_key(tmp_path):
     assert files_holding(tmp_path, *SECRETS) == []
 
 
+@pytest.mark.parametrize(("table_type", "cdc"), [("mor", False), ("cow", True)])
+@pytest.mark.parametrize(
+    ("column", "wrap"), [("born", str), ("born.on", lambda text: {"on": text, "days": [text]})], ids=["plain", "nested"]
+)
+def test_history_with_values_that_do_not_fit_a_new_type(tmp_path, table_type, cdc, column, wrap):
+    def rows(**born):
+        return pa.table({"id": list(born), "born": [wrap(text) for text in born.values()], "n": [1] * len(born)})
+
+    table = parka.HudiTable.create(tmp_path, rows(a="").schema, "id", table_type=table_type, cdc=cdc, options=BY_HAND)
+    first = table.upsert(rows(bob="unknown", **{KEY: "1815-12-10"}))
+    table.delete_keys([KEY])
+    table.upsert(rows(bob="1990-01-01").drop(["n"]), partial=True)
+    table.compact()
+    table.set_column_type(column, pa.date32())
+    if column != "born":
+        table.set_column_type("born.days.element", pa.date32())
+    with pytest.raises(parka.UnsupportedError, match="ends before that change.*'unknown'"):
+        table.read_cdc().to_arrow()
+
+    assert table.erase(f"{column} = '2000-01-01'").files == 0
+    assert table.read_snapshot(first).to_arrow().num_rows == 2
+    table.erase(f"{column} = '1815-12-10'")
+    assert (files_holding(tmp_path, KEY), values(table.read_snapshot(), "id")) == ([], ["bob"])
+
+
+def test_partial_logs_from_before_a_column_was_replaced(tmp_path):
+    table = people(tmp_path, "mor", PER_PARTITION)
+    table.upsert(person(KEY, 1, OLD_EMAIL))
+    table.upsert(person(KEY, 2, EMAIL).drop(["ts"]), partial=True)
+    table.overwrite(person("bob").set_column(2, "email", [[5]]), replace_schema=True)
+    table.erase("email = 7")
+    assert (files_holding(tmp_path, *SECRETS), values(table.read_snapshot(), "id")) == ([], ["bob"])
+
+
 def test_a_change_file_may_be_all_that_is_left(tmp_path):
     table = with_ada(tmp_path, cdc=True)
     table.delete(f"id = '{KEY}'")

@@ -1,7 +1,6 @@
 /* By logging mode, a record is {op, ts_ms, before, after}, {op, record_key, before} or {op, record_key}. */
 #include "read/changes/cdc_files.h"
 
-#include "column/cast/cast.h"
 #include "read/slice/shards.h"
 
 #define LEAST_PART_BYTES ((size_t)256 << 10)
@@ -18,8 +17,8 @@ typedef struct {
 } logged_changes;
 
 static parka_status append_member(logged_changes *records, size_t member, col_array *values, parka_error *err) {
-    TRY(col_cast(values, member >= BEFORE ? records->image : &meta_fields[META_RECORD_KEY], COL_CAST_STORED, NULL,
-                 err));
+    TRY(data_file_cast(records->context, values, member >= BEFORE ? records->image : &meta_fields[META_RECORD_KEY],
+                       err));
     if (records->members[member].field)
         return col_append_range(&records->members[member], values, 0, values->length, err);
     records->members[member] = col_move(values);

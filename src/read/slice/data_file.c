@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "column/cast/cast.h"
+#include "column/cast/misfits.h"
 #include "table/keygen/partition_path.h"
 
 #define BATCH_ROWS ((size_t)192 << 10)
@@ -96,8 +97,16 @@ static parka_status fill_absent(const data_file *rows, size_t column, size_t cou
     return field == COL_ABSENT ? col_append_nulls(out, count, err) : fill_from_path(rows, field, count, out, err);
 }
 
+parka_status data_file_cast(const read_context *context, col_array *array, const col_field *to, parka_error *err) {
+    if (context->nulls_misfits) TRY(col_null_misfits(array, to, err));
+    parka_status rc = col_cast(array, to, COL_CAST_STORED, NULL, err);
+    if (rc != PARKA_BAD_INPUT || !context->schema->history) return rc;
+    return err_wrap(err, PARKA_UNSUPPORTED,
+                    "a value from before a change of type can be read only by a query that ends before that change");
+}
+
 static parka_status cast_to_table_type(const data_file *rows, size_t column, col_array *array, parka_error *err) {
-    TRY(col_cast(array, &rows->written->children[column], COL_CAST_STORED, NULL, err));
+    TRY(data_file_cast(rows->context, array, &rows->written->children[column], err));
     col_relabel(array, &rows->context->schema->full.children[column]);
     return PARKA_OK;
 }

@@ -38,6 +38,9 @@ parka_status data_file_open_input(const read_context *context, const char *parti
 parka_status data_file_add_context(const read_context *context, const char *partition, const char *name,
                                    parka_status rc, parka_error *err);
 
+/* Converts stored values to the type that the table now has for them. */
+parka_status data_file_cast(const read_context *context, col_array *array, const col_field *to, parka_error *err);
+
 /* The caller closes `out` even after a failure. data_file_init leaves the opening itself to the caller. */
 parka_status data_file_init(const read_context *context, const view_file *file, const char *instant, data_file *out,
                             parka_error *err);

@@ -125,6 +125,19 @@ static parka_status find_survivors(void *self, size_t index, parka_error *err) {
     return erase_find_survivors(plan, index, err);
 }
 
+/* As in search_file. Returns false if the slice is live, and so cannot go. */
+static bool give_up_slice(erase_plan *plan, const view_slice *slice) {
+    size_t index = (size_t)(slice->group - plan->view.at);
+    erase_file *files = plan->files + plan->file_groups[index].first_file;
+    bool is_old = false;
+    for (erase_file *file = files; file < files + plan->file_groups[index].num_files; file++) {
+        bool is_in_slice = file->file == slice->base;
+        for (size_t i = 0; i < slice->num_logs; i++) is_in_slice |= file->file == slice->logs[i];
+        if (is_in_slice && !file->is_live) file->goes = is_old = true;
+    }
+    return is_old;
+}
+
 /* Searches the merged rows of the slice as it was just before `completed`, if all its files are left. */
 static parka_status search_before(erase_plan *plan, const view_file_group *file_group, const char *completed, arena *a,
                                   parka_error *err) {
@@ -134,7 +147,9 @@ static parka_status search_before(erase_plan *plan, const view_file_group *file_
         if (slice.logs[i]->missing) return PARKA_OK;
     }
     if (!slice.num_logs || (slice.base && slice.base->missing)) return PARKA_OK;
-    return erase_find_merged_matches(plan, &slice, err);
+
+    parka_status rc = erase_find_merged_matches(plan, &slice, err);
+    return rc == PARKA_CORRUPT && give_up_slice(plan, &slice) ? PARKA_OK : rc;
 }
 
 /* Under partial updates a merged row may match although none of its parts does. This searches a file group's rows as
@@ -281,7 +296,7 @@ static parka_status open_table(erase_plan *plan, parka_error *err) {
     const tbl_config *config = &plan->state->config;
     TRY(schema_load(plan->state, TL_NOW, &plan->a, &plan->schema, err));
     TRY(keys_bind(config, &plan->schema, &plan->a, &plan->keys, err));
-    plan->context = (read_context){&table->env, plan->state, &plan->schema, &plan->keys, .counts = NULL};
+    plan->context = (read_context){&table->env, plan->state, &plan->schema, &plan->keys, .nulls_misfits = true};
     plan->has_keys = config->has_meta_columns || config->key_fields.count;
     if (config->key_fields.count) TRY(key_format_check(plan->state, &plan->schema, &plan->keys, err));
 

@@ -156,7 +156,7 @@ static parka_status unpack_image(const erase_plan *plan, const col_field *type, 
                                  parka_error *err) {
     const col_field *full = &plan->schema.full;
     uint8_t *present;
-    TRY(col_cast(image, type, COL_CAST_STORED, NULL, err));
+    TRY(data_file_cast(&plan->context, image, type, err));
     TRY(MEM_NEW(plan->a.mem, present, image->length + 1, err));
     for (size_t row = 0; row < image->length; row++) present[row] = !col_is_null(image, row);
     parka_status rc = col_retain(image, present, err);

@@ -1,0 +1,8 @@
+/* A change of type checks only the live files, so older ones may hold values that the new type cannot take. */
+#pragma once
+
+#include "column/array.h"
+
+/* Makes those values null, at any depth, that col_cast would refuse as stored ones. The array keeps its type. A type
+ * that cannot be converted at all is left for col_cast to refuse. */
+parka_status col_null_misfits(col_array *array, const col_field *to, parka_error *err);
