@@ -153,9 +153,18 @@ def test_a_secondary_index_follows_a_replacement_that_keeps_its_column():
     table.create_index("by_city", "city")
     parka.replace_hudi("t", rides(3, 4, 5).drop(["ts"]), "id")
     assert sorted(table.read_snapshot(filter="city = 'rome'").to_arrow()["id"].to_pylist()) == [3, 5]
-    with pytest.raises(parka.ParkaError, match="by_city"):
-        parka.replace_hudi("t", rides(6).drop(["city"]), "id")
     assert table.clone("copy").verify() == parka.HudiTable(table.drop()).verify() == []
+
+
+@pytest.mark.parametrize("columns", [{}, {"city": [7]}])
+def test_a_replacement_may_drop_or_retype_an_indexed_column(columns):
+    parka.write_hudi("t", rides(1, 2), record_key="id")
+    table = parka.HudiTable("t")
+    table.create_index("by_city", "city")
+    rows = pa.table({"id": [6]} | columns)
+    with pytest.warns(parka.InputWarning, match=NEW_HISTORY):
+        parka.replace_hudi("t", rows, "id")
+    assert (table.read_snapshot().to_arrow(), table.indexes(), table.verify()) == (rows, [], [])
 
 
 def test_views_follow_a_replacement_and_end_with_a_drop():

@@ -5,6 +5,7 @@
 #include "column/cast/cast.h"
 #include "commit/heartbeat.h"
 #include "commit/markers.h"
+#include "commit/metadata/secondary_index.h"
 #include "service/define/drop.h"
 #include "service/define/quiet.h"
 #include "store/within.h"
@@ -31,6 +32,24 @@ typedef struct {
 
 /* ---- By a commit ---- */
 
+/* Whether the new columns keep those that the old table's secondary and expression indexes are made of. */
+static parka_status keeps_indexed_columns(replacement *self, const col_field *columns, bool *out, parka_error *err) {
+    mdt_indexes listed = mdt_listed(&self->old->config);
+    mdt_snapshot snapshot;
+    tbl_schema next;
+    *out = true;
+    if (!(listed & MDT_NAMED)) return PARKA_OK;
+    TRY(schema_from_columns(&self->a, columns, &next, err));
+
+    parka_status rc = mdt_open(self->old, listed, &snapshot, err);
+    if (!rc) {
+        rc = named_indexes_check_schema(&snapshot, &next, err);
+        *out = rc != PARKA_UNSUPPORTED;
+    }
+    mdt_close(&snapshot);
+    return *out ? rc : PARKA_OK;
+}
+
 static parka_status can_commit(replacement *self, bool *out, parka_error *err) {
     const tbl_config *config = &self->old->config;
     tbl_schema old;
@@ -39,10 +58,12 @@ static parka_status can_commit(replacement *self, bool *out, parka_error *err) {
     TRY(col_field_for_table(&self->a, self->request->rows->schema, &columns, err));
     TRY(inherit_is_same_layout(config, &self->table->options, &old.user, &columns, out, err));
 
+    if (!*out) return PARKA_OK;
+
     /* Under schema-on-read a commit cannot replace the columns, and under non-blocking concurrency not the rows. */
-    if (!*out || (!old.history && !shared_settings_are_non_blocking(&config->props))) return PARKA_OK;
-    *out = false;
-    return inherit_index(config, &self->table->options, err);
+    *out = !old.history && !shared_settings_are_non_blocking(&config->props);
+    if (*out) TRY(keeps_indexed_columns(self, &columns, out, err));
+    return *out ? PARKA_OK : inherit_index(config, &self->table->options, err);
 }
 
 static parka_status commit_in_place(replacement *self, parka_commit *out, parka_error *err) {
