@@ -6,6 +6,7 @@
 #include "commit/v6_logs.h"
 #include "read/constraint_scan.h"
 #include "service/settings/settings.h"
+#include "service/stranded_indexes.h"
 #include "table/schema/history_files.h"
 #include "table/timeline/instant_files.h"
 #include "table/timeline/time/as_of.h"
@@ -252,6 +253,11 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
     TRY(find_readable_slices(state, as_of_commit(target), a, &slices, err));
     TRY(settings_check_return(state, slices, times, err));
     TRY(constraint_scan_past(locked->state, as_of_commit(target), err));
+
+    bool has_changed;
+    TRY(stranded_indexes_drop(run, state, as_of_commit(target), a, &has_changed, err));
+    if (has_changed) return service_restore(run, locked, a, err);
+
     if (!run->options.dry_run) TRY(keep_schema_history(state, target, a, err));
     return discard(run, locked, target, true, times, a, err);
 }
@@ -313,7 +319,11 @@ static parka_status roll_back_named(service_run *run, locked_table *locked, aren
                        time.text);
     TRY(instant->completed ? check_commit_can_go(locked->state, instant, a, err)
                            : refuse_if_alive(run->env, instant, err));
-    return roll_back(run, locked, instant, a, err);
+
+    bool has_changed = false;
+    tl_as_of before = {.time = instant->completed, .by_completion = true, .exclusive = true};
+    if (instant->completed) TRY(stranded_indexes_drop(run, locked->state, before, a, &has_changed, err));
+    return has_changed ? roll_back_named(run, locked, a, err) : roll_back(run, locked, instant, a, err);
 }
 
 /* The newest pending instant before `before` that is not alive: with `undoing` a rollback or restore, else a write. */

@@ -277,15 +277,33 @@ def test_its_column_may_only_become_a_longer_integer(tmp_path):
     assert table.verify() == []
 
 
-def test_a_restore_may_go_back_to_before_its_column(tmp_path):
+@pytest.mark.parametrize("undo", ["restore", "rollback"])
+def test_going_back_to_before_its_column_drops_it(tmp_path, undo):
     table = parka.HudiTable.create(tmp_path, rides([], 0).drop(["rider"]).schema, "id", "ts", options=TWO_GROUPS)
     first = table.append(rides(range(5), 0).drop(["rider"]))
-    table.upsert(rides([1], 1))
+    added = table.upsert(rides([1], 1))
     table.create_index("by_rider", "rider")
-    table.restore(first)
+    table.create_index("by_city", "city")
+    for dry_run, columns in [(True, ["city", "rider"]), (False, ["city"])]:
+        steps = getattr(table, undo)(first if undo == "restore" else added, dry_run=dry_run)
+        assert [step.service for step in steps] == ["drop_index", undo]
+        assert sorted(index.column for index in table.indexes() if index.column) == columns
+
     table.upsert(rides([2], 1).drop(["rider"]))
     table.upsert(rides([2, 3], 2))
+    table.create_index("by_rider", "rider")
     assert_exact(table)
+
+
+def test_going_back_to_when_its_name_meant_another_type_drops_it(tmp_path):
+    first = parka.write_hudi(tmp_path, pa.table({"id": [1], "a": [[1]], "b": ["x"]}), record_key="id")
+    table = parka.HudiTable(tmp_path)
+    table.drop_column("a")
+    table.rename_column("b", "a")
+    table.create_index("by_a", "a")
+    table.restore(first)
+    table.upsert(table.read_snapshot())
+    assert ([index.name for index in table.indexes() if index.column], table.verify()) == ([], [])
 
 
 def test_an_erasure_takes_the_value_out_of_it(tmp_path):
