@@ -3,6 +3,7 @@
 #include "commit/metadata/build.h"
 #include "commit/metadata/compact.h"
 #include "commit/recover.h"
+#include "read/slice/partial_logs.h"
 #include "service/new_index.h"
 
 #define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
@@ -70,6 +71,16 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
     return PARKA_OK;
 }
 
+static parka_status refuse_partial_logs(const tbl_state *state, mdt_indexes indexes, parka_error *err) {
+    bool is_barred = false;
+    if (indexes & ~mdt_listed(&state->config) & MDT_BIT(MDT_COLUMN_STATS))
+        TRY(partial_logs_bar_statistics_now(state, &is_barred, err));
+    if (!is_barred) return PARKA_OK;
+    return err_set(
+        err, PARKA_UNSUPPORTED,
+        "with column statistics Spark would skip rows in the table's partial logs; run `parka compact` first");
+}
+
 parka_status metadata_build(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const char *built[MDT_MOST_INDEXES];
     service_step step = {.service = "build_index", .indexes.at = built};
@@ -89,6 +100,7 @@ parka_status metadata_build(service_run *run, locked_table *locked, arena *a, pa
     if (run->options.dry_run) return service_report(run, &step, err);
     TRY(recover_dead(locked, false, NULL, err));
     TRY(refuse_obstacle(locked->state, err));
+    TRY(refuse_partial_logs(locked->state, indexes, err));
     TRY(mdt_build_indexes(locked, indexes, &instant, err));
     step.instant = instant.text;
     return service_report(run, &step, err);

@@ -128,6 +128,9 @@ static parka_status check_under_lock(void *context, const tbl_state *fresh, park
     self->outcome = ATTEMPT_FINAL;
 
     TRY(read_set_check(staged->options.unchanged_since, fresh, err));
+    if (target->commit.has_partial_logs && partial_upsert_meets_statistics(staged, &fresh->config))
+        return err_set(err, PARKA_CONFLICT, "the table got column statistics during the write");
+
     parka_status rc = conflict_check_schema(plan, fresh, &columns_changed, err);
     if (columns_changed) self->outcome = ATTEMPT_LOST_TO_SCHEMA_CHANGE;
     if (rc) return rc;

@@ -3,6 +3,7 @@
 #include "datafile/log_writer.h"
 #include "metadata/layout.h"
 #include "read/slice/partial_logs.h"
+#include "table/config/shared_settings.h"
 #include "write/stage/constraints.h"
 
 /* ---- What the input has ---- */
@@ -82,13 +83,18 @@ static bool readers_merge_partial_logs(const write_target *target) {
     return !target->table_schema.history && !retypes_a_column(target); /* See read/slice/partial_logs.h. */
 }
 
+/* They count too if Spark is told to build them. */
+static bool has_statistics(const tbl_config *config) {
+    return mdt_listed(config) & MDT_BIT(MDT_COLUMN_STATS) || props_flag(&config->props, OPTION_COLUMN_STATS, false);
+}
+
 /* Under a global index Spark's upsert reads the stored rows with a reader that fails on a partial block. */
 static bool may_log_partially(const write_target *target) {
     const tbl_settings *settings = &target->settings;
     if (settings->partial_logs == PARTIAL_LOGS_NEVER || settings->index.kind == INDEX_RECORD) return false;
 
     /* Spark prunes by the statistics of single files, and a row that lies in several matches those of none. */
-    if ((mdt_listed(target->keys.config) | settings->metadata_partitions) & MDT_BIT(MDT_COLUMN_STATS)) return false;
+    if (has_statistics(target->keys.config) || settings->metadata_partitions & MDT_BIT(MDT_COLUMN_STATS)) return false;
     return (!settings->index.global || settings->partial_logs == PARTIAL_LOGS_ALWAYS) &&
            readers_merge_partial_logs(target);
 }
@@ -133,9 +139,14 @@ parka_status partial_upsert_mark_table(const staged_input *staged, const tbl_sta
     tbl_config config;
     parka_status rc = config_load(fresh->env, &a, &config, err);
     if (!rc) props_set(&config.props, PROP_HAS_PARTIAL_LOGS, "true");
+    if (!rc) shared_settings_add(&config.props, fresh->env->store);
     if (!rc) rc = config_replace(fresh->env, &config.props, err);
     arena_clear(&a);
     return rc;
+}
+
+bool partial_upsert_meets_statistics(const staged_input *staged, const tbl_config *now) {
+    return staged->partial.layout && has_statistics(now);
 }
 
 /* ---- The plan ---- */

@@ -30,9 +30,11 @@ static inline bool partial_upsert_logs_partially(const staged_input *staged, con
 }
 
 /* A late row in a log would fill the gaps of a partial row before it. So a table says if it may have partial logs, and
- * its writes then never log a row without comparing it. The caller has the lock. */
-#define PROP_HAS_PARTIAL_LOGS "parka.has.partial.logs"
+ * its writes then never log a row without comparing it. It also tells Spark to build no statistics. The caller has
+ * the lock. */
 parka_status partial_upsert_mark_table(const staged_input *staged, const tbl_state *fresh, parka_error *err);
+/* Whether the table has got column statistics since the write chose partial logs. It then has to start again. */
+bool partial_upsert_meets_statistics(const staged_input *staged, const tbl_config *now);
 
 /* Whether the plan has incomplete rows that no partial log can take. */
 bool partial_upsert_needs_completing(const write_plan *plan);

@@ -4,6 +4,7 @@
 #include "table/config/changes.h"
 #include "write/attempt.h"
 #include "write/only_changes.h"
+#include "write/partial_upsert.h"
 #include "write/stage/follow_alter.h"
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
@@ -11,7 +12,8 @@
 /* Whether the job failed on a table that now has another form, in which it has to start again. */
 static bool lost_to_new_form(const write_job *job, parka_status rc) {
     tbl_state *latest = rc == PARKA_CONFLICT ? tbl_state_latest(job->target.table) : NULL;
-    bool has_changed = latest && !config_same_form(&job->target.first_state->config, &latest->config);
+    bool has_changed = latest && (!config_same_form(&job->target.first_state->config, &latest->config) ||
+                                  partial_upsert_meets_statistics(&job->staged, &latest->config));
     tbl_state_release(latest);
     return has_changed;
 }

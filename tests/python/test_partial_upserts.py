@@ -10,7 +10,7 @@ from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, rows_of
 
 import parka
 from stored_bytes import files_holding
-from support import soak_count
+from support import soak_count, stored_properties
 from view_readers import assert_views_hold
 
 SCHEMA = pa.schema(
@@ -29,6 +29,7 @@ BY_HAND = {"hoodie.compact.inline": False, "hoodie.clustering.inline": False}
 PER_PARTITION = {"hoodie.index.type": "SIMPLE"}
 ALWAYS = {"parka.partial.logs": "always"}
 MOR = {"hoodie.table.type": "MERGE_ON_READ"}
+STATISTICS = "hoodie.metadata.index.column.stats.enable"
 
 
 def arrow(rows, names=None):
@@ -97,7 +98,7 @@ KINDS = {
     "mor": PER_PARTITION,
     "avro": PER_PARTITION | {"hoodie.logfile.data.block.format": "avro", "hoodie.table.version": 8},
     "cached": PER_PARTITION | {"parka.key.cache": "always", "hoodie.table.cdc.enabled": True},
-    "statistics": PER_PARTITION | {"hoodie.metadata.index.column.stats.enable": True},
+    "statistics": PER_PARTITION | {STATISTICS: True},
     "buckets": {"hoodie.bucket.index.num.buckets": 2},
     "tasks": PER_PARTITION,
     "global": {},
@@ -189,6 +190,46 @@ def test_a_new_type_renews_the_file_groups_that_have_partial_logs(tmp_path):
     table.upsert(wider, partial=True)
     assert not partial_logs(tmp_path)
     assert_same_rows(table.read_snapshot(filter="id < 2"), [whole(0) | {"n": -5}, whole(1) | {"n": 2**40}])
+
+
+def has_statistics(table):
+    return "column_stats" in [index.name for index in table.indexes()]
+
+
+def test_statistics_wait_until_partial_logs_are_compacted(tmp_path):
+    table = create(tmp_path)
+    assert STATISTICS not in stored_properties(tmp_path)
+    partial = table.upsert(arrow([{"id": 0, "city": "lima", "n": 5}]), partial=True)
+    assert stored_properties(tmp_path)[STATISTICS] == "false"
+
+    with pytest.raises(parka.UnsupportedError, match="parka compact"):
+        table.build_index()
+    asking = parka.HudiTable(tmp_path, {STATISTICS: True})
+    asking.upsert(arrow([whole(1, 2)]))
+    assert (has_statistics(table), stored_properties(tmp_path)[STATISTICS]) == (False, "false")
+
+    table.compact()
+    asking.upsert(arrow([whole(1, 3)]))
+    assert (has_statistics(table), stored_properties(tmp_path)[STATISTICS]) == (True, "true")
+
+    with pytest.raises(parka.BadInputError, match="index drop TABLE column_stats"):
+        table.restore(partial)
+    table.drop_index("column_stats")
+    table.restore(partial)
+    assert stored_properties(tmp_path)[STATISTICS] == "false"
+    assert_same_rows(table.read_snapshot(filter="n > 0"), [whole(0) | {"n": 5}])
+
+
+def test_statistics_that_are_built_during_the_write_get_whole_rows(tmp_path):
+    table, rows = create(tmp_path), arrow([{"id": 0, "city": "lima", "n": 5}])
+
+    def batches():
+        yield from rows.to_batches()
+        table.build_index()
+
+    parka.HudiTable(tmp_path).upsert(pa.RecordBatchReader.from_batches(rows.schema, batches()), partial=True)
+    assert (has_statistics(table), partial_logs(tmp_path), table.verify()) == (True, [], [])
+    assert_same_rows(table.read_snapshot(filter="n > 0"), [whole(0) | {"n": 5}])
 
 
 def test_a_new_column_from_another_writer_is_kept(tmp_path):

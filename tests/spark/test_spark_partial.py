@@ -86,6 +86,9 @@ def test_spark_reads_and_writes_after_partial_upserts(spark, tmp_path_factory, o
 
     shared.table.compact(logs=True)
     spark.write(shared.path, shared.note([whole(2, 3)]), HUDI_DEFAULTS)
+    shared.check("n = -50 AND day = '2030-01-01'", [1])
+    if options:  # With the default index the logs are whole.
+        assert "column_stats" not in [index.name for index in shared.table.indexes()]
     shared.change([2, 3], tip=Decimal("0.50"))
     shared.check()
     shared.spark_compact()

@@ -6,6 +6,7 @@
 #include "commit/spark_wait.h"
 #include "index/uniqueness.h"
 #include "read/slice/data_file.h"
+#include "read/slice/partial_logs.h"
 #include "table/config/shared_settings.h"
 #include "table/files/cache.h"
 #include "table/files/totals.h"
@@ -329,11 +330,15 @@ parka_status mdt_build_secondary(locked_table *locked, const mdt_definition *ind
 parka_status mdt_build_wanted(locked_table *locked, parka_error *err) {
     const tbl_state *state = locked->state;
     mdt_indexes wanted = add_wanted(&state->config, locked->settings->metadata_partitions);
-    if (!(wanted & ~mdt_listed(&state->config)) || mdt_build_obstacle(state) || tl_is_restoring(&state->timeline))
-        return PARKA_OK;
+    mdt_indexes listed = mdt_listed(&state->config);
+    bool waits_for_compaction = false;
+    if (wanted & ~listed & MDT_BIT(MDT_COLUMN_STATS))
+        TRY(partial_logs_bar_statistics_now(state, &waits_for_compaction, err));
+    if (waits_for_compaction) wanted &= ~(MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS));
+    if (!(wanted & ~listed) || mdt_build_obstacle(state) || tl_is_restoring(&state->timeline)) return PARKA_OK;
 
     /* A drop takes the definitions of named indexes away, so any that are left are from a change that was cut short. */
-    if (!mdt_listed(&state->config) && props_get(&state->config.props, MDT_DEFINITIONS_PATH))
+    if (!listed && props_get(&state->config.props, MDT_DEFINITIONS_PATH))
         wanted |= mdt_has_global_keys(wanted) ? MDT_NAMED : MDT_BIT(MDT_EXPRESSION);
     return mdt_build_indexes(locked, wanted, NULL, err);
 }

@@ -2,6 +2,9 @@
  * readers would now miss, nor discard logs that it could not find by their names. */
 #include "service/settings/settings.h"
 
+#include "metadata/layout.h"
+#include "read/slice/partial_logs.h"
+
 static parka_status refuse(const char *what, const char *remedy, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT,
                    "going back that far meets logs from before the table's %s changed; first change it back, with "
@@ -36,9 +39,19 @@ static parka_status check_discarded(const tbl_config *config, const tl_instant *
     return PARKA_OK;
 }
 
+static parka_status check_partial_logs(const tbl_state *state, slice_list slices, parka_error *err) {
+    bool is_barred = false;
+    if (mdt_listed(&state->config) & MDT_BIT(MDT_COLUMN_STATS))
+        TRY(partial_logs_bar_statistics(state, slices.at, slices.count, &is_barred, err));
+    if (!is_barred) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "going back that far meets partial logs from before the table had column statistics, with which "
+                   "Spark would skip their rows; first run `parka index drop TABLE column_stats`");
+}
+
 parka_status settings_check_return(const tbl_state *state, slice_list slices, text_list discarded, parka_error *err) {
     for (size_t i = 0; i < slices.count; i++) TRY(check_slice(&state->config, &slices.at[i], err));
     for (size_t i = 0; i < discarded.count; i++)
         TRY(check_discarded(&state->config, tl_find_write(&state->timeline, discarded.at[i]), err));
-    return PARKA_OK;
+    return check_partial_logs(state, slices, err);
 }

@@ -215,15 +215,17 @@ static bool wants(const settings_edit *edit, const char *index, const char *stor
  *
  * Spark adds an index under the instant zero. The metadata table's timeline then seems to start there, so the files
  * of its archived instants no longer count, and a record index loses keys. A table with a record index therefore
- * forbids Spark to add statistics. */
+ * forbids Spark to add statistics. So does one with partial logs, whose values Spark would leave out of them. */
 static void add_metadata_indexes(settings_edit *edit, bool has_record_index, bool is_partitioned) {
     if (lists_index(edit, "bloom_filters")) put_if_absent(edit, BLOOM_FILTERS, NULL, "true");
     if (has_record_index && !get(edit, OPTION_RECORD_INDEX)) put_if_absent(edit, OPTION_OLD_RECORD_INDEX, NULL, "true");
 
-    bool has_statistics = wants(edit, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
+    bool has_partial_logs = get(edit, PROP_HAS_PARTIAL_LOGS);
+    bool has_statistics = has_partial_logs ? lists_index(edit, "column_stats")
+                                           : wants(edit, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
     if (has_statistics && (is_for_hudi_0(edit) || get(edit, OPTION_COLUMN_STATS)))
         put(edit, OPTION_COLUMN_STATS, "true");
-    if ((has_record_index || is_partitioned) && !has_statistics)
+    if ((has_record_index || is_partitioned || has_partial_logs) && !has_statistics)
         put_if_absent(edit, OPTION_COLUMN_STATS, NULL, "false");
 }
 

@@ -9,6 +9,7 @@
 
 #define OPTION_CONCURRENCY "hoodie.write.concurrency.mode"
 #define CONCURRENCY_NON_BLOCKING "NON_BLOCKING_CONCURRENCY_CONTROL"
+#define PROP_HAS_PARTIAL_LOGS "parka.has.partial.logs" /* A write of parka's may have made some, at any time. */
 
 /* Adds what the table's properties lack, going by parka's own settings among them. */
 void shared_settings_add(properties *table, const store *s);

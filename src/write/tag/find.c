@@ -7,8 +7,8 @@
 #include "write/tag/find.h"
 
 #include "index/lookup.h"
+#include "table/config/shared_settings.h"
 #include "write/apply/plan.h"
-#include "write/partial_upsert.h"
 #include "write/tag/stored_keys.h"
 
 /* Asking the record index for one key costs as much as searching so many bytes of base files. In a small table either

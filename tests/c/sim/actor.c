@@ -154,6 +154,7 @@ void actor_serve(actor *a) {
     bool may_be_old = w->options.old_table || w->options.alters;
     bool waits = may_be_old && rc == PARKA_CONFLICT && strstr(err.message, "before a compaction is planned");
     waits |= options.service == PARKA_BUILD_INDEX && rc == PARKA_CONFLICT && strstr(err.message, "has to finish");
+    waits |= options.service == PARKA_BUILD_INDEX && rc == PARKA_UNSUPPORTED && strstr(err.message, "partial logs");
     if (!actor_is_excused(a, rc, &err) && !waits)
         world_violate(w, "service %d failed: %s", options.service, err.message);
 }

@@ -79,6 +79,7 @@ void actor_restore(actor *a) {
     excused |= rc == PARKA_CONFLICT && strstr(err.message, "is still running");
     excused |= rc == PARKA_BAD_INPUT && strstr(err.message, "has a savepoint");
     excused |= w->options.alters && rc == PARKA_BAD_INPUT && strstr(err.message, "first change it back");
+    excused |= w->options.partial_upserts && rc == PARKA_BAD_INPUT && strstr(err.message, "meets partial logs");
     if (!excused) world_violate(w, "a restore failed: %s", err.message);
     for (size_t later = number + 1; !rc && !took_effect && later <= began; later++) {
         if (model_is_live(&w->model, later) && !w->model.versions[later].is_service)
