@@ -1,10 +1,7 @@
-/* PARKA_SEED=n replays one seed, and prints all that it does. PARKA_FIRST_SEED=n tries other seeds than usual.
- * PARKA_TEST=pattern runs only the tests of that name. */
-#include <stdio.h>
-
+/* The simulation of writes and services, and the proof that it notices a missing safeguard. */
 #include "datafile/closing_writer.h"
 #include "service/retain/retention.h"
-#include "sim/simulation.h"
+#include "sim/seeds.h"
 #include "table/files/archived.h"
 #include "table/files/replay.h"
 #include "write/conflict.h"
@@ -60,43 +57,6 @@ parka_status __wrap_view_replay_archive(const tbl_state *state, const tl_instant
 }
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
-/* The shorter runs are for one feature each, and leave the rare events to the others. */
-static bool is_expected(sim_options options, size_t event) {
-    if (options.alters || event == SIM_ALTERATION) return options.alters && event == SIM_ALTERATION;
-    if (options.secondary || event == SIM_INDEXED_READ) return options.secondary && event == SIM_INDEXED_READ;
-    if (options.changes_columns || event == SIM_COLUMN_CHANGE)
-        return options.changes_columns && event == SIM_COLUMN_CHANGE;
-    if (options.constrains || event == SIM_CONSTRAINT || event == SIM_REFUSED_ROW)
-        return options.constrains && (event == SIM_CONSTRAINT || event == SIM_REFUSED_ROW);
-    switch (event) {
-    case SIM_COMPACTION: return true;
-    case SIM_LOG_COMPACTION: return !options.old_table;
-    case SIM_METADATA_COMPACTION: return options.metadata;
-    case SIM_PARTIAL_LOG: return options.partial_upserts;
-    case SIM_SHARED_FILE_GROUP: return options.non_blocking;
-    default: return !options.partial_upserts && !options.non_blocking;
-    }
-}
-
-static void run_seeds(sim_options options, uint64_t count) {
-    const char *chosen = getenv("PARKA_SEED");
-    uint64_t first = strtoull(text_or(chosen, text_or(getenv("PARKA_FIRST_SEED"), "0")), NULL, 10);
-    if ((options.verbose = chosen)) count = 1;
-    unsigned long events[SIM_EVENTS] = {0}, failures = 0;
-    for (uint64_t seed = first; seed < first + count; seed++) {
-        sim_report report = simulate(seed, options);
-        if (*report.violation) print_error("PARKA_SEED=%llu: %s\n", (unsigned long long)seed, report.violation);
-        failures += *report.violation != 0;
-        for (size_t i = 0; i < SIM_EVENTS; i++) events[i] += report.events[i];
-    }
-    assert_int_equal(failures, 0);
-
-    /* The few seeds of a sanitizer's run can miss a rare event by chance. */
-    for (size_t i = 0; !chosen && SLOWDOWN == 1 && i < SIM_EVENTS; i++) {
-        if (is_expected(options, i) && events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
-    }
-}
-
 static void every_seed_keeps_to_the_model(void **state) {
     (void)state;
     run_seeds((sim_options){0}, soak_count(300 / SLOWDOWN, 10000));
@@ -111,44 +71,6 @@ static void every_seed_keeps_to_the_model_with_a_metadata_table(void **state) {
     (void)state;
     run_seeds((sim_options){.metadata = true}, soak_count(100 / SLOWDOWN, 3000));
     run_seeds((sim_options){.metadata = true, .old_table = true}, soak_count(39 / SLOWDOWN, 1000));
-}
-
-static void every_seed_keeps_to_the_model_while_the_settings_change(void **state) {
-    (void)state;
-    run_seeds((sim_options){.alters = true}, soak_count(40 / SLOWDOWN, 2000));
-    run_seeds((sim_options){.alters = true, .metadata = true, .old_table = true}, soak_count(19 / SLOWDOWN, 700));
-}
-
-static void every_seed_keeps_to_the_model_with_partial_upserts(void **state) {
-    (void)state;
-    run_seeds((sim_options){.partial_upserts = true}, soak_count(60 / SLOWDOWN, 2000));
-}
-
-static void every_seed_keeps_to_the_model_without_blocking(void **state) {
-    (void)state;
-    run_seeds((sim_options){.non_blocking = true, .partial_upserts = true}, soak_count(60 / SLOWDOWN, 2000));
-    run_seeds((sim_options){.non_blocking = true, .metadata = true}, soak_count(18 / SLOWDOWN, 500));
-}
-
-static void every_seed_keeps_to_the_model_with_a_secondary_index(void **state) {
-    (void)state;
-    sim_options options = {.metadata = true, .secondary = true};
-    run_seeds(options, soak_count(24 / SLOWDOWN, 1500));
-    options.partial_upserts = true;
-    run_seeds(options, soak_count(18 / SLOWDOWN, 500));
-}
-
-static void every_seed_keeps_to_the_model_while_columns_change(void **state) {
-    (void)state;
-    run_seeds((sim_options){.changes_columns = true}, soak_count(40 / SLOWDOWN, 3000));
-    run_seeds((sim_options){.changes_columns = true, .metadata = true}, soak_count(20 / SLOWDOWN, 1000));
-    run_seeds((sim_options){.changes_columns = true, .old_table = true}, soak_count(20 / SLOWDOWN, 1000));
-}
-
-static void every_seed_keeps_to_its_constraints(void **state) {
-    (void)state;
-    run_seeds((sim_options){.constrains = true, .partial_upserts = true}, soak_count(20 / SLOWDOWN, 1000));
-    run_seeds((sim_options){.constrains = true}, soak_count(40 / SLOWDOWN, 2000));
 }
 
 /* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
@@ -215,20 +137,13 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
                                        TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
-                                       TEST(every_seed_keeps_to_the_model_with_partial_upserts),
-                                       TEST(every_seed_keeps_to_the_model_without_blocking),
-                                       TEST(every_seed_keeps_to_the_model_with_a_secondary_index),
-                                       TEST(every_seed_keeps_to_the_model_while_columns_change),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
-                                       TEST(every_seed_keeps_to_the_model_while_the_settings_change),
-                                       TEST(every_seed_keeps_to_its_constraints),
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),
                                        TEST(it_notices_replaced_files_that_archival_leaves_open),
                                        TEST(it_notices_a_view_that_forgets_when_an_archived_commit_completed),
                                        TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
-    if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
-    if (getenv("PARKA_TEST")) cmocka_set_test_filter(getenv("PARKA_TEST"));
+    choose_tests();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
