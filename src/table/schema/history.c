@@ -2,6 +2,8 @@
  * selects the version that it was written with. Only ids and names matter here: types come from the Avro schema. */
 #include "table/schema/schema.h"
 
+#include "table/timeline/pending_undo.h"
+
 #define NO_SUCH_NAME "(added later)"
 
 static parka_status make_children(arena *a, id_node *node, size_t count, parka_error *err) {
@@ -91,6 +93,16 @@ static const schema_version *version_of(const schema_history *history, const tl_
     return version_at(history, number_of(named ? named + strlen("\"version_id\":") : instant->requested));
 }
 
+/* A restore, or a commit after an archival, removes history files that an older state would read. */
+static parka_status explain_missing(const tbl_state *state, parka_status rc, arena *a, parka_error *err) {
+    const tl_timeline *seen = &state->timeline;
+    tl_timeline now;
+    if (tl_list(state->env, &state->config, a, &now, NULL) || !now.count) return rc;
+    if (strcmp(now.at[now.count - 1].requested, seen->at[seen->count - 1].requested) == 0 && !tl_is_restoring(&now))
+        return rc;
+    return err_set(err, PARKA_CONFLICT, "the table's schema history was replaced meanwhile; try again");
+}
+
 parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *a, const schema_history **out,
                                  parka_error *err) {
     store_listing names;
@@ -109,12 +121,14 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
     const tl_instant *latest = tl_latest_write(&state->timeline, as_of);
     if (!latest) return PARKA_OK;
     if (!newest && !latest->commit->schema_with_ids) return PARKA_OK;
-    if (!newest)
-        return err_set(err, PARKA_CORRUPT,
-                       "the table uses schema-on-read, but " SCHEMA_HISTORY_FOLDER " has no history");
 
     schema_history *history;
-    TRY(read_versions(state, newest, a, &history, err));
+    parka_status rc = newest ? read_versions(state, newest, a, &history, err)
+                             : err_set(err, PARKA_CORRUPT,
+                                       "the table uses schema-on-read, but " SCHEMA_HISTORY_FOLDER " has no history");
+    if (!newest || rc == PARKA_NOT_FOUND) return explain_missing(state, rc, a, err);
+    TRY(rc);
+
     history->file_name = newest;
     if (!history->count) return PARKA_OK;
     const tl_instant *source = schema_source(&state->timeline, as_of);

@@ -25,6 +25,8 @@ bool actor_is_excused(actor *a, parka_status rc, const parka_error *err) {
     if (breaks_constraint && a->world->options.constrains) return true;
     if (!rc || was_evicted || process_is_dead(&a->process) || (fired && rc == planted)) return true;
     if (rc != PARKA_CONFLICT) return false;
+    /* Rows that were named for columns which a restore has just undone must not be stored under the older ones. */
+    if (a->world->options.changes_columns && strstr(err->message, "schema history was replaced")) return true;
 
     /* A step of the clock can end a heartbeat, or put the timeline in the future. */
     if (a->world->clock_odds && (strstr(err->message, "check the clock") || strstr(err->message, "stalled")))
