@@ -94,7 +94,8 @@ def test_the_defaults_that_stand_beside_an_option_in_the_code(table_source):
 
     page = {name: as_number(row["Default"]) for name, row in by_name("Table options").items()}
     # In the code, 0 also stands for "not given", which the page says in words.
-    compared = [name for name in code if name != "hoodie.metadata.enable" and (code[name] or page[name] is not None)]
+    properties = ("hoodie.metadata.enable", "hoodie.metadata.record.level.index.enable")  # Read from the table there.
+    compared = [name for name in code if name not in properties and (code[name] or page[name] is not None)]
     assert len(compared) >= 10
     assert {name: page[name] for name in compared} == {name: code[name] for name in compared}
 
