@@ -50,7 +50,7 @@ def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_pat
 def test_the_s3_step_runs_and_counts_requests(cli, tmp_path):
     report = run_bench(cli, tmp_path, "--targets", "--scale", "0.001", "--only", "s3")
     assert report.count("| met |") + report.count("| missed |") == 6
-    assert "| open, parka COW | 6 |" in report
+    assert "| open, parka COW | 7 |" in report
 
 
 def test_the_working_day_is_checked_and_compared_with_the_best_peer(bench_module, cli, tmp_path):
