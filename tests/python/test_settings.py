@@ -233,6 +233,19 @@ def test_sql(tmp_path):
             parka.sql(f"ALTER TABLE t {rest}", t=table)
 
 
+def test_unset_if_exists_passes_over_unknown_keys(tmp_path):
+    table = create(tmp_path, {CODEC: "zstd"})
+    before = stored_properties(tmp_path)
+    parka.sql("ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('owner', 'parka.option.colour')", t=table)
+    for rest in ["('owner')", "IF EXISTS ('owner', 'type')", "IF EXISTS ('hoodie.table.checksum')"]:
+        with pytest.raises(parka.BadInputError):
+            parka.sql(f"ALTER TABLE t UNSET TBLPROPERTIES {rest}", t=table)
+    assert stored_properties(tmp_path) == before
+
+    parka.sql(f"ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('owner', '{CODEC}')", t=table)
+    assert before.keys() - stored_properties(tmp_path).keys() == {"parka.option." + CODEC}
+
+
 def test_the_command(tmp_path, cli):
     table = create(tmp_path)
     assert cli("alter", tmp_path, "set", f"{CODEC}=zstd", f"{COMMITS}=3").stderr.startswith(f"Set {CODEC} to zstd\n")

@@ -314,3 +314,28 @@ def test_the_views_follow(tmp_path):
             table.upsert(rows(keys, ts))
             model |= dict.fromkeys(keys, ts)
         assert_views_hold(tmp_path, [{"id": key, "ts": value, "part": f"p{key % 2}"} for key, value in model.items()])
+
+
+@pytest.mark.parametrize("version", [6, 8])
+def test_a_repeated_key_stops_a_new_version_before_anything_changes(tmp_path, version):
+    table = create(tmp_path, options={"hoodie.index.type": "SIMPLE"})
+    table.upsert(rows([1], 2))
+    properties = tmp_path / ".hoodie/hoodie.properties"
+    unindexed = properties.read_bytes()
+    table.build_index("record_index")
+    indexed = properties.read_bytes()
+
+    # As another engine's insert would, this stores a key again without asking the index.
+    properties.write_bytes(unindexed)
+    parka.HudiTable(tmp_path).upsert(rows([2], 2).set_column(2, "part", [["p1"]]))
+    properties.write_bytes(indexed)
+
+    table = parka.HudiTable(tmp_path)
+    timeline = table.timeline()
+    with pytest.raises(parka.BadInputError, match=r"^the key '2' is in two file groups"):
+        table.set_version(version)
+    assert (properties.read_bytes(), table.timeline()) == (indexed, timeline)
+
+    table.drop_index("record_index")
+    table.set_version(version)
+    assert table.read_snapshot().to_arrow().num_rows == 9

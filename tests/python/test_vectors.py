@@ -128,3 +128,12 @@ def test_readers_that_know_no_vector_get_a_list(settings):
     table = parka.HudiTable("t")
     table.upsert(texts().append_column("w", texts()["v"]))
     assert table.schema.types[1:] == [pa.list_(pa.float32())] * 2
+
+
+@pytest.mark.parametrize("version", [6, 8])
+def test_a_table_with_a_vector_is_not_downgraded(version):
+    parka.write_hudi("t", texts(), record_key="id")
+    table = parka.HudiTable("t")
+    with pytest.raises(parka.UnsupportedError, match="'v' is a VECTOR, which needs table version 9"):
+        table.set_version(version)
+    assert "hoodie.table.version=9" in Path("t/.hoodie/hoodie.properties").read_text()

@@ -20,11 +20,28 @@ def _key(words: Words) -> exp.Expr:
     return words.operand() if words.sees("?") or words.sees(":") else exp.Literal.string(".".join(words.path()))
 
 
+def _unset_existing(table: HudiTable, names: list[str]) -> None:
+    """Only the engine knows the options' names. It refuses the first unknown one, and changes nothing."""
+    stored = table._outline()["properties"]
+    while names:
+        try:
+            table.unset_properties(names)
+            return
+        except BadInputError as error:
+            absent = [
+                name
+                for name in names
+                if name not in stored and f"unknown option '{name.removeprefix('parka.option.')}';" in str(error)
+            ]
+            if not absent:
+                raise
+            names = [name for name in names if name not in absent]
+
+
 def parse(words: Words) -> Action:
     sets = words.take("SET")
     words.expect(*(() if sets else ("UNSET",)), "TBLPROPERTIES")
-    if not sets:
-        words.take("IF", "EXISTS")
+    if_exists = not sets and words.take("IF", "EXISTS")
 
     keys: list[exp.Expr] = []
     values = []
@@ -42,6 +59,8 @@ def parse(words: Words) -> Action:
             raise BadInputError("a property is given twice")
         if sets:
             table.set_properties(dict(zip(names, map(_text, values), strict=True)))
+        elif if_exists:
+            _unset_existing(table, names)
         else:
             table.unset_properties(names)
 

@@ -45,3 +45,16 @@ parka_status col_null_misfits(col_array *array, const col_field *to, parka_error
     }
     return PARKA_OK;
 }
+
+parka_status col_null_unwanted(col_array *array, const col_field *to, const col_set *wanted, size_t first,
+                               parka_error *err) {
+    for (size_t i = 0; array->field->kind == COL_STRUCT && i < to->num_children; i++) {
+        size_t source = col_matching_member(to, i, array->field);
+        if (source == COL_ABSENT || col_same_type(array->children[source].field, &to->children[i])) continue;
+        if (col_set_has(wanted, first + i) || to->children[i].in_key) continue;
+
+        col_reset(&array->children[source]);
+        TRY(col_append_nulls(&array->children[source], array->length, err));
+    }
+    return PARKA_OK;
+}

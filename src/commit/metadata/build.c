@@ -242,6 +242,32 @@ parka_status mdt_build_again(const locked_table *locked, const tbl_state *state,
     return rc;
 }
 
+/* Printing the rows is what compares their keys. */
+static parka_status rehearse_record_index(index_build *builder, parka_error *err) {
+    mdt_file_groups none = {.index = mdt_fixed(MDT_RECORD_INDEX),
+                            .is_partitioned = builder->indexes & MDT_PER_PARTITION};
+    mdt_edits **edits = &builder->edits.of[MDT_RECORD_INDEX];
+    mdt_files files;
+    TRY(open_table(builder, err));
+    TRY(mdt_files_of_view(&builder->view, &builder->a, &files, err));
+    TRY(new_edits(builder, &none, &files, edits, err));
+    TRY(record_index_rows_of_slices(&builder->context, builder->live, builder->view.count, &builder->edits, err));
+    return mdt_edits_print_logs(*edits, "0", err);
+}
+
+parka_status mdt_build_check_keys(const locked_table *locked, parka_error *err) {
+    const tbl_state *state = locked->state;
+    mdt_indexes listed = mdt_listed(&state->config);
+    if (!(listed & MDT_BIT(MDT_RECORD_INDEX))) return PARKA_OK;
+    if (mdt_has_global_keys(listed) && uniqueness_of(state) == UNIQUENESS_PROVEN) return PARKA_OK;
+
+    index_build builder = {.locked = locked, .state = state, .indexes = listed, .a.mem = state->env->mem};
+    parka_status rc = rehearse_record_index(&builder, err);
+    mdt_update_edits_clear(&builder.edits);
+    arena_clear(&builder.a);
+    return rc;
+}
+
 static parka_status store_properties(const tbl_state *state, properties *props, parka_error *err) {
     shared_settings_add(props, state->env->store);
     return config_replace(state->env, props, err);

@@ -19,6 +19,9 @@ parka_status mdt_build_secondary(locked_table *locked, const mdt_definition *ind
 /* Builds any that the settings ask for and the table lacks, unless a write is under way. */
 parka_status mdt_build_wanted(locked_table *locked, parka_error *err);
 
+/* Fails as a new build of the listed record index would, over a key that is stored twice. It stores nothing. */
+parka_status mdt_build_check_keys(const locked_table *locked, parka_error *err);
+
 /* Unlists the indexes of these names, which need not be ones that parka knows, and deletes them. It keeps their
  * definitions, from which they can be built again. */
 parka_status mdt_build_drop(const tbl_state *state, text_list names, parka_error *err);

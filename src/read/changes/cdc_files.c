@@ -1,6 +1,7 @@
 /* By logging mode, a record is {op, ts_ms, before, after}, {op, record_key, before} or {op, record_key}. */
 #include "read/changes/cdc_files.h"
 
+#include "column/cast/misfits.h"
 #include "read/slice/shards.h"
 
 #define LEAST_PART_BYTES ((size_t)256 << 10)
@@ -12,11 +13,13 @@ typedef struct {
     const read_context *context;
     arena a;
     const col_field *image;
+    const col_set *columns; /* Those that the query reads. */
     size_t count;
     col_array members[MEMBERS]; /* Zeroed where the logging mode leaves the member out. */
 } logged_changes;
 
 static parka_status append_member(logged_changes *records, size_t member, col_array *values, parka_error *err) {
+    if (member >= BEFORE) TRY(col_null_unwanted(values, records->image, records->columns, META_COUNT, err));
     TRY(data_file_cast(records->context, values, member >= BEFORE ? records->image : &meta_fields[META_RECORD_KEY],
                        err));
     if (records->members[member].field)
@@ -197,7 +200,8 @@ static parka_status read_part(logged_changes *records, const cdc_files *files, b
 
 parka_status cdc_files_read(const cdc_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
                             parka_error *err) {
-    logged_changes records = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
+    logged_changes records = {
+        .context = files->context, .a.mem = files->a.mem, .image = &files->image, .columns = columns};
     *out = (change_set){.changes.mem = records.a.mem};
     parka_status rc = read_part(&records, files, cursor, columns, out, err);
     logged_changes_clear(&records);

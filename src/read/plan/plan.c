@@ -2,6 +2,7 @@
 
 #include "metadata/file_list.h"
 #include "read/plan/key_lookup.h"
+#include "read/slice/retypes.h"
 
 parka_status plan_allows(read_plan *plan, const view_file_group *file_group, bool *allowed, parka_error *err) {
     if (file_group > plan->view.at && !strcmp(file_group[-1].partition, file_group->partition)) return PARKA_OK;
@@ -81,6 +82,35 @@ static void stop_before_pending(read_plan *plan) {
     query->end = last;
 }
 
+static parka_status check_split(const read_plan *plan, const retype_steps *steps, const scan_split *split,
+                                const col_set *columns, parka_error *err) {
+    if (split->kind == SPLIT_REMOVED) return PARKA_OK;
+    if (!split->logged || plan->state->config.cdc_mode == CDC_KEY_ONLY)
+        TRY(retypes_check_slice(&plan->context, steps, &split->before, columns, err));
+    if (split->kind == SPLIT_REPLACED) return PARKA_OK;
+    return retypes_check_slice(&plan->context, steps, &split->after, columns, err);
+}
+
+/* Checks the files that may no longer have been live when the query's columns got their types. */
+static parka_status check_old_types(read_plan *plan, tl_as_of schema_time, parka_error *err) {
+    const read_query *query = &plan->query;
+    bool gives_old_rows = query->kind == PARKA_CDC || query->kind == PARKA_REPLACED;
+    if (!gives_old_rows && !(query->in_latest_schema && query->end)) return PARKA_OK;
+
+    tl_as_of from = {gives_old_rows ? text_or(query->start, "0") : query->end, query->by_completion, false};
+    retype_steps steps = {.mem = plan->a.mem};
+    col_set columns;
+    TRY(col_set_init(&plan->a, plan->schema.full.num_children, &columns, err));
+    col_set_add_all(&columns, &plan->selection.columns);
+    col_set_add_all(&columns, &plan->selection.filter_columns);
+
+    parka_status rc = retypes_list(&plan->context, from, schema_time, &plan->a, &steps, err);
+    for (size_t i = 0; !rc && steps.count && i < plan->splits.count; i++)
+        rc = check_split(plan, &steps, &plan->splits.at[i], &columns, err);
+    VEC_CLEAR(&steps);
+    return rc;
+}
+
 static parka_status keep_text(arena *a, const char **text, parka_error *err) {
     return !*text || (*text = arena_strdup(a, *text)) ? PARKA_OK : err_memory(err);
 }
@@ -123,7 +153,8 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
     else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));
-    return VEC_STATUS(&out->splits, err);
+    TRY(VEC_STATUS(&out->splits, err));
+    return check_old_types(out, query->in_latest_schema ? TL_NOW : at_end, err);
 }
 
 void plan_clear(read_plan *plan) {

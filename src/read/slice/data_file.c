@@ -97,10 +97,21 @@ static parka_status fill_absent(const data_file *rows, size_t column, size_t cou
     return field == COL_ABSENT ? col_append_nulls(out, count, err) : fill_from_path(rows, field, count, out, err);
 }
 
+static bool may_be_retyped(const read_context *context) {
+    const tl_timeline *timeline = &context->state->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->commit && instant->commit->replaced.count && !instant->commit->moves_rows_only) return true;
+    }
+    return context->schema->history;
+}
+
 parka_status data_file_cast(const read_context *context, col_array *array, const col_field *to, parka_error *err) {
     if (context->nulls_misfits) TRY(col_null_misfits(array, to, err));
     parka_status rc = col_cast(array, to, COL_CAST_STORED, NULL, err);
-    if (rc != PARKA_BAD_INPUT || !context->schema->history) return rc;
+
+    /* An erasure removes a file that it cannot search, as it does a damaged one. */
+    bool is_misfit = rc == PARKA_BAD_INPUT || (rc == PARKA_SCHEMA_MISMATCH && !context->nulls_misfits);
+    if (!is_misfit || !may_be_retyped(context)) return rc;
     return err_wrap(err, PARKA_UNSUPPORTED,
                     "a value from before a change of type can be read only by a query that ends before that change");
 }

@@ -23,10 +23,7 @@ typedef struct {
 static parka_status check_leaf(field_in_time field, const col_path *path, bool *must_read, parka_error *err) {
     if (col_same_type(field.before, field.after) || field.own->kind == COL_NULL) return PARKA_OK;
     *must_read |= promotion_may_fail(field.own, field.after);
-
-    /* Some writers leave a logical type out of the file. */
-    bool is_relabelled = field.before->kind == COL_DATE && col_is_integer(field.own);
-    if (is_relabelled || promotion_may_skip(field.own, field.before, field.after)) return PARKA_OK;
+    if (promotion_may_skip(field.own, field.before, field.after)) return PARKA_OK;
 
     char own[COL_TYPE_TEXT_SIZE], after[COL_TYPE_TEXT_SIZE];
     return err_column(err, PARKA_UNSUPPORTED, path,

@@ -1,5 +1,6 @@
 #include "service/settings/checks.h"
 
+#include "column/vector.h"
 #include "datafile/key_format_check.h"
 #include "metadata/layout.h"
 #include "publish/formats.h"
@@ -40,6 +41,20 @@ static parka_status check_columns(const tbl_state *state, const properties *opti
         "columns of this table were changed, and Hudi 0.x would silently misread them in version %d unless it is given "
         "%s=true; if all its readers are, give that option here too",
         next->version, OPTION_SCHEMA_ON_READ);
+}
+
+/* The type came with Hudi 1.2, and the releases that older versions are for do not know it. */
+static parka_status check_vectors(const tbl_state *state, const tbl_config *next, arena *a, parka_error *err) {
+    tbl_schema schema;
+    if (next->version >= state->config.version) return PARKA_OK;
+
+    TRY(schema_load(state, TL_NOW, a, &schema, err));
+    for (size_t i = 0; i < schema.user.num_children; i++) {
+        if (!col_is_vector(&schema.user.children[i])) continue;
+        return err_set(err, PARKA_UNSUPPORTED, "column '%s' is a VECTOR, which needs table version 9",
+                       schema.user.children[i].name);
+    }
+    return PARKA_OK;
 }
 
 /* Spark decodes every change file on the active timeline by the mode that the table has now. */
@@ -91,6 +106,7 @@ static parka_status check_views(const tbl_state *state, const tbl_config *next, 
 parka_status settings_check_table(const tbl_state *state, const properties *options, const tbl_config *next, arena *a,
                                   parka_error *err) {
     TRY(check_columns(state, options, next, a, err));
+    TRY(check_vectors(state, next, a, err));
     TRY(check_key_format(state, next, a, err));
     TRY(check_cdc_mode(state, next, err));
     TRY(check_indexes(state, next, a, err));

@@ -1,6 +1,7 @@
 #include "service/settings/settings.h"
 
 #include "commit/heartbeat.h"
+#include "commit/metadata/build.h"
 #include "commit/recover.h"
 #include "commit/spark_wait.h"
 #include "service/after_commit.h"
@@ -19,6 +20,7 @@ typedef struct {
     config_changes changes;
     readying readying;
     bool changes_type;
+    bool has_checked_keys;
     bool has_taken_effect;
 } settings_job;
 
@@ -126,6 +128,12 @@ static parka_status try_under_lock(settings_job *job, chore *out, parka_error *e
     if (!config_same_form(&locked.state->config, &next)) {
         TRY_DONE(settings_check_table(locked.state, &job->run.table->options, &next, &a, err));
         TRY_DONE(ready_find_chore(&job->readying, locked.state, &next, &a, out, err));
+    }
+
+    /* Another version needs its record index built anew. That is tried before any chore, and again at the last. */
+    if (next.version != locked.state->config.version && (!job->has_checked_keys || *out == CHORE_NONE)) {
+        job->has_checked_keys = true;
+        TRY_DONE(mdt_build_check_keys(&locked, err));
     }
     if (*out == CHORE_NONE) rc = carry_out(job, &locked, &next, &a, err);
 

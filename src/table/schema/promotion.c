@@ -68,6 +68,9 @@ bool promotion_may_skip(const col_field *first, const col_field *middle, const c
                (first->kind == COL_DECIMAL && middle->kind == COL_STRING);
     if (!promotion_is_allowed(first, last)) return false;
 
+    /* More digits before the point do not change the rounding. */
+    if (middle->kind == COL_DECIMAL && last->kind == COL_DECIMAL && middle->scale == last->scale) return true;
+
     /* A number becomes a decimal by way of its text in any case. */
     if (middle->kind == COL_STRING) return last->kind == COL_DECIMAL;
     return last->kind == COL_STRING ? keeps_text(first, middle) : keeps_value(first, middle);

@@ -7,6 +7,8 @@
 #include "column/names.h"
 #include "column/vector.h"
 #include "read/measure_files.h"
+#include "read/slice/retypes.h"
+#include "table/files/totals.h"
 #include "table/schema/retyped.h"
 
 typedef enum { ROLE_KEY, ROLE_PARTITION, ROLE_ORDERING } column_role;
@@ -79,6 +81,32 @@ static parka_status renew_every_file_group(staged_input *staged, const tbl_view 
     return PARKA_OK;
 }
 
+/* Live files may hold a type from before a change of the column: a long that became a float has lost digits, which must
+ * not come back when the float becomes a double. */
+static parka_status check_older_types(staged_input *staged, const col_field *widened, parka_error *err) {
+    write_target *target = staged->target;
+    retype_step step = {.before = target->table_schema};
+    bool retypes;
+    if (!step.before.history || (staged_replaces(staged) && staged->options.mode != PARKA_OVERWRITE_PARTITIONS))
+        return PARKA_OK;
+    TRY(schema_from_columns(&target->a, widened, &step.after, err));
+    step.after.history = step.before.history;
+    TRY(retypes_any(&step, &target->a, &retypes, err));
+    if (!retypes) return PARKA_OK;
+
+    read_context reader = {
+        .env = target->env, .state = target->first_state, .schema = &target->table_schema, .keys = &target->keys};
+    tbl_view view;
+    view_slice *live;
+    TRY(view_load_listed(target->first_state, NULL, &target->a, &view, err));
+    TRY(view_live_slices(&view, &target->a, &live, err));
+    for (size_t i = 0; i < view.count; i++) {
+        view_slice_use_compacted_log(&live[i]);
+        TRY(retypes_check_slice(&reader, &(retype_steps){.at = &step, .count = 1}, &live[i], NULL, err));
+    }
+    return PARKA_OK;
+}
+
 static parka_status widen_schema(staged_input *staged, const col_field *data, col_field *out, parka_error *err) {
     write_target *target = staged->target;
     const col_field *table = &target->table_schema.user;
@@ -86,6 +114,7 @@ static parka_status widen_schema(staged_input *staged, const col_field *data, co
     TRY(col_field_widen(&target->a, table, data, out, err));
     pin_layout(target, false, out);
     if (target->first_state->is_task_state) return PARKA_OK;
+    TRY(check_older_types(staged, out, err));
 
     /* Whether a column can widen without loss may depend on the values that are stored. */
     if (!staged->options.executor && col_wants_measuring(out)) {
