@@ -9,7 +9,7 @@
 #include "column/path.h"
 
 static inline bool col_is_vector(const col_field *field) { return field->kind == COL_FIXED && field->scale; }
-static inline int32_t vector_dimension(const col_field *field) { return field->width / field->scale; }
+static inline int32_t vector_dimension(const col_field *field) { return field->width / MAX(field->scale, 1); }
 
 /* "float", "double" or "int8". */
 const char *vector_element_word(const col_field *field);

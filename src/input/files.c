@@ -167,7 +167,7 @@ static parka_status add_parts(files_source *self, const parka_input *input, cons
     if (!rc) rc = ARENA_NEW(&self->memory, self->parts, count, err);
     for (size_t i = 0; !rc && i < count; i++) rc = add_part(self, request, &list, i, err);
     if (!rc) {
-        for (size_t i = 0; i < self->num_parts; i++)
+        for (size_t i = 0; i < self->num_parts && i < count; i++)
             files[i] = (input_file){self->parts[i].file.path, .folder_bytes = self->parts[i].file.folder_bytes};
         rc = folder_columns_find(&self->memory, files, self->num_parts, request->table_schema, &self->folders, err);
     }

@@ -312,7 +312,7 @@ def test_a_view_that_refuses_a_column_stops_neither_the_copy_nor_the_other_view(
         if "iceberg" in formats:
             assert_views_hold(folder, shop.rows(name), readers=[by_pyiceberg])
 
-    shop.follow("ALTER TABLE t DROP at", copies=["t"])
+    shop.follow("ALTER TABLE t DROP at")
     shop.mirror()
     assert list(Path(shop.path("t")).glob("_delta_log/*.json"))
 

@@ -170,7 +170,9 @@ def _make(
     opening = arguments.open_options(options, *map(settings.get, ("storage_options", "memory_limit", "threads")))
     with write_input(rows, None) as given:
         if statement.args.get("replace"):
-            return _commit(_native.replace(place, layout, opening, given, flags, read_set._handle if read_set else None))
+            return _commit(
+                _native.replace(place, layout, opening, given, flags, read_set._handle if read_set else None)
+            )
         mode = LOAD_MODES["upsert" if keys else "append"] | flags
         return _commit(_native.write(place, layout, opening, given, mode, ()))
 

@@ -49,7 +49,8 @@ static const char *slice_instant(const mdt_file_group *file_group) {
 
 /* metadata/losses.h says what a name's write token holds. */
 static size_t count_in_token(const planned_file *planned) {
-    if (planned->stored->is_partitioned || (planned->log && !planned->file_group->base)) return 0;
+    bool has_base = planned->file_group && planned->file_group->base;
+    if (planned->stored->is_partitioned || (planned->log && !has_base)) return 0;
     return planned->edits ? mdt_edits_file_groups(planned->edits) : planned->stored->count;
 }
 

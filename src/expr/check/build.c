@@ -278,9 +278,8 @@ static parka_status build_shift(const check_builder *b, check_op op, const check
         type = TYPE_DATE;
     } else if (step->type == TYPE_DURATION && type_is_moment(start->type)) {
         type = TYPE_TIMESTAMP;
-    } else if (step->type == TYPE_DURATION && start->type == TYPE_DURATION) {
-        type = TYPE_DURATION;
-    } else if (op == OP_SUBTRACT && type_is_moment(start->type) && type_is_moment(step->type)) {
+    } else if ((step->type == TYPE_DURATION && start->type == TYPE_DURATION) ||
+               (op == OP_SUBTRACT && type_is_moment(start->type) && type_is_moment(step->type))) {
         type = TYPE_DURATION;
     }
 

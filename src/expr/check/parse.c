@@ -300,7 +300,7 @@ static parka_status parse_factor(parser *p, const check_node **out) {
 static parka_status parse_product(parser *p, const check_node **out) {
     TRY(parse_factor(p, out));
     for (;;) {
-        const check_node *right;
+        const check_node *right = NULL;
         check_op op = OP_MULTIPLY;
         if (take(p, "/")) op = OP_DIVIDE;
         else if (take(p, "%")) op = OP_REMAINDER;

@@ -84,11 +84,12 @@ static bool trim(call *c) {
         if (!strcmp(c->index->arguments.at[i].key, "trimString")) set = c->index->arguments.at[i].value;
     }
 
+    span trimmed = span_of_text(set);
     size_t first = 0, end = c->text.size;
-    while (!is_named(c, "rtrim") && first < end && memchr(set, c->text.at[first], strlen(set))) first++;
-    while (!is_named(c, "ltrim") && first < end && memchr(set, c->text.at[end - 1], strlen(set))) end--;
+    while (!is_named(c, "rtrim") && first < end && memchr(trimmed.at, c->text.at[first], trimmed.size)) first++;
+    while (!is_named(c, "ltrim") && first < end && memchr(trimmed.at, c->text.at[end - 1], trimmed.size)) end--;
     if (first < end) buf_put(&c->made_text, c->text.at + first, end - first);
-    return is_ascii(span_of_text(set));
+    return is_ascii(trimmed);
 }
 
 /* ---- Dates ---- */

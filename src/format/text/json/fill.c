@@ -72,7 +72,8 @@ static parka_status check_every_key(json_cursor *c, const col_array *batch, size
     const col_array *flag = place == COL_ABSENT ? NULL : &batch->children[place];
     if (flag && flag->field->kind == COL_BOOL && flag->length > row && flag->values.data[row]) return PARKA_OK;
 
-    for (const col_array *column = batch->children; column < batch->children + batch->num_children; column++) {
+    for (size_t i = 0; i < batch->num_children; i++) {
+        const col_array *column = &batch->children[i];
         if (column->length > row || column == flag) continue;
         return err_set(c->err, PARKA_BAD_INPUT,
                        "the record lacks '%s', which others have, and a partial upsert changes the same columns in "
