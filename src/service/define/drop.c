@@ -71,7 +71,7 @@ static parka_status set_aside(const parka_table *table, buf *out_uri, parka_erro
     rc = own_files_copy(env->mem, place.parent, place.from, place.to, err);
     if (!rc) rc = copy_properties(env, home, &a, err);
     if (rc) (void)store_remove_tree(place.parent, place.to, env->mem, NULL);
-    else buf_put_text(out_uri, place.uri);
+    else buf_printf(out_uri, "%s", place.uri);
 done:
     store_free(home);
     store_free(place.parent);

@@ -69,12 +69,14 @@ static size_t fill_plain_members(json_cursor *c, const text_shape *shape, col_ar
 
 static parka_status check_every_key(json_cursor *c, const col_array *batch, size_t row, const char *delete_flag) {
     size_t place = col_field_find(batch->field, delete_flag);
-    const col_array *flag = place == COL_ABSENT ? NULL : &batch->children[place];
-    if (flag && flag->field->kind == COL_BOOL && flag->length > row && flag->values.data[row]) return PARKA_OK;
+    if (place != COL_ABSENT) {
+        const col_array *flag = &batch->children[place];
+        if (flag->field->kind == COL_BOOL && flag->length > row && flag->values.data[row]) return PARKA_OK;
+    }
 
     for (size_t i = 0; i < batch->num_children; i++) {
         const col_array *column = &batch->children[i];
-        if (column->length > row || column == flag) continue;
+        if (column->length > row || i == place) continue;
         return err_set(c->err, PARKA_BAD_INPUT,
                        "the record lacks '%s', which others have, and a partial upsert changes the same columns in "
                        "every row; write such records separately, or give null to clear the value",
