@@ -15,6 +15,21 @@ static void hide(tl_timeline *timeline, const json_t *named) {
     instant->being_undone = true;
 }
 
+/* A restore takes its target out of the archive. If it did so between the listing and the reading of the archive, the
+ * commit is in neither, and the timeline has to be loaded again. */
+static parka_status check_target_seen(const tbl_env *env, const tbl_config *config, const tl_timeline *timeline,
+                                      const char *target, parka_error *err) {
+    if (!target || tl_find_write(timeline, target)) return PARKA_OK;
+
+    arena a = {.mem = env->mem};
+    tl_timeline now;
+    parka_status rc = tl_list(env, config, &a, &now, err);
+    if (!rc && tl_find_write(&now, target))
+        rc = err_set(err, PARKA_NOT_FOUND, "a restore has just revived the commit %s", target);
+    arena_clear(&a);
+    return rc;
+}
+
 parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, tl_timeline *timeline,
                                   parka_error *err) {
     for (size_t i = 0; i < timeline->count; i++) {
@@ -27,7 +42,10 @@ parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, 
         const json_t *listed = json_object_get(plan, "instantsToRollback");
         hide(timeline, json_object_get(plan, "instantToRollback"));
         for (size_t j = 0; j < json_array_size(listed); j++) hide(timeline, json_array_get(listed, j));
+
+        rc = check_target_seen(env, config, timeline, json_text_at(plan, "savepointToRestoreTimestamp"), err);
         json_decref(plan);
+        TRY(rc);
     }
     return PARKA_OK;
 }

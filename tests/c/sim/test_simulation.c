@@ -83,6 +83,13 @@ static void work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model(void 
     assert_string_equal(clustering.violation, "");
 }
 
+/* A writer lists the timeline, and reads the archive only after a restore has taken a commit back out of it. */
+static void a_commit_that_a_restore_revives_is_never_missed(void **state) {
+    (void)state;
+    sim_report report = simulate(5647, (sim_options){0});
+    assert_string_equal(report.violation, "");
+}
+
 static void a_seed_replays_call_for_call(void **state) {
     (void)state;
     uint64_t earlier = 0;
@@ -138,6 +145,7 @@ int main(void) {
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
                                        TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
                                        TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
+                                       TEST(a_commit_that_a_restore_revives_is_never_missed),
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),
