@@ -8,7 +8,6 @@
 
 #include "expr/build.h"
 #include "expr/token.h"
-#include "util/encoding/utf8.h"
 #include "util/vec.h"
 
 enum { MAX_NAMES_SHOWN = 400 };
@@ -32,13 +31,8 @@ static token advance(parser *p) {
     return taken;
 }
 
-/* `word` is a keyword in lower case, or a symbol. */
-static bool is(const token *t, const char *word) {
-    return (t->kind == TOKEN_WORD || t->kind == TOKEN_SYMBOL) && parse_is_word(t->text, word);
-}
-
 static bool take(parser *p, const char *word) {
-    if (!is(&p->next, word)) return false;
+    if (!token_is(&p->next, word)) return false;
     advance(p);
     return true;
 }
@@ -87,28 +81,28 @@ static parka_status parse_column(parser *p, token name, expr_column *out) {
 
 /* The kind of literal that a word such as DATE makes of the string after it, or LITERAL_NULL. */
 static literal_kind kind_of_prefix(const token *word) {
-    if (is(word, "date") || is(word, "time") || is(word, "timestamp")) return LITERAL_TEMPORAL;
-    if (is(word, "x")) return LITERAL_HEX;
-    if (is(word, "uuid")) return LITERAL_UUID;
-    return is(word, "interval") ? LITERAL_DURATION : LITERAL_NULL;
+    if (token_is(word, "date") || token_is(word, "time") || token_is(word, "timestamp")) return LITERAL_TEMPORAL;
+    if (token_is(word, "x")) return LITERAL_HEX;
+    if (token_is(word, "uuid")) return LITERAL_UUID;
+    return token_is(word, "interval") ? LITERAL_DURATION : LITERAL_NULL;
 }
 
 static parka_status parse_operand(parser *p, expr_operand *out) {
     token_kind kind = p->next.kind;
     *out = (expr_operand){0};
-    if (kind == TOKEN_END || kind == TOKEN_SYMBOL || is(&p->next, "and") || is(&p->next, "or"))
+    if (kind == TOKEN_END || kind == TOKEN_SYMBOL || token_is(&p->next, "and") || token_is(&p->next, "or"))
         return expected(p, "a column or a value");
     token first = advance(p);
     bool typed = p->next.kind == TOKEN_STRING;
     if (kind == TOKEN_STRING || kind == TOKEN_NUMBER) {
         out->literal = (expr_literal){kind == TOKEN_STRING ? LITERAL_STRING : LITERAL_NUMBER, first.text};
-    } else if (is(&first, "true") || is(&first, "false")) {
+    } else if (token_is(&first, "true") || token_is(&first, "false")) {
         out->literal = (expr_literal){LITERAL_BOOL, first.text};
     } else if (typed && kind_of_prefix(&first)) {
         out->literal = (expr_literal){kind_of_prefix(&first), advance(p).text};
-    } else if (kind == TOKEN_WORD && is(&p->next, "(")) {
+    } else if (kind == TOKEN_WORD && token_is(&p->next, "(")) {
         return err_set(p->err, PARKA_BAD_INPUT, "functions such as %s() are not supported", first.text.at);
-    } else if (!is(&first, "null")) {
+    } else if (!token_is(&first, "null")) {
         return parse_column(p, first, &out->column);
     }
     return PARKA_OK;
@@ -146,10 +140,7 @@ static parka_status parse_like(parser *p, const expr_operand *subject, bool nega
     if (p->next.kind != TOKEN_STRING) return expected(p, "a pattern in single quotes");
     span pattern = advance(p).text, escape = span_of_text("\\");
     if (take(p, "escape")) {
-        span rest = p->next.text;
-        uint32_t character;
-        utf8_take(&rest, &character);
-        if (p->next.kind != TOKEN_STRING || rest.size) return expected(p, "one character in single quotes");
+        if (!token_is_escape(&p->next)) return expected(p, "one character in single quotes");
         escape = advance(p).text;
     }
     return expr_build_like(p->memory, subject, pattern, escape, negated, out, p->err);
@@ -165,7 +156,7 @@ static parka_status parse_is(parser *p, const expr_operand *subject, bool negate
     expr_node *null_test;
     negated ^= take(p, "not");
     if (take(p, "null")) return expr_build_null_test(p->memory, subject, negated, out, p->err);
-    if (!is(&p->next, "true") && !is(&p->next, "false")) return expected(p, "NULL, TRUE or FALSE");
+    if (!token_is(&p->next, "true") && !token_is(&p->next, "false")) return expected(p, "NULL, TRUE or FALSE");
     TRY(compare_with_truth(p, subject, advance(p).text, negated, out));
     if (!negated) return PARKA_OK;
     TRY(expr_build_null_test(p->memory, subject, false, &null_test, p->err));

@@ -1,5 +1,8 @@
 #include "expr/token.h"
 
+#include "column/text/parse.h"
+#include "util/encoding/utf8.h"
+
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 static bool is_word_byte(char c) {
@@ -52,4 +55,15 @@ parka_status expr_token_take(arena *a, const char **rest, token *out, parka_erro
     *out = (token){kind, {(const uint8_t *)text, size}, start};
     *rest += size;
     return PARKA_OK;
+}
+
+bool token_is(const token *t, const char *word) {
+    return (t->kind == TOKEN_WORD || t->kind == TOKEN_SYMBOL) && parse_is_word(t->text, word);
+}
+
+bool token_is_escape(const token *t) {
+    span rest = t->text;
+    uint32_t character;
+    utf8_take(&rest, &character);
+    return t->kind == TOKEN_STRING && !rest.size;
 }

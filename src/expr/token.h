@@ -21,3 +21,8 @@ typedef struct {
 
 /* Takes the next token from the front of `*rest`. */
 parka_status expr_token_take(arena *a, const char **rest, token *out, parka_error *err);
+
+/* `word` is a keyword in lower case, or a symbol. */
+bool token_is(const token *t, const char *word);
+/* Whether it may follow ESCAPE: a string of at most one character. */
+bool token_is_escape(const token *t);

@@ -10,7 +10,6 @@
 #include "expr/check/build.h"
 #include "expr/check/text.h"
 #include "expr/token.h"
-#include "util/encoding/utf8.h"
 #include "util/message/nearest.h"
 #include "util/vec.h"
 
@@ -57,13 +56,8 @@ static token advance(parser *p) {
     return taken;
 }
 
-/* `word` is a keyword in lower case, or a symbol. */
-static bool is(const token *t, const char *word) {
-    return (t->kind == TOKEN_WORD || t->kind == TOKEN_SYMBOL) && parse_is_word(t->text, word);
-}
-
 static bool take(parser *p, const char *word) {
-    bool found = is(&p->next, word);
+    bool found = token_is(&p->next, word);
     if (found) advance(p);
     return found;
 }
@@ -90,7 +84,7 @@ static parka_status refuse_if_lacking(const parser *p, const token *t) {
                                           "current_timestamp",
                                           "current_user"};
     for (size_t i = 0; i < COUNT_OF(lacking); i++) {
-        if (is(t, lacking[i]))
+        if (token_is(t, lacking[i]))
             return err_set(p->b.err, PARKA_UNSUPPORTED, "%.*s is not supported", (int)t->text.size, t->text.at);
     }
     return PARKA_OK;
@@ -179,7 +173,7 @@ static parka_status parse_call(parser *p, const token *name, const check_node **
 
 static parka_status parse_branches(parser *p, node_list *list) {
     const check_node *subject = NULL, *node;
-    if (!is(&p->next, "when")) TRY(parse_condition(p, &subject));
+    if (!token_is(&p->next, "when")) TRY(parse_condition(p, &subject));
     TRY(expect(p, "when", "WHEN"));
     do {
         TRY(parse_condition(p, &node));
@@ -251,15 +245,15 @@ static parka_status parse_named(parser *p, const token *first, const check_node 
                     {"timestamp_ntz", LITERAL_TEMPORAL}, {"x", LITERAL_HEX},         {"uuid", LITERAL_UUID}};
     bool has_text = p->next.kind == TOKEN_STRING;
     for (size_t i = 0; has_text && i < COUNT_OF(prefixes); i++) {
-        if (is(first, prefixes[i].word))
+        if (token_is(first, prefixes[i].word))
             return build_literal(&p->b, (expr_literal){prefixes[i].kind, advance(p).text}, out);
     }
 
-    if (is(first, "interval") && (has_text || p->next.kind == TOKEN_NUMBER)) return parse_interval(p, out);
-    if (is(first, "true") || is(first, "false"))
+    if (token_is(first, "interval") && (has_text || p->next.kind == TOKEN_NUMBER)) return parse_interval(p, out);
+    if (token_is(first, "true") || token_is(first, "false"))
         return build_literal(&p->b, (expr_literal){LITERAL_BOOL, first->text}, out);
-    if (is(first, "null")) return build_exact(&p->b, TYPE_NULL, 0, out);
-    if (is(first, "case")) return parse_case(p, out);
+    if (token_is(first, "null")) return build_exact(&p->b, TYPE_NULL, 0, out);
+    if (token_is(first, "case")) return parse_case(p, out);
     return first->kind == TOKEN_WORD && take(p, "(") ? parse_call(p, first, out) : parse_column(p, *first, out);
 }
 
@@ -270,7 +264,7 @@ static parka_status parse_unsigned(parser *p, const check_node **out) {
     }
 
     token_kind kind = p->next.kind;
-    if (kind == TOKEN_END || kind == TOKEN_SYMBOL || is(&p->next, "and") || is(&p->next, "or"))
+    if (kind == TOKEN_END || kind == TOKEN_SYMBOL || token_is(&p->next, "and") || token_is(&p->next, "or"))
         return expected(p, "a column or a value");
     token first = advance(p);
     if (kind != TOKEN_STRING && kind != TOKEN_NUMBER) return parse_named(p, &first, out);
@@ -280,7 +274,7 @@ static parka_status parse_unsigned(parser *p, const check_node **out) {
 
 static parka_status parse_factor(parser *p, const check_node **out) {
     bool is_negative = false;
-    while (is(&p->next, "-") || is(&p->next, "+")) is_negative ^= *advance(p).start == '-';
+    while (token_is(&p->next, "-") || token_is(&p->next, "+")) is_negative ^= *advance(p).start == '-';
     TRY(parse_unsigned(p, out));
     if (!is_negative) return PARKA_OK;
 
@@ -350,7 +344,7 @@ static parka_status parse_is(parser *p, const check_node **node) {
         negated = !negated;
         TRY(expect(p, "from", "FROM"));
         TRY(parse_sum(p, &other));
-    } else if (is(&p->next, "true") || is(&p->next, "false")) {
+    } else if (token_is(&p->next, "true") || token_is(&p->next, "false")) {
         TRY(parse_unsigned(p, &other));
     } else {
         return expected(p, "NULL, TRUE, FALSE or DISTINCT FROM");
@@ -383,10 +377,7 @@ static parka_status parse_like(parser *p, bool ignores_case, const check_node **
     if (p->next.kind != TOKEN_STRING) return expected(p, "a pattern in single quotes");
     span pattern = advance(p).text, escape = span_of_text("\\");
     if (take(p, "escape")) {
-        span rest = p->next.text;
-        uint32_t character;
-        utf8_take(&rest, &character);
-        if (p->next.kind != TOKEN_STRING || rest.size) return expected(p, "one character in single quotes");
+        if (!token_is_escape(&p->next)) return expected(p, "one character in single quotes");
         escape = advance(p).text;
     }
 
